@@ -1,0 +1,6 @@
+//! Lossless conversion, defaulting and validation webhooks for any Kubernetes CRD.
+#![warn(missing_docs)]
+
+pub mod schema;
+
+pub use schema::{Crd, Fault, FaultKind, FieldPath};

@@ -1,0 +1,154 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::FieldPath;
+
+/// One node of a structural schema.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The JSON type.
+    pub kind: Type,
+    /// The named fields of an object.
+    pub properties: BTreeMap<String, Schema>,
+    /// The values of a map.
+    pub additional: Option<Box<Schema>>,
+    /// The items of a list.
+    pub items: Option<Box<Schema>>,
+    /// The fields that an object must have.
+    pub required: Vec<String>,
+    /// How server-side apply merges a list.
+    pub list_type: ListType,
+    /// Whether server-side apply replaces this object as a whole.
+    pub atomic_map: bool,
+    /// Whether `null` is a value of its own here.
+    pub nullable: bool,
+    /// Whether fields that the schema does not name are kept.
+    pub preserve_unknown: bool,
+    /// Whether this is a Kubernetes object, with its own `apiVersion`, `kind` and `metadata`.
+    pub embedded_resource: bool,
+    /// The value that an absent field gets.
+    pub default: Option<Value>,
+    /// Every other keyword, as written: `enum`, `pattern`, bounds, `anyOf`, `x-kubernetes-validations` and so on.
+    pub keywords: Map<String, Value>,
+}
+
+/// The JSON type that a [`Schema`] asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Type {
+    /// An object or a map.
+    Object,
+    /// A list.
+    Array,
+    /// Text.
+    String,
+    /// A whole number.
+    Integer,
+    /// Any number.
+    Number,
+    /// `true` or `false`.
+    Boolean,
+    /// `x-kubernetes-int-or-string`.
+    IntOrString,
+    /// No type is stated.
+    #[default]
+    Any,
+}
+
+/// `x-kubernetes-list-type`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ListType {
+    /// Owned and replaced as a whole.
+    #[default]
+    Atomic,
+    /// Items are unique, and each has its own owners.
+    Set,
+    /// Items are told apart by these fields.
+    Map(Vec<String>),
+}
+
+impl Schema {
+    /// The schema of an object's field or of a map's value.
+    pub fn child(&self, name: &str) -> Option<&Schema> {
+        self.properties.get(name).or(self.additional.as_deref())
+    }
+
+    /// Whether the value has the right JSON type. Its contents are not looked at.
+    pub fn accepts_type(&self, value: &Value) -> bool {
+        match (self.kind, value) {
+            (Type::Any, _) => true,
+            (_, Value::Null) => self.nullable,
+            (Type::Integer | Type::IntOrString, Value::Number(number)) => {
+                number.as_f64().is_some_and(|number| number.fract() == 0.0)
+            }
+            (Type::Object, Value::Object(_))
+            | (Type::Array, Value::Array(_))
+            | (Type::String | Type::IntOrString, Value::String(_))
+            | (Type::Number, Value::Number(_))
+            | (Type::Boolean, Value::Bool(_)) => true,
+            _ => false,
+        }
+    }
+
+    pub(super) fn parse(source: &Value, at: &FieldPath) -> Result<Self, (FieldPath, String)> {
+        let Some(source) = source.as_object() else { return Err((at.clone(), "must be an object".into())) };
+        let mut schema = Self::default();
+        for (keyword, value) in source {
+            let at = at.field(keyword);
+            let wrong = |expected: &str| (at.clone(), format!("must be {expected}"));
+            let flag = || value.as_bool().ok_or_else(|| wrong("true or false"));
+            match (keyword.as_str(), value) {
+                ("description" | "title" | "example" | "externalDocs" | "x-kubernetes-list-map-keys", _) => {}
+                (_, Value::Null) => {}
+                ("type", _) => schema.kind = Type::named(value).ok_or_else(|| wrong("a JSON Schema type"))?,
+                ("x-kubernetes-int-or-string", _) if flag()? => schema.kind = Type::IntOrString,
+                ("properties", _) => {
+                    for (name, property) in value.as_object().ok_or_else(|| wrong("an object"))? {
+                        schema.properties.insert(name.clone(), Self::parse(property, &at.field(name))?);
+                    }
+                }
+                ("additionalProperties", Value::Bool(any)) => schema.additional = any.then(Box::default),
+                ("additionalProperties", _) => schema.additional = Some(Box::new(Self::parse(value, &at)?)),
+                ("items", _) => schema.items = Some(Box::new(Self::parse(value, &at)?)),
+                ("required", _) => schema.required = names(value).ok_or_else(|| wrong("a list of names"))?,
+                ("x-kubernetes-list-type", _) => {
+                    schema.list_type = match value.as_str() {
+                        Some("atomic") => ListType::Atomic,
+                        Some("set") => ListType::Set,
+                        Some("map") => ListType::Map(
+                            (source.get("x-kubernetes-list-map-keys").and_then(names).filter(|keys| !keys.is_empty()))
+                                .ok_or_else(|| wrong("accompanied by x-kubernetes-list-map-keys"))?,
+                        ),
+                        _ => return Err(wrong("atomic, set or map")),
+                    }
+                }
+                ("x-kubernetes-map-type", _) => schema.atomic_map = value == "atomic",
+                ("nullable", _) => schema.nullable = flag()?,
+                ("x-kubernetes-preserve-unknown-fields", _) => schema.preserve_unknown = flag()?,
+                ("x-kubernetes-embedded-resource", _) => schema.embedded_resource = flag()?,
+                ("default", _) => schema.default = Some(value.clone()),
+                _ => _ = schema.keywords.insert(keyword.clone(), value.clone()),
+            }
+        }
+        Ok(schema)
+    }
+}
+
+impl Type {
+    fn named(name: &Value) -> Option<Self> {
+        Some(match name.as_str()? {
+            "object" => Self::Object,
+            "array" => Self::Array,
+            "string" => Self::String,
+            "integer" => Self::Integer,
+            "number" => Self::Number,
+            "boolean" => Self::Boolean,
+            _ => return None,
+        })
+    }
+}
+
+fn names(list: &Value) -> Option<Vec<String>> {
+    list.as_array()?.iter().map(|name| name.as_str().map(String::from)).collect()
+}
