@@ -1,3 +1,5 @@
+use std::sync::{Arc, OnceLock};
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -40,6 +42,13 @@ pub struct Version {
     pub status_subresource: bool,
     /// The schema of a whole object.
     pub schema: Schema,
+    pub(crate) compiled: Arc<Compiled>,
+}
+
+/// What is built from a version's schema on first use, and shared by its clones.
+#[derive(Debug, Default)]
+pub(crate) struct Compiled {
+    pub(super) validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 /// A document is not a usable CRD.
@@ -83,6 +92,7 @@ impl Crd {
                 status_subresource: version["subresources"]["status"].is_object(),
                 schema: Schema::parse(&version["schema"]["openAPIV3Schema"], &schema_path)
                     .map_err(|(path, problem)| CrdError { path, problem })?,
+                compiled: Arc::default(),
             });
         }
         let stored: Vec<usize> = (0..versions.len()).filter(|&index| versions[index].storage).collect();

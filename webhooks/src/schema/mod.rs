@@ -2,11 +2,23 @@
 
 mod crd;
 mod fault;
+pub(crate) mod format;
+pub(crate) mod golang;
+pub(crate) mod lists;
+pub mod names;
 mod node;
 mod normalize;
 mod path;
+pub(crate) mod pattern;
+#[cfg(test)]
+pub(crate) mod testing;
+pub(crate) mod trail;
+mod translate;
+mod validate;
 
 pub use crd::{Crd, CrdError, Version};
 pub use fault::{Fault, FaultKind};
+pub use names::nearest;
 pub use node::{ListType, Schema, Type};
 pub use path::{FieldPath, Segment};
+pub(crate) use validate::shown;

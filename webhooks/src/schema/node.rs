@@ -91,7 +91,7 @@ impl Schema {
         }
     }
 
-    pub(super) fn parse(source: &Value, at: &FieldPath) -> Result<Self, (FieldPath, String)> {
+    pub(crate) fn parse(source: &Value, at: &FieldPath) -> Result<Self, (FieldPath, String)> {
         let Some(source) = source.as_object() else { return Err((at.clone(), "must be an object".into())) };
         let mut schema = Self::default();
         for (keyword, value) in source {
@@ -108,7 +108,9 @@ impl Schema {
                         schema.properties.insert(name.clone(), Self::parse(property, &at.field(name))?);
                     }
                 }
-                ("additionalProperties", Value::Bool(any)) => schema.additional = any.then(Box::default),
+                ("additionalProperties", Value::Bool(any)) => {
+                    schema.additional = any.then(|| Box::new(Self { nullable: true, ..Self::default() }));
+                }
                 ("additionalProperties", _) => schema.additional = Some(Box::new(Self::parse(value, &at)?)),
                 ("items", _) => schema.items = Some(Box::new(Self::parse(value, &at)?)),
                 ("required", _) => schema.required = names(value).ok_or_else(|| wrong("a list of names"))?,
@@ -128,7 +130,10 @@ impl Schema {
                 ("x-kubernetes-preserve-unknown-fields", _) => schema.preserve_unknown = flag()?,
                 ("x-kubernetes-embedded-resource", _) => schema.embedded_resource = flag()?,
                 ("default", _) => schema.default = Some(value.clone()),
-                _ => _ = schema.keywords.insert(keyword.clone(), value.clone()),
+                _ => {
+                    check_keyword(keyword, value, &at)?;
+                    schema.keywords.insert(keyword.clone(), value.clone());
+                }
             }
         }
         Ok(schema)
@@ -136,6 +141,20 @@ impl Schema {
 }
 
 impl Type {
+    /// The name in the API server's messages.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Array => "array",
+            Self::String => "string",
+            Self::Integer => "integer",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::IntOrString => "integer,string",
+            Self::Any => "",
+        }
+    }
+
     fn named(name: &Value) -> Option<Self> {
         Some(match name.as_str()? {
             "object" => Self::Object,
@@ -147,6 +166,35 @@ impl Type {
             _ => return None,
         })
     }
+}
+
+/// Refuses a keyword that validation could not use, or would have to ignore.
+fn check_keyword(keyword: &str, value: &Value, at: &FieldPath) -> Result<(), (FieldPath, String)> {
+    let (fits, expected) = match keyword {
+        "minimum" | "maximum" | "multipleOf" => (value.is_number(), "a number"),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+            (value.is_u64(), "a whole number, zero or more")
+        }
+        "exclusiveMinimum" | "exclusiveMaximum" => (value.is_boolean(), "true or false"),
+        "pattern" | "format" => (value.is_string(), "text"),
+        "enum" => (value.is_array(), "a list"),
+        "x-kubernetes-validations" => (
+            value.as_array().is_some_and(|rules| rules.iter().all(|rule| rule["rule"].is_string())),
+            "a list of objects that each have a rule",
+        ),
+        "allOf" | "anyOf" | "oneOf" => {
+            for (index, branch) in value.as_array().into_iter().flatten().enumerate() {
+                Schema::parse(branch, &at.index(index))?;
+            }
+            (value.is_array(), "a list")
+        }
+        "not" => return Schema::parse(value, at).map(drop),
+        "$ref" | "patternProperties" | "dependencies" | "definitions" | "additionalItems" => {
+            (false, "left out, as a CRD cannot use it")
+        }
+        _ => return Ok(()),
+    };
+    if fits { Ok(()) } else { Err((at.clone(), format!("must be {expected}"))) }
 }
 
 fn names(list: &Value) -> Option<Vec<String>> {

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{FieldPath, Schema, Segment, Version};
+use super::trail::Trail;
+use super::{FieldPath, Schema, Version};
 
 impl Version {
     /// Removes unknown fields and forbidden nulls from a whole object, and returns the unknown fields' paths.
     pub fn prune(&self, object: &mut Value) -> Vec<FieldPath> {
         let mut unknown = Vec::new();
-        prune(&self.schema, object, true, false, &mut Vec::new(), &mut unknown);
+        prune(Some(&self.schema), object, false, &Trail::Root, &mut unknown);
         unknown
     }
 }
@@ -42,43 +43,78 @@ impl Schema {
     }
 }
 
-fn prune(
-    schema: &Schema,
-    value: &mut Value,
-    resource: bool,
-    preserved: bool,
-    path: &mut Vec<Segment>,
-    unknown: &mut Vec<FieldPath>,
-) {
-    let preserved = preserved || schema.preserve_unknown;
+/// `preserved` says that the value is an item of a list that keeps unknown fields.
+fn prune(schema: Option<&Schema>, value: &mut Value, preserved: bool, trail: &Trail, unknown: &mut Vec<FieldPath>) {
+    let preserved = preserved || schema.is_some_and(|schema| schema.preserve_unknown);
     match value {
-        Value::Object(fields) => fields.retain(|name, field| {
-            if (resource || schema.embedded_resource) && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
-                return true;
-            }
-            path.push(Segment::Field(name.clone()));
-            let keep = match schema.child(name) {
-                Some(child) => {
-                    prune(child, field, false, false, path, unknown);
-                    !field.is_null() || child.nullable || child.default.is_some()
+        Value::Object(fields) => {
+            let resource = matches!(trail, Trail::Root) || schema.is_some_and(|schema| schema.embedded_resource);
+            fields.retain(|name, field| {
+                if resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+                    return true;
                 }
-                None if preserved => true,
-                None => {
-                    unknown.push(path.iter().cloned().collect());
-                    false
-                }
-            };
-            path.pop();
-            keep
-        }),
+                let trail = Trail::Field(trail, name);
+                let Some(child) = schema.and_then(|schema| schema.child(name)) else {
+                    unknown.extend((!preserved).then(|| trail.path()));
+                    return preserved;
+                };
+                prune(Some(child), field, false, &trail, unknown);
+                !field.is_null() || child.nullable || child.default.is_some()
+            });
+        }
         Value::Array(items) => {
-            let Some(item_schema) = &schema.items else { return };
+            let item_schema = schema.and_then(|schema| schema.items.as_deref());
             for (index, item) in items.iter_mut().enumerate() {
-                path.push(Segment::Index(index));
-                prune(item_schema, item, false, preserved, path, unknown);
-                path.pop();
+                prune(item_schema, item, preserved, &Trail::Index(trail, index), unknown);
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::schema::testing::version;
+
+    #[test]
+    fn pruning_keeps_only_what_the_schema_names_or_preserves() {
+        let version = version(json!({"type": "object", "properties": {
+            "open": {"x-kubernetes-preserve-unknown-fields": true, "properties": {"shut": {"type": "object"}}},
+            "any": {"type": "object", "additionalProperties": true},
+            "nullable": {"type": "string", "nullable": true},
+            "text": {"type": "string"},
+            "embedded": {"type": "object", "x-kubernetes-embedded-resource": true},
+        }}));
+        let mut object = json!({"kind": "Thing", "spec": {
+            "open": {"kept": {"a": null}, "shut": {"b": 1}},
+            "any": {"null": null, "list": [{"c": 1}]},
+            "nullable": null,
+            "text": null,
+            "embedded": {"kind": "Pod", "d": 1},
+        }});
+        let unknown: Vec<String> = version.prune(&mut object).iter().map(ToString::to_string).collect();
+        assert_eq!(unknown, ["spec.any.list[0].c", "spec.embedded.d", "spec.open.shut.b"]);
+        let spec = json!({
+            "open": {"kept": {"a": null}, "shut": {}},
+            "any": {"null": null, "list": [{}]},
+            "nullable": null,
+            "embedded": {"kind": "Pod"},
+        });
+        assert_eq!(object, json!({"kind": "Thing", "spec": spec}));
+    }
+
+    #[test]
+    fn defaults_fill_absent_fields_and_forbidden_nulls() {
+        let version = version(json!({"type": "object", "default": {}, "properties": {
+            "kept": {"type": "integer", "default": 1, "nullable": true},
+            "list": {"type": "array", "default": [null], "items": {"type": "integer", "default": 2}},
+        }}));
+        for (mut object, kept) in [(json!({}), json!(1)), (json!({"spec": {"kept": null, "list": null}}), json!(null))]
+        {
+            version.schema.apply_defaults(&mut object);
+            assert_eq!(object, json!({"spec": {"kept": kept, "list": [2]}}));
+        }
     }
 }
