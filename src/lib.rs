@@ -1,1 +1,3 @@
-//! The Hello operator.
+//! The Hello operator's programs: `hello-webhook`, `hello-controller` and `hello-echo`.
+
+pub mod echo;
