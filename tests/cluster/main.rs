@@ -1,0 +1,6 @@
+//! Tests against a real etcd and kube-apiserver. They need no node. One module a topic.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod control_plane;

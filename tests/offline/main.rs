@@ -1,0 +1,4 @@
+//! Tests that run the programs with no cluster. One module a topic.
+
+#[path = "../support/mod.rs"]
+mod support;

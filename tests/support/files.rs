@@ -1,0 +1,58 @@
+//! Where programs and test data are.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::Value;
+
+/// A path inside the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// One of our built programs, such as `crdhook` or `examples/widget`. `PROGRAMS_DIR` names another build's folder.
+pub fn program(name: &str) -> PathBuf {
+    let path = match std::env::var_os("PROGRAMS_DIR") {
+        Some(folder) => Path::new(&folder).join(name),
+        None => Path::new(env!("CARGO_BIN_EXE_hello-echo")).with_file_name(name),
+    };
+    assert!(path.is_file(), "{} is missing: run `cargo build --workspace --bins --examples`", path.display());
+    path
+}
+
+/// A program at its pinned version, fetched if need be: `kubectl`, `helm3`, `helm4`, `etcdctl` and so on.
+pub fn pinned(name: &str) -> PathBuf {
+    static ONE_FETCH_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_FETCH_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let output = Command::new(repository("hack/program")).arg(name).stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{name} is missing and could not be fetched; hack/program said why above");
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
+}
+
+/// The folder of other projects' CRDs and examples, which is not part of the repository.
+pub fn corpus() -> Option<PathBuf> {
+    present(std::env::var_os("CORPUS_DIR").map_or_else(|| repository("../shared/corpus"), PathBuf::from))
+}
+
+/// Other test data that lies beside the repository.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    present(repository("../shared").join(path))
+}
+
+/// One YAML document as JSON.
+pub fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("bad YAML: {error}"))
+}
+
+fn present(path: PathBuf) -> Option<PathBuf> {
+    if path.exists() {
+        return Some(path);
+    }
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    // Not eprintln, which the test harness hides when the test passes.
+    writeln!(std::io::stderr(), "\n*** NOT TESTED: {test} needs {}, which is absent ***", path.display()).ok();
+    None
+}
