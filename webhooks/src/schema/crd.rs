@@ -49,6 +49,8 @@ pub struct Version {
 #[derive(Debug, Default)]
 pub(crate) struct Compiled {
     pub(super) validator: OnceLock<Result<jsonschema::Validator, String>>,
+    #[cfg(feature = "cel")]
+    pub(crate) rules: OnceLock<crate::cel::RuleTree>,
 }
 
 /// A document is not a usable CRD.

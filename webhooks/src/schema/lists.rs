@@ -7,6 +7,29 @@ use serde_json::Value;
 use super::trail::Trail;
 use super::{Fault, FaultKind, ListType, Schema, shown};
 
+/// The items of a list before an update. Only a list-map's can be paired with new ones.
+#[cfg(feature = "cel")]
+pub(crate) struct OldItems<'a> {
+    keys: &'a [String],
+    by_key: HashMap<Vec<Option<&'a Value>>, &'a Value>,
+}
+
+#[cfg(feature = "cel")]
+impl<'a> OldItems<'a> {
+    pub(crate) fn new(list: &'a Schema, old: Option<&'a Value>) -> Self {
+        let (ListType::Map(keys), Some(Value::Array(items))) = (&list.list_type, old) else {
+            return Self { keys: &[], by_key: HashMap::new() };
+        };
+        // In reverse, so that the first of two items with one key wins.
+        let keyed = items.iter().rev().map(|item| (item_key(keys, item), item));
+        Self { keys, by_key: keyed.filter(|(key, _)| !key.contains(&None)).collect() }
+    }
+
+    pub(crate) fn partner(&self, item: &'a Value) -> Option<&'a Value> {
+        self.by_key.get(&item_key(self.keys, item)).copied()
+    }
+}
+
 /// The values of an item's key fields.
 pub(crate) fn item_key<'a>(keys: &[String], item: &'a Value) -> Vec<Option<&'a Value>> {
     keys.iter().map(|key| item.get(key)).collect()

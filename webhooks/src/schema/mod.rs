@@ -10,6 +10,8 @@ mod node;
 mod normalize;
 mod path;
 pub(crate) mod pattern;
+#[cfg(feature = "cel")]
+mod ratchet;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod trail;

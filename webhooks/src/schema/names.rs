@@ -81,6 +81,16 @@ pub fn dns_subdomain(name: &str) -> Result<(), String> {
     })
 }
 
+/// A prefix such as `generateName`'s, made into a name that is valid if the prefix is: it may end in a hyphen.
+#[cfg(feature = "cel")]
+pub(crate) fn completed(prefix: &str) -> String {
+    match prefix.strip_suffix('-').filter(|start| !start.is_empty()) {
+        // The API server overlooks the character before the hyphen too.
+        Some(start) => format!("{}a", &start[..start.floor_char_boundary(start.len() - 1)]),
+        None => prefix.into(),
+    }
+}
+
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 ///
 /// ```
