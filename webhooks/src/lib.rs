@@ -1,10 +1,18 @@
 //! Lossless conversion, defaulting and validation webhooks for any Kubernetes CRD.
 #![warn(missing_docs)]
 
+pub mod admission;
 #[cfg(feature = "cel")]
 pub mod cel;
+pub mod conversion;
+mod decode;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 pub mod schema;
+mod webhook;
+mod wire;
 
+pub use admission::{Context, Report, UserInfo};
 pub use schema::{Crd, Fault, FaultKind, FieldPath};
+pub use webhook::{BuildError, Builder, Hook, Role, Webhook};
+pub use wire::NotAReview;

@@ -1,0 +1,79 @@
+//! An author's typed functions, wrapped to work on JSON.
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Context, Report, Request};
+use crate::conversion::merge;
+use crate::decode::{self, Decoded, Filler};
+use crate::schema::Version;
+
+/// Returns the object with its defaults, or `None` to leave it as it is.
+type Defaulter = Box<dyn Fn(&Version, &Request) -> Option<Value> + Send + Sync>;
+/// Reports at once, or returns a future with the rest of its report.
+type Validator = Box<dyn Fn(&Version, &Request, &mut Report) -> Option<BoxFuture<'static, Report>> + Send + Sync>;
+
+/// Everything that is registered for one version.
+#[derive(Default)]
+pub(crate) struct Handlers {
+    pub defaulters: Vec<Defaulter>,
+    pub validators: Vec<Validator>,
+    pub delete_validators: Vec<Validator>,
+}
+
+impl Handlers {
+    pub fn defaulter<T>(function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static) -> Defaulter
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        Box::new(move |version, request| {
+            // A mistyped object passes unchanged: the schema's message is the better one, and comes next.
+            let decoded = || Some(read::<T>(version, request.object)).filter(|it| it.faults.is_empty())?.typed;
+            let mut typed = decoded()?;
+            function(&mut typed, &context(version, request));
+            let after = decode::encode(&version.schema, &typed);
+            if after == *request.object {
+                return None;
+            }
+            // Only what the function changed is carried over, so fields that `T` drops or respells stay as sent.
+            let before = decode::encode(&version.schema, &decoded()?);
+            merge(Some(&version.schema), Some(request.object), Some(&before), Some(&after))
+        })
+    }
+
+    pub fn validator<T: DeserializeOwned>(
+        function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
+    ) -> Validator {
+        Box::new(move |version, request, report| {
+            function(&read_reporting(version, request, report)?, &context(version, request), report);
+            None
+        })
+    }
+
+    pub fn async_validator<T: DeserializeOwned, F: Future<Output = Report> + Send + 'static>(
+        function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
+    ) -> Validator {
+        Box::new(move |version, request, report| {
+            Some(Box::pin(function(read_reporting(version, request, report)?, context(version, request))))
+        })
+    }
+}
+
+fn read<T: DeserializeOwned>(version: &Version, object: &Value) -> Decoded<T> {
+    decode::lenient(&version.schema, object, Filler::Low)
+}
+
+/// What does not fit `T` is a fault, and the rest is still validated. It is no reason to refuse a deletion.
+fn read_reporting<T: DeserializeOwned>(version: &Version, request: &Request, report: &mut Report) -> Option<T> {
+    let Decoded { typed, faults } = read(version, request.object);
+    if !request.deleting {
+        report.faults.extend(faults);
+    }
+    typed
+}
+
+fn context<T: DeserializeOwned>(version: &Version, request: &Request) -> Context<T> {
+    Context::new(request, &version.api_version, request.old.and_then(|old| read(version, old).typed))
+}

@@ -1,0 +1,146 @@
+//! Objects as they arrive in reviews. Most of their bytes are metadata that nothing here reads, which stays raw.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+/// A request's body is not the review that its route takes.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the body is not {expected}: {problem}")]
+pub struct NotAReview {
+    pub(crate) expected: &'static str,
+    pub(crate) problem: String,
+}
+
+/// Text that is borrowed from the body unless it has escapes.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// An object whose metadata is parsed only in part: all but `managedFields` if `FULL`, else what conversion uses.
+#[derive(Default)]
+pub(crate) struct Object<'a, const FULL: bool> {
+    pub value: Value,
+    pub raw_metadata: Vec<(Cow<'a, str>, &'a RawValue)>,
+}
+
+impl<'a, const FULL: bool> Object<'a, FULL> {
+    /// Anything that is JSON, even with metadata that is no object.
+    pub fn parse(json: &'a RawValue) -> serde_json::Result<Self> {
+        serde_json::from_str(json.get())
+            .or_else(|_| Ok(Self { value: serde_json::from_str(json.get())?, raw_metadata: Vec::new() }))
+    }
+
+    pub fn raw(&self, field: &str) -> Option<&'a RawValue> {
+        self.raw_metadata.iter().find(|(name, _)| name == field).map(|(_, raw)| *raw)
+    }
+}
+
+impl<'de: 'a, 'a, const FULL: bool> Deserialize<'de> for Object<'a, FULL> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields::<FULL> { of_metadata: false })
+    }
+}
+
+struct Metadata<'a, const FULL: bool>(Object<'a, FULL>);
+
+impl<'de, const FULL: bool> Deserialize<'de> for Metadata<'de, FULL> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields::<FULL> { of_metadata: true }).map(Self)
+    }
+}
+
+struct Fields<const FULL: bool> {
+    of_metadata: bool,
+}
+
+impl<'de, const FULL: bool> Visitor<'de> for Fields<FULL> {
+    type Value = Object<'de, FULL>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Map::new();
+        let mut raw_metadata = Vec::new();
+        while let Some(Text(name)) = entries.next_key()? {
+            let parsed = match name.as_ref() {
+                "metadata" if !self.of_metadata => {
+                    let Metadata::<FULL>(metadata) = entries.next_value()?;
+                    raw_metadata = metadata.raw_metadata;
+                    fields.insert(name.into_owned(), metadata.value);
+                    continue;
+                }
+                _ if !self.of_metadata => true,
+                "managedFields" => false,
+                other => FULL || matches!(other, "name" | "namespace" | "labels" | "annotations"),
+            };
+            if parsed {
+                fields.insert(name.into_owned(), entries.next_value()?);
+            } else {
+                raw_metadata.push((name, entries.next_value()?));
+            }
+        }
+        Ok(Object { value: Value::Object(fields), raw_metadata })
+    }
+}
+
+impl<const FULL: bool> Serialize for Object<'_, FULL> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(fields) = self.value.as_object() else { return self.value.serialize(serializer) };
+        let mut map = serializer.serialize_map(None)?;
+        for (name, value) in fields {
+            match value {
+                Value::Object(parsed) if name == "metadata" => {
+                    map.serialize_entry(name, &Spliced(parsed, &self.raw_metadata))?;
+                }
+                _ => map.serialize_entry(name, value)?,
+            }
+        }
+        map.end()
+    }
+}
+
+struct Spliced<'a>(&'a Map<String, Value>, &'a [(Cow<'a, str>, &'a RawValue)]);
+
+impl Serialize for Spliced<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.0.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        self.1.iter().try_for_each(|(name, raw)| map.serialize_entry(name, raw))?;
+        map.end()
+    }
+}
+
+/// Checks a review's own `apiVersion` and `kind`.
+pub(crate) fn expect_envelope(api_version: &Text, kind: &Text, expected: [&str; 2]) -> Result<(), String> {
+    if [api_version.0.as_ref(), kind.0.as_ref()] == expected {
+        return Ok(());
+    }
+    Err(format!("its apiVersion is {:?} and its kind {:?}", clip(&api_version.0, 100), clip(&kind.0, 100)))
+}
+
+/// At most `bytes` bytes of `text`, with a mark where it was cut.
+pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))]))
+}
+
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// Appends a value's JSON.
+pub(crate) fn write_json(body: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(body, value).expect("JSON values always serialise, and memory cannot fail to be written");
+}
