@@ -4,11 +4,15 @@
 pub mod admission;
 #[cfg(feature = "cel")]
 pub mod cel;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod conversion;
 mod decode;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 pub mod schema;
+#[cfg(feature = "server")]
+pub mod server;
 mod webhook;
 mod wire;
 

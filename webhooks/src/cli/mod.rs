@@ -1,0 +1,109 @@
+//! The command line. A program built on [`Program`] gets every subcommand.
+
+mod failure;
+mod limits;
+mod logging;
+mod runtime;
+
+use std::future::Future;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+pub use self::failure::Failure;
+pub use self::limits::LimitArgs;
+pub use self::runtime::{RuntimeArgs, parse_address};
+use crate::Webhook;
+use crate::server::Webhooks;
+
+#[derive(Parser)]
+#[command(arg_required_else_help = true, after_help = EXIT_STATUS)]
+enum Command {
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 fine, 1 the input or the cluster has faults, 2 the call is wrong.";
+
+/// A whole webhook program.
+///
+/// ```no_run
+/// # fn webhook() -> Result<crdhook::Webhook, crdhook::BuildError> { panic!() }
+/// fn main() -> std::process::ExitCode {
+///     crdhook::cli::Program::new("backup-webhook", "1.0.0", "Webhooks for Backups").run_with(webhook())
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Program {
+    command: clap::Command,
+}
+
+/// For a [`Program`] with no flags of its own.
+#[derive(clap::Args)]
+struct NoArgs {}
+
+impl Program {
+    /// A program with this name, `--version` and first line of `--help`.
+    pub fn new(name: &'static str, version: &'static str, about: &'static str) -> Self {
+        Self { command: Command::command().name(name).version(version).about(about).long_about(None) }
+    }
+
+    /// Runs the subcommand that the process was called with, for one webhook.
+    pub fn run_with<E: std::fmt::Display>(self, webhook: Result<Webhook, E>) -> ExitCode {
+        let webhook = webhook.map_err(|error| Failure::usage(error.to_string()));
+        self.run(move |NoArgs {}: &NoArgs| webhook.clone().map(|webhook| vec![webhook]))
+    }
+
+    /// Runs the subcommand that the process was called with, for the webhooks that `load` makes from flags of the
+    /// program's own. Those may stand before the subcommand or after it.
+    pub fn run<A: clap::Args>(self, load: impl Fn(&A) -> Result<Vec<Webhook>, Failure>) -> ExitCode {
+        let mut definition = self.with_flags::<A>();
+        let matches = definition.get_matches_mut();
+        let parsed = A::from_arg_matches(&matches).and_then(|args| Ok((args, Command::from_arg_matches(&matches)?)));
+        let (args, command) = parsed.unwrap_or_else(|error| error.exit());
+        let webhooks = || load(&args).map(Webhooks::new);
+        block_on(async {
+            let _ = &webhooks;
+            match command {
+                Command::Completions { shell } => completions(shell, definition),
+            }
+        })
+    }
+
+    fn with_flags<A: clap::Args>(self) -> clap::Command {
+        let own = A::augment_args(clap::Command::new(""));
+        self.command.args(own.get_arguments().map(|flag| flag.clone().global(true)))
+    }
+}
+
+/// Runs a program's work on a tokio runtime, prints its failure if it has one, and returns the exit status.
+pub fn block_on(work: impl Future<Output = Result<(), Failure>>) -> ExitCode {
+    // A few threads answer more calls than an API server can make, and each further one costs memory.
+    const MAX_THREADS: usize = 4;
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let outcome = runtime.map_err(|error| Failure::faults(format!("cannot start: {error}"))).and_then(|runtime| {
+        let outcome = runtime.block_on(work);
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell, mut definition: clap::Command) -> Result<(), Failure> {
+    let (name, mut script) = (definition.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut definition, name, &mut script);
+    print(&script)
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no failure.
+fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
+    use std::io::{ErrorKind, Write, stdout};
+    match stdout().write_all(text.as_ref()).and_then(|()| stdout().flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::faults(format!("cannot write: {error}"))),
+        _ => Ok(()),
+    }
+}
