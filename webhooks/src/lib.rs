@@ -10,6 +10,8 @@ pub mod conversion;
 mod decode;
 #[cfg(feature = "manifest")]
 pub mod manifest;
+#[cfg(feature = "rules")]
+pub mod rules;
 pub mod schema;
 #[cfg(feature = "server")]
 pub mod server;

@@ -1,0 +1,39 @@
+//! Checks conditions and CEL expressions against a scope.
+
+use super::Place;
+use crate::rules::mistake::Result;
+use crate::rules::path::Step;
+use crate::rules::plan::{self, Formula};
+use crate::rules::syntax::{Cel, Field, Literal, Test};
+
+pub(in crate::rules) fn tests(condition: &[Test], scope: &Place) -> Result<Vec<plan::Test>> {
+    let test = |test: &Test| match test {
+        Test::Has(field) => field_test(field, None, scope),
+        Test::Is(field, value) => field_test(field, Some(std::slice::from_ref(value)), scope),
+        Test::In(field, values) => field_test(field, Some(values), scope),
+        Test::Not(inner) => tests(inner, scope).map(plan::Test::Not),
+        Test::Any(choices) => {
+            choices.iter().map(|inner| tests(inner, scope)).collect::<Result<_>>().map(plan::Test::Any)
+        }
+        Test::Cel(cel) => formula(cel, scope).map(plan::Test::Cel),
+    };
+    condition.iter().map(test).collect()
+}
+
+fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Result<plan::Test> {
+    if field.path.contains(&Step::Each) {
+        return Err(field
+            .at
+            .mistake("a condition cannot use `[*]`")
+            .help("use `[field=value]`, or `cel` with `exists`"));
+    }
+    let place = scope.find(field)?;
+    let one_of = values.map(|values| values.iter().map(|value| place.read(value)).collect()).transpose()?;
+    Ok(plan::Test::Field { path: place.path, from_root: field.from_root, one_of })
+}
+
+pub(in crate::rules) fn formula(cel: &Cel, this: &Place) -> Result<Formula> {
+    let root = Place::root(this.version);
+    super::references::check(cel, &[("self", Some(this)), ("object", Some(&root))])?;
+    Ok(Formula(cel.expression.clone()))
+}

@@ -1,0 +1,354 @@
+//! Compiles `move`.
+
+use serde_json::Value;
+
+use super::{Builder, Claims, Place, formula, overlap};
+use crate::rules::mistake::{At, Result};
+use crate::rules::path::{Path, Shown, Step};
+use crate::rules::plan::{self, Block, Cast, Fallback, Form, Guard, Mode, Source, Transform};
+use crate::rules::syntax::{Change, Field, Literal, Move, Name, Otherwise, Pair, Rule, Scope, Side};
+use crate::schema::{Schema, Type};
+
+/// A move whose fields have been looked up.
+#[derive(Clone)]
+struct Found<'a> {
+    guard: Guard,
+    position: usize,
+    rule: Move,
+    source: Place<'a>,
+    target: Place<'a>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn compile_moves(&mut self) -> Result<()> {
+        let mut moves = Vec::new();
+        for (guard, rule, position) in std::mem::take(&mut self.moves) {
+            moves.push(self.look_up(guard, position, rule)?);
+        }
+        let mut single = Vec::new();
+        for found in &moves {
+            let mut named = self.claims.clone();
+            named.add(moves.iter().filter(|other| self.apply_together(other, found)));
+            match self.fields_to_move(found, &named) {
+                None => single.push(found.clone()),
+                Some(names) => {
+                    for name in names {
+                        let inside =
+                            |field: &Field| field.with([&field.path[..], &[Step::Field(name.clone())]].concat());
+                        let rule = Move::plain(inside(&found.rule.fields.older), inside(&found.rule.fields.newer));
+                        single.push(self.look_up(found.guard, found.position, rule)?);
+                    }
+                }
+            }
+        }
+        self.claims.add(single.iter());
+        for (index, found) in single.iter().enumerate() {
+            self.check_room(found, &single[..index])?;
+            self.compile_move(found)?;
+        }
+        Ok(())
+    }
+
+    fn look_up(&self, guard: Guard, position: usize, rule: Move) -> Result<Found<'a>> {
+        let source = self.source.find_writable(&rule.fields[self.leaving])?;
+        let target = self.target.find_writable(&rule.fields[self.leaving.other()])?;
+        Ok(Found { guard, position, rule, source, target })
+    }
+
+    /// An object that both versions have cannot move as a whole. Then the fields that are on both ends of the move do,
+    /// except those that stay where they are or have a rule of their own.
+    fn fields_to_move(&self, found: &Found, named: &Claims) -> Option<Vec<String>> {
+        let Found { rule, source, target, .. } = found;
+        let is_object = |schema: &&Schema| !schema.properties.is_empty();
+        let plain = rule.change.is_none() && rule.inner.is_none() && source.path != target.path;
+        let other_end = |scope: &Place<'a>, place: &Place, claims: &[Path]| {
+            scope.property(&place.path).filter(is_object).filter(|_| !claims.contains(&place.path))
+        };
+        let shared = [other_end(&self.target, source, &named.written), other_end(&self.source, target, &named.read)];
+        if !plain || !is_object(&source.schema) || !is_object(&target.schema) || shared.iter().all(Option::is_none) {
+            return None;
+        }
+        let moves = |name: &&String| {
+            let inside = |place: &Place| [&place.path[..], &[Step::Field(name.to_string())]].concat();
+            target.schema.properties.contains_key(*name)
+                && !shared.iter().flatten().any(|schema| schema.properties.contains_key(*name))
+                && !named.read.contains(&inside(source))
+                && !named.written.contains(&inside(target))
+        };
+        Some(source.schema.properties.keys().filter(moves).cloned().collect::<Vec<_>>())
+            .filter(|names| !names.is_empty())
+    }
+
+    /// Refuses a move whose result would silently compete with a copied field, or with other rules for the same value.
+    fn check_room(&self, found: &Found, earlier: &[Found]) -> Result<()> {
+        let (at, path) = (&found.rule.fields[self.leaving.other()].at, &found.target.path);
+        let copied = self.source.property(path).filter(|schema| overlap(schema.kind, found.target.schema.kind));
+        let claimed = self.claims.read.iter().any(|claim| path.starts_with(claim));
+        if found.guard.is_none() && !claimed && copied.is_some_and(|schema| schema.properties.is_empty()) {
+            let (key, version) = (if self.leaving == Side::Older { "from" } else { "to" }, &self.source.version.name);
+            let (path, source) = (Shown(path), Shown(&found.source.path));
+            return Err(at
+                .mistake(format!("{version} has `{path}` too, so two values would become {}", found.target))
+                .help(format!(
+                    "move or drop that field, or write `{key}: [{source}, {path}]`: the first that is set wins"
+                )));
+        }
+        let twin = earlier.iter().find(|other| other.source.path == found.source.path && other.target.path == *path);
+        if twin.is_some_and(|other| self.apply_together(other, found)) {
+            let help = "keep its rules together, and put any `when` inside them (`$.spec…` names a field outside)";
+            return Err(at.mistake(format!("another rule already converts {}", found.source)).help(help));
+        }
+        Ok(())
+    }
+
+    fn apply_together(&self, one: &Found, other: &Found) -> bool {
+        self.encloses(one.guard, other.guard) || self.encloses(other.guard, one.guard)
+    }
+
+    fn encloses(&self, outer: Guard, inner: Guard) -> bool {
+        outer == inner || inner.is_some_and(|case| self.encloses(outer, self.block.cases[case].within))
+    }
+
+    fn compile_move(&mut self, found: &Found<'a>) -> Result<()> {
+        let Found { guard, rule, .. } = found;
+        let at = &rule.fields.newer.at;
+        self.position = found.position;
+        let (source, takes_many) = self.whole_list(&self.source, &found.source, &found.target, rule, at)?;
+        let (target, puts_many) = self.whole_list(&self.target, &found.target, &found.source, rule, at)?;
+
+        let mut transforms = Vec::new();
+        if !target.schema.nullable || rule.change.is_some() {
+            transforms.push(Transform::OmitNull);
+        }
+        transforms.extend(rule.omit_empty.then_some(Transform::OmitEmpty));
+        match (&rule.change, &rule.inner) {
+            (Some(Change::KeyBy { key, value }), inner) => {
+                transforms.extend(self.key_by(found, &source, &target, key, value.as_ref(), inner)?);
+            }
+            (Some(_), Some(_)) => {
+                let help = "only `keyBy` can be combined with rules for what is inside";
+                return Err(at.mistake(format!("{source} is both changed as a whole and has rules inside")).help(help));
+            }
+            (Some(change), None) => {
+                transforms.push(self.change(found, change, &source, &target)?);
+                transforms.push(Transform::Fit(target.schema.clone()));
+            }
+            (None, inner) => transforms.extend(self.contents(found, &source, &target, inner)?),
+        }
+        transforms.extend(rule.omit_empty.then_some(Transform::OmitEmpty));
+        if target.in_metadata() {
+            transforms = super::fitted(transforms, &target);
+        }
+        let slot = self.take(*guard, found.source.path.clone(), takes_many);
+        self.write(*guard, Source::Slot(slot), transforms, &found.target, Mode::default());
+        if let Some((_, write)) = self.writes.last_mut() {
+            write.many = puts_many;
+        }
+        Ok(())
+    }
+
+    /// A selector at the end of a path means every match if the other end holds many values, and else the first.
+    fn whole_list(
+        &self,
+        scope: &Place<'a>,
+        end: &Place<'a>,
+        other: &Place,
+        rule: &Move,
+        at: &At,
+    ) -> Result<(Place<'a>, bool)> {
+        let many = other.schema.kind == Type::Array
+            || matches!(rule.change, Some(Change::KeyBy { .. }))
+            || matches!(rule.inner, Some((Scope::Items, _)));
+        let Some((Step::Select(_), list)) = end.path.split_last().filter(|_| many) else {
+            return Ok((end.clone(), false));
+        };
+        Ok((scope.find(&Field { path: list.to_vec(), from_root: false, at: at.clone() })?, true))
+    }
+
+    /// The transform for what is inside a value that is not changed as a whole.
+    fn contents(
+        &self,
+        found: &Found,
+        source: &Place<'a>,
+        target: &Place<'a>,
+        inner: &Option<(Scope, Vec<Rule>)>,
+    ) -> Result<Vec<Transform>> {
+        let at = &found.rule.fields.newer.at;
+        let same_kind = source.schema.kind == target.schema.kind;
+        let rules = inner.as_ref().map_or(&[][..], |(_, rules)| rules);
+        if !overlap(source.schema.kind, target.schema.kind) && !matches!(inner, Some((Scope::Object, _))) {
+            let mistake = at.mistake(format!("{source} is {}, but {target} is {}", source.kind(), target.kind()));
+            return Err(mistake.help(hint(source.schema, target.schema)));
+        }
+        if let Some((Scope::Items, _)) = inner {
+            let block = self.nested(
+                source.step(&Step::Each, at)?,
+                target.step(&Step::Each, at)?,
+                rules,
+                Claims::default(),
+                at,
+            )?;
+            let fit = (!same_kind).then(|| Transform::Fit(target.schema.clone()));
+            return Ok([Transform::Each(block)].into_iter().chain(fit).collect());
+        }
+        let in_items = |place: &Place| place.schema.kind == Type::Array;
+        if in_items(source) && rules.iter().any(names_a_field) {
+            return Err(at
+                .mistake(format!("{source} is a list"))
+                .help("for rules within each item, add `[*]` or use `each`"));
+        }
+        let block = self.nested(source.clone(), target.clone(), rules, self.claims.beneath(found), at)?;
+        Ok((inner.is_some() || !block.suspects.is_empty()).then_some(Transform::Within(block)).into_iter().collect())
+    }
+
+    fn nested(&self, source: Place<'a>, target: Place<'a>, rules: &[Rule], claims: Claims, at: &At) -> Result<Block> {
+        Builder::new(self.leaving, source, target, claims).build(rules, at)
+    }
+
+    fn change(&mut self, found: &Found, change: &Change, source: &Place, target: &Place) -> Result<Transform> {
+        let at = &found.rule.fields.newer.at;
+        let expect = |place: &Place, kind, name| match overlap(place.schema.kind, kind) {
+            true => Ok(()),
+            false => Err(at.mistake(format!("{place} is {}, not {name}", place.kind()))),
+        };
+        match change {
+            Change::Table { rows, keys_are_text, otherwise } => self.table(found, rows, *keys_are_text, otherwise),
+            Change::Cast(forms, at) => cast(forms[self.leaving], source, forms[self.leaving.other()], target, at),
+            Change::Separated(text_side, separator) => {
+                let (text, list) = if *text_side == self.leaving { (source, target) } else { (target, source) };
+                expect(text, Type::String, "a string")?;
+                expect(list, Type::Array, "a list")?;
+                let item = super::part_field(list, &found.rule.fields.newer.with([Step::Each]))?;
+                Ok(match *text_side == self.leaving {
+                    true => Transform::Split(separator.clone(), Cast::text_to(item.schema.kind)),
+                    false => Transform::Join(separator.clone()),
+                })
+            }
+            Change::Cel(expressions) => formula(&expressions[self.leaving], source).map(Transform::Cel),
+            Change::KeyBy { key, .. } => Err(key.at.mistake("`keyBy` cannot be used here")),
+        }
+    }
+
+    fn table(
+        &mut self,
+        found: &Found,
+        rows: &[Pair<Literal>],
+        keys_are_text: bool,
+        otherwise: &Otherwise,
+    ) -> Result<Transform> {
+        let read = |place: &Place, literal: &Literal, side| match &literal.value {
+            Value::Null => Ok(Value::Null),
+            _ if keys_are_text && side == Side::Older => place.read_text(literal),
+            _ => place.read(literal),
+        };
+        let (leaving, entering) = (self.leaving, self.leaving.other());
+        let row = |row: &Pair<Literal>| {
+            Ok((read(&found.source, &row[leaving], leaving)?, read(&found.target, &row[entering], entering)?))
+        };
+        let rows: Vec<(Value, Value)> = rows.iter().map(row).collect::<Result<_>>()?;
+        if let Some((_, value)) = rows.iter().find(|(from, _)| from.is_null()).filter(|(_, to)| !to.is_null()) {
+            let present = plan::Test::Field { path: found.source.path.clone(), from_root: false, one_of: None };
+            let absent = self.case(found.guard, Vec::new(), vec![plan::Test::Not(vec![present])]);
+            self.supply(Some(absent), value.clone(), &found.target, true);
+        }
+        let fallback = match otherwise {
+            Otherwise::Keep => Fallback::Keep,
+            Otherwise::Drop => Fallback::Become(Value::Null),
+            Otherwise::Become(values) => match &values[entering] {
+                Some(literal) => Fallback::Become(read(&found.target, literal, Side::Newer)?),
+                None => Fallback::Keep,
+            },
+        };
+        Ok(Transform::Table(rows, fallback))
+    }
+
+    fn key_by(
+        &self,
+        found: &Found,
+        source: &Place<'a>,
+        target: &Place<'a>,
+        key: &Name,
+        value: Option<&Name>,
+        inner: &Option<(Scope, Vec<Rule>)>,
+    ) -> Result<[Transform; 3]> {
+        let at = &found.rule.fields.newer.at;
+        let from_list = source.schema.kind == Type::Array;
+        let (list, map) = if from_list { (source, target) } else { (target, source) };
+        if list.schema.kind != Type::Array || !overlap(map.schema.kind, Type::Object) {
+            let (one, other) = (source.kind(), target.kind());
+            return Err(key
+                .at
+                .mistake(format!("`keyBy` needs a list and a map, but {source} is {one} and {target} is {other}")));
+        }
+        let rules = match inner {
+            Some((Scope::Object, _)) => {
+                return Err(at.mistake("with `keyBy`, give the rules for the items under `each`"));
+            }
+            Some((Scope::Items, rules)) => &rules[..],
+            None => &[],
+        };
+        let item = list.step(&Step::Each, at)?;
+        let field = |name: &Name| item.step(&Step::Field(name.text.clone()), &name.at);
+        let cast = Cast::text_to(field(key)?.schema.kind);
+        let (in_list, in_map) = (value.map_or(Ok(item.clone()), field)?, map.step(&Step::Each, at)?);
+        if value.is_none() && !overlap(in_map.schema.kind, Type::Object) {
+            let help = format!("name the field that holds the value: `keyBy: {{key: {}, value: …}}`", key.text);
+            return Err(key.at.mistake(format!("{in_map} is {}, not an object", in_map.kind())).help(help));
+        }
+        let (key, value, fit) =
+            (key.text.clone(), value.map(|name| name.text.clone()), Transform::Fit(target.schema.clone()));
+        let each = |source, target| self.nested(source, target, rules, Claims::default(), at).map(Transform::Each);
+        Ok(match from_list {
+            true => [Transform::ToMap { key, value }, each(in_list, in_map)?, fit],
+            false => [each(in_map, in_list)?, Transform::ToList { key, value, cast }, fit],
+        })
+    }
+}
+
+impl Claims {
+    fn add<'a>(&mut self, moves: impl Iterator<Item = &'a Found<'a>>) {
+        for found in moves {
+            self.read.push(found.source.path.clone());
+            self.written.push(found.target.path.clone());
+        }
+    }
+
+    /// What other rules claim inside a moved value, as seen from that value.
+    fn beneath(&self, found: &Found) -> Self {
+        let inside = |claims: &[Path], outer: &Path| {
+            let rests = claims.iter().filter_map(|claim| claim.strip_prefix(&outer[..]));
+            rests.filter(|rest| !rest.is_empty()).map(<[Step]>::to_vec).collect()
+        };
+        Self { read: inside(&self.read, &found.source.path), written: inside(&self.written, &found.target.path) }
+    }
+}
+
+fn cast(from: Option<Form>, source: &Place, to: Option<Form>, target: &Place, at: &At) -> Result<Transform> {
+    let form = |named: Option<Form>, place: &Place| match named {
+        Some(form) if !overlap(form.stored_as(), place.schema.kind) => {
+            Err(at.mistake(format!("{place} is {}, which does not fit this cast", place.kind())))
+        }
+        _ => Ok(named.unwrap_or(Form::Plain(place.schema.kind))),
+    };
+    let cast = Cast { from: form(from, source)?, to: form(to, target)? };
+    if !cast.is_possible() {
+        let help =
+            "name both forms, as in `cast: {from: seconds, to: duration}`; only `json` holds a list or an object";
+        return Err(at.mistake(format!("there is no such cast between {source} and {target}")).help(help));
+    }
+    Ok(Transform::Cast(cast))
+}
+
+fn names_a_field(rule: &Rule) -> bool {
+    matches!(rule, Rule::Move(rule) if matches!(rule.fields.older.path.first(), Some(Step::Field(_))))
+}
+
+fn hint(one: &Schema, other: &Schema) -> &'static str {
+    let either = |kind| one.kind == kind || other.kind == kind;
+    match (either(Type::Array), either(Type::Object)) {
+        (true, true) => "name one item with `[0]` or `[field=value]`, or turn the list into a map with `keyBy`",
+        (true, false) => "name one item with `[0]`, or give a separator with `split` or `join`",
+        (false, true) => "name a field of the object, or use `cast: json` or a `split` rule",
+        (false, false) => "add `cast`, or a table of `values`",
+    }
+}

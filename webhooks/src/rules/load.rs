@@ -1,0 +1,98 @@
+//! Pairs each document of a rules file with its CRD.
+
+use std::path::{Path, PathBuf};
+
+use super::build;
+use super::mistake::{Mistake, Result};
+use super::syntax::{self, Document};
+use crate::Webhook;
+use crate::manifest::{self, Diagnostic, File};
+use crate::schema::Crd;
+
+#[derive(Default)]
+pub(crate) struct Loader {
+    webhooks: Vec<Webhook>,
+    /// The CRD files that rules name, read or not, so that a server can watch them too.
+    pub(crate) named_files: Vec<PathBuf>,
+}
+
+impl Loader {
+    pub(crate) fn load(
+        &mut self,
+        rules: &[PathBuf],
+        crds: &[PathBuf],
+    ) -> std::result::Result<Vec<Webhook>, Diagnostic> {
+        let crds = manifest::load_crds(crds)?;
+        for file in manifest::load(rules) {
+            let file = file?;
+            // A folder may hold the CRD and sample objects beside the rules.
+            let in_folder = file.path().is_some_and(|path| !rules.iter().any(|given| given == path));
+            if !(in_folder && file.documents().iter().any(|document| document.value().get("apiVersion").is_some())) {
+                self.add(&file, &crds, Some(file.path().and_then(Path::parent).unwrap_or(Path::new(""))))?;
+            }
+        }
+        if let Some(path) = rules.first().filter(|_| self.webhooks.is_empty()) {
+            return Err(Diagnostic::new(path.display().to_string(), "holds no rules"));
+        }
+        let mut webhooks = std::mem::take(&mut self.webhooks);
+        for crd in crds {
+            if !webhooks.iter().any(|webhook| webhook.crd().name == crd.name) {
+                let name = crd.name.clone();
+                webhooks.push(Webhook::builder(crd).build().map_err(|error| Diagnostic::new(name, error.to_string()))?);
+            }
+        }
+        Ok(webhooks)
+    }
+
+    pub(super) fn parse(mut self, file: &File, crds: &[Crd]) -> std::result::Result<Vec<Webhook>, Diagnostic> {
+        self.add(file, crds, None)?;
+        Ok(self.webhooks)
+    }
+
+    /// With no folder, no file is read.
+    fn add(&mut self, file: &File, given: &[Crd], folder: Option<&Path>) -> std::result::Result<(), Diagnostic> {
+        let located = |mistake: Mistake| mistake.in_file(file);
+        let documents = syntax::parse(file).map_err(located)?;
+        if documents.is_empty() {
+            return Err(Diagnostic::new(file.name(), "holds no rules").with_help("`crdhook init CRD.yaml` drafts them"));
+        }
+        for document in documents {
+            let overridden = document.name.as_ref().is_some_and(|name| given.iter().any(|crd| crd.name == name.text));
+            let own_file = document.crd.as_ref().zip(folder).map(|(name, folder)| folder.join(&name.text));
+            let own_file = own_file.filter(|_| !overridden);
+            self.named_files.extend(own_file.clone());
+            let own = manifest::load_crds(own_file.filter(|path| path.exists()).as_slice())?;
+            let crd = choose(&document, given, &own).map_err(located)?;
+            if self.webhooks.iter().any(|webhook| webhook.crd().name == crd.name) {
+                let mistake = document.at.mistake(format!("there are already rules for {}", crd.name));
+                return Err(located(mistake.help("keep all of one CRD's rules in one document")));
+            }
+            self.webhooks.push(build::webhook(&document, crd).map_err(located)?);
+        }
+        Ok(())
+    }
+}
+
+/// A CRD from the command line wins over the one in the document's own file.
+fn choose<'a>(document: &Document, given: &'a [Crd], own: &'a [Crd]) -> Result<&'a Crd> {
+    let all = || given.iter().chain(own);
+    let names = || all().map(|crd| crd.name.as_str());
+    let candidates = if own.is_empty() { given } else { own };
+    let wanted = match (&document.name, candidates) {
+        (Some(name), _) => Some(name.text.as_str()),
+        (None, [only]) => Some(only.name.as_str()),
+        (None, _) => None,
+    };
+    all().find(|crd| Some(crd.name.as_str()) == wanted).ok_or_else(|| match (&document.name, &document.crd) {
+        (_, Some(file)) if own.is_empty() && (document.name.is_some() || given.is_empty()) => {
+            (file.at.mistake(format!("there is no file {} beside these rules", file.text)))
+                .help("put the CRD there, or give it with --crd")
+        }
+        (Some(name), _) if !candidates.is_empty() => {
+            name.at.mistake(format!("there is no CRD named {}", name.text)).suggest(&name.text, names())
+        }
+        (None, _) if !candidates.is_empty() => (document.at.mistake("these rules do not say which CRD they are for"))
+            .help(format!("add `name:` with one of: {}", names().collect::<Vec<_>>().join(", "))),
+        _ => document.at.mistake("these rules have no CRD").help("name its file with `crd:`, or give it with --crd"),
+    })
+}

@@ -1,0 +1,222 @@
+//! Compiled rules, for one direction. Nothing here can fail: what does not fit is left out, and the lossless layer
+//! saves it.
+//!
+//! A [`Block`] turns a copy of its scope into the other version in place. All reading comes before all writing, so
+//! rules never see each other's results and may swap two fields.
+
+mod cast;
+mod condition;
+pub(super) mod edit;
+mod parts;
+mod transform;
+
+use serde_json::Value;
+
+pub(super) use self::cast::{Cast, Form};
+pub(super) use self::condition::{Formula, Test, all};
+pub(super) use self::parts::{End, Parts};
+pub(super) use self::transform::{Fallback, Transform, fit};
+use super::path::Path;
+use crate::conversion::Mapping;
+use crate::schema::Schema;
+
+/// The rules between two neighbouring versions.
+pub(super) struct Plan {
+    pub(super) forward: Block,
+    pub(super) backward: Block,
+}
+
+/// The rules of one scope: the whole object, an object in it, or a list's item.
+#[derive(Default)]
+pub(super) struct Block {
+    pub(super) cases: Vec<Case>,
+    /// How many values are held between reading and writing.
+    pub(super) slots: usize,
+    pub(super) formulas: Vec<(Guard, Slot, Formula)>,
+    /// Deepest first, so that a rule for a field goes before a rule for the object around it.
+    pub(super) reads: Vec<Read>,
+    /// Shallowest first.
+    pub(super) writes: Vec<Write>,
+    /// Parents that writes may fill again. They are looked at afterwards, so that list items keep their places.
+    pub(super) shared_parents: Vec<Tidy>,
+    /// Writes that depend on what the others have left.
+    pub(super) last_writes: Vec<Write>,
+    /// Copied fields whose type differs in the target version.
+    pub(super) suspects: Vec<(Path, Schema)>,
+}
+
+/// The index of the [`Case`] that must hold, if any.
+pub(super) type Guard = Option<usize>;
+pub(super) type Slot = usize;
+
+pub(super) struct Case {
+    pub(super) within: Guard,
+    /// Earlier cases of the same `choose`.
+    pub(super) unless: Vec<usize>,
+    pub(super) tests: Vec<Test>,
+}
+
+pub(super) enum Read {
+    Take(Take),
+    Tidy(Tidy),
+}
+
+pub(super) struct Take {
+    pub(super) guard: Guard,
+    pub(super) slot: Slot,
+    pub(super) path: Path,
+    /// The path ends in a selector, and means every item that matches.
+    pub(super) many: bool,
+    /// Another rule reads the same place later.
+    pub(super) leave: bool,
+    pub(super) if_equal: Option<Value>,
+}
+
+/// Removes a parent if one of these slots was taken from it and nothing is left.
+pub(super) struct Tidy {
+    pub(super) path: Path,
+    pub(super) slots: Vec<Slot>,
+    /// The target version needs it even if it is empty.
+    pub(super) keep: bool,
+}
+
+pub(super) struct Write {
+    pub(super) guard: Guard,
+    pub(super) source: Source,
+    pub(super) transforms: Vec<Transform>,
+    pub(super) path: Path,
+    pub(super) many: bool,
+    pub(super) mode: Mode,
+    /// An earlier write of the same list has the same path, and wins.
+    pub(super) rivals: Vec<usize>,
+}
+
+pub(super) enum Source {
+    Slot(Slot),
+    Constant(Value),
+    /// One part of a text; with no index, an empty object if the text can be split at all.
+    Part(Slot, Parts, Option<usize>),
+    /// The guard says whether the parts' object was there, in which case placeholders alone make a text.
+    Joined(Vec<Slot>, Parts, Guard),
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mode {
+    /// This many steps of the path must exist already. A value that the rules supply must not conjure up parents in
+    /// the partial objects that server-side apply sends.
+    pub(super) existing: Option<usize>,
+    pub(super) if_absent: bool,
+}
+
+#[derive(Clone, Default)]
+struct Held {
+    taken: bool,
+    value: Option<Value>,
+}
+
+impl Mapping for Plan {
+    fn forward(&self, older: &Value) -> Value {
+        self.forward.convert(older)
+    }
+
+    fn backward(&self, newer: &Value) -> Value {
+        self.backward.convert(newer)
+    }
+}
+
+impl Block {
+    fn convert(&self, object: &Value) -> Value {
+        let mut result = object.clone();
+        self.run(&mut result, object);
+        result
+    }
+
+    fn run(&self, scope: &mut Value, root: &Value) {
+        let mut holds: Vec<bool> = Vec::with_capacity(self.cases.len());
+        for case in &self.cases {
+            let reached = case.within.is_none_or(|outer| holds[outer]) && !case.unless.iter().any(|&case| holds[case]);
+            holds.push(reached && all(&case.tests, scope, root));
+        }
+        let active = |guard: Guard| guard.is_none_or(|case| holds[case]);
+
+        let mut slots = vec![Held::default(); self.slots];
+        for (_, slot, formula) in self.formulas.iter().filter(|(guard, ..)| active(*guard)) {
+            slots[*slot].value = formula.evaluate(scope, root);
+        }
+        for read in &self.reads {
+            match read {
+                Read::Take(take) if active(take.guard) => {
+                    let value = take.run(scope);
+                    slots[take.slot] = Held { taken: value.is_some(), value };
+                }
+                Read::Take(_) => {}
+                Read::Tidy(tidy) => tidy.run(scope, &slots),
+            }
+        }
+        write_all(&self.writes, scope, root, &mut slots, active);
+        self.shared_parents.iter().for_each(|tidy| tidy.run(scope, &slots));
+        for (path, schema) in &self.suspects {
+            if edit::find_mut(scope, path).is_some_and(|value| !fit(value, schema)) {
+                edit::take(scope, path);
+            }
+        }
+        write_all(&self.last_writes, scope, root, &mut slots, active);
+    }
+}
+
+fn write_all(writes: &[Write], scope: &mut Value, root: &Value, slots: &mut [Held], active: impl Fn(Guard) -> bool) {
+    let mut written = vec![false; writes.len()];
+    for (index, write) in writes.iter().enumerate() {
+        if !active(write.guard) || write.rivals.iter().any(|&rival| written[rival]) || !write.may_write(scope) {
+            continue;
+        }
+        let value = match &write.source {
+            Source::Slot(slot) => slots[*slot].value.take(),
+            Source::Constant(value) => Some(value.clone()),
+            Source::Part(slot, parts, index) => slots[*slot].value.as_ref().and_then(|text| parts.pick(text, *index)),
+            Source::Joined(from, parts, parent) => {
+                let values: Vec<_> = from.iter().map(|&slot| slots[slot].value.as_ref()).collect();
+                parts.join(&values, parent.is_some() && active(*parent))
+            }
+        };
+        let changed = |value| write.transforms.iter().try_fold(value, |value, transform| transform.apply(value, root));
+        let Some(value) = value.and_then(changed) else { continue };
+        // Objects merge, so they do not shut out a later rule.
+        written[index] = !value.is_object();
+        match value {
+            Value::Array(items) if write.many => items.into_iter().for_each(|item| edit::put(scope, &write.path, item)),
+            value => edit::put(scope, &write.path, value),
+        }
+    }
+}
+
+impl Take {
+    fn run(&self, scope: &mut Value) -> Option<Value> {
+        if self.if_equal.as_ref().is_some_and(|value| edit::find(scope, &self.path) != Some(value)) {
+            None
+        } else if self.many {
+            edit::take_matches(scope, &self.path, self.leave)
+        } else if self.leave {
+            edit::find(scope, &self.path).cloned()
+        } else {
+            edit::take(scope, &self.path)
+        }
+    }
+}
+
+impl Tidy {
+    fn run(&self, scope: &mut Value, slots: &[Held]) {
+        if self.slots.iter().any(|&slot| slots[slot].taken) {
+            edit::tidy(scope, &self.path, self.keep);
+        }
+    }
+}
+
+impl Write {
+    fn may_write(&self, scope: &Value) -> bool {
+        let Mode { existing, if_absent } = self.mode;
+        let parent = |steps| edit::find(scope, &self.path[..steps]);
+        existing.is_none_or(|steps| parent(steps).is_some_and(|parent| parent.is_object() || parent.is_array()))
+            && (!if_absent || edit::find(scope, &self.path).is_none_or(Value::is_null))
+    }
+}

@@ -1,0 +1,55 @@
+use super::{Rules, crd};
+use crate::rules::draft;
+
+#[test]
+fn a_draft_guesses_the_usual_changes_and_loads() {
+    let older = "{keyAlgorithm: rsa|ecdsa, host: string, timeoutSeconds: integer, port: string, secret: string,
+        env: [{name: string, value: string}], steps: [{clouddns: {a: string, b: string}}], schedule: string, gone: boolean}";
+    let newer = "{privateKey: {algorithm: RSA|ECDSA, added: boolean}, hosts: [string], timeout: string, port: integer,
+        secret: {name: string, key: string}, env: {'*': string}, steps: [{cloudDNS: {a: string, b: string}}],
+        schedule: {hour: string, minute: string}}";
+    let text = draft(&crd(older, newer), Some("crd.yaml"));
+    Rules::from_file(older, newer, &text).both(
+        "{keyAlgorithm: rsa, host: a, port: '1', secret: s, env: [{name: k, value: v}], steps: [{clouddns: {a: p}}]}",
+        "{privateKey: {algorithm: RSA}, hosts: [a], port: 1, secret: {name: s}, env: {k: v}, steps: [{cloudDNS: {a: p}}]}",
+    );
+    for expected in ["# TODO: a string became an object", "#   spec.gone\n", "#   spec.privateKey.added\n"] {
+        assert!(text.contains(expected), "no {expected:?} in:\n{text}");
+    }
+    assert_eq!(text.matches("- move").count(), text.matches("# GUESS").count());
+}
+
+#[test]
+fn equal_versions_need_no_rules() {
+    let text = draft(&crd("{a: string}", "{a: string}"), None);
+    assert_eq!(text, "name: things.example.com\n\nconversions:\n  - from: v1\n    to: v2\n    rules: []\n");
+}
+
+/// Between any two of these shapes, a draft must load.
+#[test]
+fn every_draft_loads() {
+    let shapes = [
+        "string",
+        "integer",
+        "intOrString",
+        "any",
+        "a|b",
+        "A|B",
+        "[string]",
+        "[integer]",
+        "[[string]]",
+        "{'*': string}",
+        "{'*': {x: integer}}",
+        "[{name: string, x: string}]",
+        "{name: string}",
+        "{x: [integer], name: integer}",
+        "{'a.b': string}",
+    ];
+    for (older, newer) in shapes.iter().flat_map(|older| shapes.iter().map(move |newer| (older, newer))) {
+        for (before, after) in [("{item: @}", "{item: @}"), ("{item: @}", "{items: @}"), ("{a: [@]}", "{b: [@]}")] {
+            let crd = crd(&before.replace('@', older), &after.replace('@', newer));
+            let text = draft(&crd, None);
+            super::load(&text, &crd).unwrap_or_else(|mistake| panic!("{older} to {newer}:\n{text}\n{mistake}"));
+        }
+    }
+}
