@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::node::{Form, Node, Parsed, Problem};
 use super::source::{MAX_FILE_BYTES, Source};
+use super::yaml::Repeats;
 use super::{Diagnostic, json, yaml};
 use crate::schema::FieldPath;
 
@@ -13,7 +14,6 @@ use crate::schema::FieldPath;
 #[derive(Clone, Debug)]
 pub struct File {
     pub(super) source: Arc<Source>,
-    pub(super) json: bool,
     path: Option<PathBuf>,
     documents: Vec<Document>,
 }
@@ -24,7 +24,7 @@ pub struct Document {
     source: Arc<Source>,
     /// The offset at which its text begins.
     pub(super) start: usize,
-    node: Node,
+    pub(super) node: Node,
     value: Value,
     /// Its items, if it is a `List`.
     pub(super) items: Option<Vec<Document>>,
@@ -49,11 +49,11 @@ impl File {
     /// Reads a file's content. The name is for diagnostics.
     pub fn parse(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Result<Self, Diagnostic> {
         let source = Arc::new(Source::decode(name.into(), bytes.as_ref())?);
-        let (parsed, json) = parse_either(&source.text).map_err(|Problem { range, message, help }| {
+        let parsed = parse_either(&source.text, Repeats::Refuse).map_err(|Problem { range, message, help }| {
             help.into_iter().fold(Diagnostic::at(&source, range, message), Diagnostic::with_help)
         })?;
         let documents = parsed.into_iter().map(|parsed| Document::new(&source, parsed)).collect();
-        Ok(Self { source, json, path: None, documents })
+        Ok(Self { source, path: None, documents })
     }
 
     /// The name that diagnostics show.
@@ -108,14 +108,13 @@ impl Document {
 }
 
 /// Like kubectl, takes a text that starts with a brace for JSON, and for YAML if it is not.
-fn parse_either(text: &str) -> Result<(Vec<Parsed>, bool), Problem> {
-    let Some(inside) = text.trim_start().strip_prefix('{') else { return Ok((yaml::parse(text)?, false)) };
+pub(super) fn parse_either(text: &str, repeats: Repeats) -> Result<Vec<Parsed>, Problem> {
+    let Some(inside) = text.trim_start().strip_prefix('{') else { return yaml::parse(text, repeats) };
     match json::check_syntax(text) {
-        Ok(()) => Ok((json::parse(text)?, true)),
-        Err(as_json) => match yaml::parse(text) {
-            Ok(documents) => Ok((documents, false)),
+        Ok(()) => json::parse(text),
+        Err(as_json) => match yaml::parse(text, repeats) {
             Err(as_yaml) if as_yaml.help.is_none() && inside.trim_start().starts_with('"') => Err(as_json),
-            Err(as_yaml) => Err(as_yaml),
+            outcome => outcome,
         },
     }
 }

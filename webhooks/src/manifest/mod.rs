@@ -10,14 +10,13 @@
 //! # Ok::<(), crdhook::manifest::Diagnostic>(())
 //! ```
 
-#![allow(dead_code)] // Until the rewriter reads the layout.
-
 mod diagnostic;
 mod emit;
 mod file;
 mod json;
 mod load;
 mod node;
+mod rewrite;
 mod scalar;
 mod source;
 #[cfg(test)]
@@ -28,3 +27,4 @@ pub use diagnostic::Diagnostic;
 pub use emit::to_yaml;
 pub use file::{Document, File};
 pub use load::{load, load_crds};
+pub use rewrite::{Notes, Rewritten};

@@ -30,7 +30,7 @@ pub(super) struct Node {
     /// The value's own text, without an anchor or tag before it.
     pub range: Range<usize>,
     pub form: Form,
-    /// The parser's number for the anchor set here, or 0.
+    /// A number for the name of the anchor set here, or 0.
     pub anchor: usize,
     pub tagged: bool,
     /// Whether an anchor or an alias stands here or below.
@@ -101,6 +101,11 @@ impl Node {
         self.by_key.get(position).map(|&index| &self.entries[index]).filter(|entry| entry.key() == Some(key))
     }
 
+    /// Whether this is the entry that counts for its key.
+    pub fn counts(&self, entry: &Entry) -> bool {
+        entry.key().and_then(|key| self.entry(key)).is_some_and(|first| first.head == entry.head)
+    }
+
     /// Refuses a mapping that has a key twice: kubectl would silently drop the first value.
     pub fn refuse_duplicates(&self) -> Result<(), Problem> {
         let repeats = self.by_key.windows(2).filter(|pair| self.entries[pair[0]].role == self.entries[pair[1]].role);
@@ -135,6 +140,11 @@ impl Entry {
             Role::Key(key) => Some(key),
             Role::Merge | Role::Item => None,
         }
+    }
+
+    /// This entry's value in that of its collection, where it is at `index`. A `<<` has none.
+    pub fn value_in<'a>(&self, collection: &'a Value, index: usize) -> Option<&'a Value> {
+        self.key().map_or(collection.get(index), |key| collection.get(key))
     }
 
     fn marked(&self) -> Range<usize> {

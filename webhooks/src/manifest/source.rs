@@ -34,6 +34,18 @@ struct Index {
     characters_before_stride: Vec<usize>,
 }
 
+impl Encoding {
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let units = || "\u{FEFF}".encode_utf16().chain(text.encode_utf16());
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Utf8WithMark => format!("\u{FEFF}{text}").into(),
+            Self::Utf16Little => units().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Big => units().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
+}
+
 impl Source {
     pub fn new(name: String, text: String, encoding: Encoding) -> Self {
         Self { name, text, encoding, index: OnceLock::new() }

@@ -1,7 +1,7 @@
 //! Builds values and their layout from the YAML parser's events.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, StructureStyle, Tag};
@@ -16,7 +16,14 @@ const FREE_COPIES: usize = 250_000;
 /// A string counts as one more value for each so many bytes.
 const BYTES_PER_VALUE: usize = 32;
 
-pub(super) fn parse(text: &str) -> Result<Vec<Parsed>, Problem> {
+/// What a key that occurs twice in a mapping means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeats {
+    Refuse,
+    FirstWins,
+}
+
+pub(super) fn parse(text: &str, repeats: Repeats) -> Result<Vec<Parsed>, Problem> {
     // kubectl refuses all of these but U+0085, which it takes for a line break.
     let forbidden = |character: char| {
         (character.is_control() && !matches!(character, '\t' | '\r' | '\n'))
@@ -30,9 +37,15 @@ pub(super) fn parse(text: &str) -> Result<Vec<Parsed>, Problem> {
     let text = &*without_inner_marks(text);
     let mut builder = Builder {
         text,
-        events: Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }),
+        events: Parser::new_from_str_with_options(
+            text,
+            granit_parser::options! { emit_comments: false, emit_anchor_events: true },
+        ),
+        repeats,
         cursor: 0,
         anchors: HashMap::new(),
+        names: HashMap::new(),
+        namesakes: HashMap::new(),
         size: 0,
         copies_left: FREE_COPIES + text.len() / 2,
     };
@@ -68,9 +81,13 @@ type Spanned<'a> = (Event<'a>, Range<usize>);
 struct Builder<'a> {
     text: &'a str,
     events: Parser<'a, granit_parser::StrInput<'a>>,
+    repeats: Repeats,
     /// The end of the last thing read. The parser does not say where dashes, colons and empty values are.
     cursor: usize,
     anchors: HashMap<usize, Anchored>,
+    /// The first anchor to bear each name, and that anchor for each later one.
+    names: HashMap<Cow<'a, str>, usize>,
+    namesakes: HashMap<usize, usize>,
     /// The number of values so far, with aliases expanded.
     size: usize,
     copies_left: usize,
@@ -87,7 +104,14 @@ impl<'a> Builder<'a> {
         let end = self.text.len();
         let range = |span: Span| span.byte_range().unwrap_or(end..end);
         match self.events.next_event() {
-            Some(Ok((event, span))) => Ok((event, range(span))),
+            Some(Ok((event, span))) => {
+                if event.anchor_id().is_some_and(|anchor| anchor != 0)
+                    && let Some(Ok((Event::Anchor { anchor_id, name, .. }, _))) = self.events.next_event()
+                {
+                    self.namesakes.insert(anchor_id, *self.names.entry(name).or_insert(anchor_id));
+                }
+                Ok((event, range(span)))
+            }
             Some(Err(error)) => Err(self.explain(&error)),
             None => Err(Problem::new(end..end, "invalid YAML: the text ends early")),
         }
@@ -107,7 +131,7 @@ impl<'a> Builder<'a> {
             }
             Event::Alias { anchor_id, .. } => {
                 let value = self.expand(anchor_id, &range, depth)?;
-                (Node::new(range, Form::Alias(anchor_id), Vec::new()), value)
+                (Node::new(range, Form::Alias(self.namesake(anchor_id)), Vec::new()), value)
             }
             _ if depth >= MAX_DEPTH => return Err(Problem::too_deep(range)),
             Event::MappingStart { style, .. } => self.mapping(range, style == StructureStyle::Flow, depth)?,
@@ -117,7 +141,7 @@ impl<'a> Builder<'a> {
         self.cursor = node.range.end;
         node.tagged = tagged;
         if anchor != 0 {
-            (node.anchor, node.linked) = (anchor, true);
+            (node.anchor, node.linked) = (self.namesake(anchor), true);
             let size = self.size - size_before;
             self.spend(size, &node.range)?;
             self.anchors.insert(anchor, Anchored { value: value.clone(), size, height: height(&value) });
@@ -126,7 +150,7 @@ impl<'a> Builder<'a> {
     }
 
     fn mapping(&mut self, opening: Range<usize>, flow: bool, depth: usize) -> Result<(Node, Value), Problem> {
-        let (mut entries, mut fields) = (Vec::new(), Map::new());
+        let (mut entries, mut fields, mut written) = (Vec::new(), Map::new(), HashSet::new());
         let closing = loop {
             let (role, head) = match self.next()? {
                 (Event::MappingEnd { .. }, closing) => break closing,
@@ -140,6 +164,7 @@ impl<'a> Builder<'a> {
             let first = self.next()?;
             let (node, value) = self.node(first, depth + 1)?;
             match &role {
+                Role::Key(key) if self.repeats == Repeats::FirstWins && !written.insert(key.clone()) => {}
                 Role::Key(key) => drop(fields.insert(key.clone(), value)),
                 _ => merge(&mut fields, value).ok_or_else(|| {
                     Problem::new(head.start..node.range.end, "`<<` needs a mapping, or a list of mappings")
@@ -148,7 +173,9 @@ impl<'a> Builder<'a> {
             entries.push(Entry { role, head, node });
         };
         let node = Node::new(self.extent(opening, closing, flow, &entries), Form::Mapping { flow }, entries);
-        node.refuse_duplicates()?;
+        if self.repeats == Repeats::Refuse {
+            node.refuse_duplicates()?;
+        }
         Ok((node, Value::Object(fields)))
     }
 
@@ -248,6 +275,10 @@ impl<'a> Builder<'a> {
             };
             rest = &rest[rest.find(ends).unwrap_or(rest.len())..];
         }
+    }
+
+    fn namesake(&self, anchor: usize) -> usize {
+        self.namesakes.get(&anchor).copied().unwrap_or(anchor)
     }
 
     fn expand(&mut self, anchor: usize, alias: &Range<usize>, depth: usize) -> Result<Value, Problem> {
