@@ -11,6 +11,7 @@ mod progress;
 mod routes;
 #[cfg(test)]
 mod tests;
+pub mod tls;
 mod webhooks;
 
 pub use handler::Handler;
