@@ -6,6 +6,8 @@ pub mod admission;
 pub mod cel;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 pub mod conversion;
 mod decode;
 #[cfg(feature = "manifest")]

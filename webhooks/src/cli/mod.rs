@@ -1,9 +1,14 @@
 //! The command line. A program built on [`Program`] gets every subcommand.
 
+mod crd;
+mod doctor;
 mod failure;
 mod limits;
+mod live;
 mod logging;
+mod migrate;
 mod runtime;
+mod serve;
 
 use std::future::Future;
 use std::process::ExitCode;
@@ -19,6 +24,14 @@ use crate::server::Webhooks;
 #[derive(Parser)]
 #[command(arg_required_else_help = true, after_help = EXIT_STATUS)]
 enum Command {
+    /// Answer the API server's conversion and admission calls
+    Serve(Box<serve::Args>),
+    /// Print the CRD
+    Crd(crd::Args),
+    /// Rewrite stored objects in the storage version, and retire old versions
+    Migrate(migrate::Args),
+    /// Diagnose a live installation
+    Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions {
         /// The shell to complete for
@@ -66,8 +79,11 @@ impl Program {
         let (args, command) = parsed.unwrap_or_else(|error| error.exit());
         let webhooks = || load(&args).map(Webhooks::new);
         block_on(async {
-            let _ = &webhooks;
             match command {
+                Command::Serve(args) => serve::run(*args, webhooks()?).await,
+                Command::Crd(args) => crd::run(args, &webhooks()?),
+                Command::Migrate(args) => migrate::run(args, webhooks()?).await,
+                Command::Doctor(args) => doctor::run(args, webhooks()?).await,
                 Command::Completions { shell } => completions(shell, definition),
             }
         })

@@ -24,6 +24,8 @@ mod tests;
 mod yaml;
 
 pub use diagnostic::Diagnostic;
+#[cfg(feature = "cli")]
+pub(crate) use diagnostic::printable;
 pub use emit::to_yaml;
 pub use file::{Document, File};
 pub use load::{load, load_crds};

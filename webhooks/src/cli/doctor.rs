@@ -1,0 +1,76 @@
+//! `doctor`: diagnoses a live installation.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::live::ClusterArgs;
+use super::{Failure, print};
+use crate::Webhook;
+use crate::cluster::doctor::{self, Finding, Verdict};
+use crate::cluster::{Api, ClusterError};
+use crate::manifest::printable;
+use crate::schema::names;
+use crate::server::Webhooks;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Where to make the dry runs [default: the kubeconfig's namespace]
+    #[arg(long, short, value_name = "NAME", value_parser = |text: &str| names::dns_label(text).map(|()| text.to_owned()))]
+    namespace: Option<String>,
+    /// Keep looking for up to this long, until there is no fault
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    wait: Duration,
+    /// The format to print
+    #[arg(long, short, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    output: String,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
+    let webhooks = args.cluster.select(&webhooks)?;
+    let api = args.cluster.connect().await?;
+    let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
+    let start = Instant::now();
+    let findings = loop {
+        let outcome = examine(&api, &webhooks, namespace).await;
+        if start.elapsed() >= args.wait || outcome.as_ref().is_ok_and(|findings| count(findings, Verdict::Fault) == 0) {
+            break outcome.map_err(Failure::faults)?;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    };
+    print(if args.output == "json" { format!("{:#}\n", json!({"findings": findings})) } else { text(&findings) })?;
+    if count(&findings, Verdict::Fault) == 0 { Ok(()) } else { Err(Failure::reported()) }
+}
+
+async fn examine(api: &Api, webhooks: &[Webhook], namespace: &str) -> Result<Vec<Finding>, ClusterError> {
+    let mut findings = Vec::new();
+    for webhook in webhooks {
+        findings.extend(doctor::examine(api, webhook, namespace).await?);
+    }
+    Ok(findings)
+}
+
+fn count(findings: &[Finding], verdict: Verdict) -> usize {
+    findings.iter().filter(|finding| finding.verdict == verdict).count()
+}
+
+fn text(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for group in findings.chunk_by(|left, right| left.crd == right.crd) {
+        text += &format!("{}\n", group[0].crd);
+        for finding in group {
+            let verdict = match finding.verdict {
+                Verdict::Ok => "ok",
+                Verdict::Warning => "warning",
+                Verdict::Fault => "FAULT",
+            };
+            text += &format!("  {verdict:8} {}: {}\n", finding.check, printable(&finding.message));
+            if let Some(advice) = &finding.advice {
+                text += &format!("  {:8} to do: {}\n", "", printable(advice));
+            }
+        }
+    }
+    text + &format!("faults: {}, warnings: {}\n", count(findings, Verdict::Fault), count(findings, Verdict::Warning))
+}
