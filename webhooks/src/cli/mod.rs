@@ -9,6 +9,9 @@ mod logging;
 mod migrate;
 mod runtime;
 mod serve;
+#[cfg(feature = "program")]
+#[doc(hidden)]
+pub mod standalone;
 
 use std::future::Future;
 use std::process::ExitCode;
@@ -75,9 +78,16 @@ impl Program {
     pub fn run<A: clap::Args>(self, load: impl Fn(&A) -> Result<Vec<Webhook>, Failure>) -> ExitCode {
         let mut definition = self.with_flags::<A>();
         let matches = definition.get_matches_mut();
-        let parsed = A::from_arg_matches(&matches).and_then(|args| Ok((args, Command::from_arg_matches(&matches)?)));
-        let (args, command) = parsed.unwrap_or_else(|error| error.exit());
-        let webhooks = || load(&args).map(Webhooks::new);
+        let args = A::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Self::dispatch(definition, &matches, || load(&args).map(Webhooks::new))
+    }
+
+    fn dispatch(
+        definition: clap::Command,
+        matches: &clap::ArgMatches,
+        webhooks: impl Fn() -> Result<Webhooks, Failure>,
+    ) -> ExitCode {
+        let command = Command::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
         block_on(async {
             match command {
                 Command::Serve(args) => serve::run(*args, webhooks()?).await,

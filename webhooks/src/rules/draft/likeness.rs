@@ -33,7 +33,8 @@ pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'stati
 
 fn path_words(spot: &Spot) -> BTreeSet<String> {
     let own = spot.path.iter().rev().take(spot.own_steps);
-    own.flat_map(|step| if let Step::Field(name) = step { words(name) } else { BTreeSet::new() }).collect()
+    let words = own.flat_map(|step| if let Step::Field(name) = step { words(name) } else { BTreeSet::new() });
+    words.filter(|word| word != "name").collect()
 }
 
 /// `uriSANs` is `uri` and `san`.

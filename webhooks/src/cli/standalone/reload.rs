@@ -1,0 +1,107 @@
+//! Keeps a server's webhooks in step with its files.
+//!
+//! It polls. A mounted ConfigMap changes by swapping a link above its files, which notifications on them would miss.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{fs, thread};
+
+use super::Sources;
+use crate::Webhook;
+use crate::manifest::Diagnostic;
+use crate::rules::Loader;
+use crate::server::Webhooks;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+
+/// The real path of every file and folder, with each file's size and time of change.
+type Stamps = BTreeMap<PathBuf, Option<(u64, SystemTime)>>;
+
+struct Watcher {
+    sources: Sources,
+    /// The CRD files that the rules name.
+    named: Vec<PathBuf>,
+}
+
+/// Loads the webhooks, and replaces them whenever the files change and still load.
+pub(super) fn follow(sources: Sources) -> Result<Webhooks, Diagnostic> {
+    // A pipe cannot be read twice.
+    let rereadable = sources.paths().all(|path| path.is_file() || path.is_dir());
+    let mut watcher = Watcher { sources, named: Vec::new() };
+    let before = watcher.stamps();
+    let webhooks = Webhooks::new(watcher.load()?);
+    // What was read just now must be compared with how it was before the reading.
+    let loaded = watcher.stamps().into_iter().chain(before).collect();
+    if rereadable {
+        let webhooks = webhooks.clone();
+        thread::spawn(move || watcher.watch(&webhooks, loaded));
+    }
+    Ok(webhooks)
+}
+
+impl Watcher {
+    fn watch(&mut self, webhooks: &Webhooks, mut loaded: Stamps) {
+        let mut previous = loaded.clone();
+        loop {
+            thread::sleep(INTERVAL);
+            let now = self.stamps();
+            // Half a rules file can be a valid one, so the files must first lie still for a while.
+            if now != loaded && now == previous {
+                let outcome = self.load();
+                if self.stamps() == now {
+                    loaded = now.clone();
+                    match outcome {
+                        Ok(new) => {
+                            tracing::info!(crds = new.len(), "reloaded the rules");
+                            webhooks.replace(new);
+                        }
+                        Err(mistake) => tracing::error!(
+                            file = mistake.file(),
+                            line = mistake.line(),
+                            error = mistake.message(),
+                            help = mistake.help(),
+                            "the changed rules do not load; keeping the last good set"
+                        ),
+                    }
+                }
+            }
+            previous = now;
+        }
+    }
+
+    fn load(&mut self) -> Result<Vec<Webhook>, Diagnostic> {
+        let mut loader = Loader::default();
+        let outcome = loader.load(&self.sources.rules, &self.sources.crds);
+        self.named = loader.named_files;
+        outcome
+    }
+
+    fn stamps(&self) -> Stamps {
+        let mut stamps = Stamps::new();
+        self.sources.paths().chain(&self.named).for_each(|path| stamp(path, &mut stamps));
+        stamps
+    }
+}
+
+fn stamp(path: &Path, stamps: &mut Stamps) {
+    let Ok((path, metadata)) = fs::canonicalize(path).and_then(|path| fs::metadata(&path).map(|found| (path, found)))
+    else {
+        return;
+    };
+    let of_file = metadata.modified().ok().filter(|_| !metadata.is_dir()).map(|time| (metadata.len(), time));
+    if stamps.insert(path.clone(), of_file).is_some() || !metadata.is_dir() {
+        return;
+    }
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        // A log in the same folder must not keep the files from ever lying still.
+        let read = path
+            .extension()
+            .is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)));
+        if !hidden && (read || path.is_dir()) {
+            stamp(&path, stamps);
+        }
+    }
+}
