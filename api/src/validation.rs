@@ -28,10 +28,12 @@ pub fn faults(spec: &HelloSpec, policy: &Policy) -> Vec<Fault> {
     faults
 }
 
-/// What to tell someone who updates a v1 object so.
-pub fn update_warning(hello: &Value, old: &Value) -> Option<&'static str> {
-    let selector = |hello| Value::as_object(hello).filter(|selector| !selector.is_empty());
-    (selector(&hello["spec"]["selector"]) != selector(&old["spec"]["selector"]))
+/// What to tell someone who makes this update.
+pub fn update_warning(spec: &HelloSpec, old: &HelloSpec) -> Option<&'static str> {
+    spec.selector
+        .iter()
+        .flatten()
+        .ne(old.selector.iter().flatten())
         .then_some("spec.selector changed: a new Deployment will replace the present one, and all its pods")
 }
 
