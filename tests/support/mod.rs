@@ -5,6 +5,7 @@
 
 mod control_plane;
 mod files;
+mod operator;
 mod process;
 mod resource;
 mod serving;
@@ -12,6 +13,7 @@ mod wait;
 
 pub use control_plane::ControlPlane;
 pub use files::{corpus, pinned, program, repository, shared, yaml};
+pub use operator::{CONTROLLER_USER, Controller, ECHO_IMAGE, hello};
 pub use process::{Output, Process, free_port, http_get, run};
 pub use resource::{Reply, Resource};
 pub use serving::{Serving, hello_plane};

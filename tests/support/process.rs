@@ -101,6 +101,20 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap_or_default()).into_owned()
     }
 
+    /// A memory figure from Linux's `/proc`, in MiB: `VmRSS` is the present size and `VmHWM` the peak.
+    pub fn memory(&self, figure: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(figure)).expect("the program has exited");
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// The CPU time that it has used, from Linux's `/proc`, which counts in hundredths of a second.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
+        let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        Duration::from_millis(user_and_system.map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum())
+    }
+
     /// Sends a signal by name, such as `TERM`.
     pub fn signal(&mut self, name: &str) {
         assert_eq!(self.exit_status(), None, "{} has already exited", self.name);
