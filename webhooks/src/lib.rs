@@ -5,6 +5,8 @@ pub mod admission;
 #[cfg(feature = "cel")]
 pub mod cel;
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cluster")]
 pub mod cluster;

@@ -1,5 +1,6 @@
 //! The command line. A program built on [`Program`] gets every subcommand.
 
+mod check;
 mod crd;
 mod doctor;
 mod failure;
@@ -31,6 +32,8 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Print the CRD
     Crd(crd::Args),
+    /// Say what the cluster would say to manifests, with no cluster
+    Check(check::Args),
     /// Rewrite stored objects in the storage version, and retire old versions
     Migrate(migrate::Args),
     /// Diagnose a live installation
@@ -92,6 +95,7 @@ impl Program {
             match command {
                 Command::Serve(args) => serve::run(*args, webhooks()?).await,
                 Command::Crd(args) => crd::run(args, &webhooks()?),
+                Command::Check(args) => check::run(args, webhooks()?).await,
                 Command::Migrate(args) => migrate::run(args, webhooks()?).await,
                 Command::Doctor(args) => doctor::run(args, webhooks()?).await,
                 Command::Completions { shell } => completions(shell, definition),
