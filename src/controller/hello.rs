@@ -1,0 +1,145 @@
+//! A Hello as the controller keeps it: small, and readable whatever the stored object holds.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use crdhook::{Crd, Fault};
+use hello_api::v1::{self, HelloSpec};
+use hello_api::{HelloStatus, defaults};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use kube::core::{NamespaceResourceScope, ObjectMeta};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// Decoding never fails on spec or status: one ill-fitting object would break the list and watch of all.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Stored")]
+pub(super) struct Hello {
+    pub metadata: ObjectMeta,
+    /// With defaults filled in, as admission may have been absent; or how it breaks the schema.
+    pub spec: Result<HelloSpec, Vec<Fault>>,
+    /// Empty if it does not fit the type; the next pass then overwrites it.
+    pub status: HelloStatus,
+    /// Failed passes in a row. An edit makes a new `Hello`, and so a fresh start.
+    failures: Arc<AtomicU32>,
+}
+
+/// The part of `metadata` that the controller reads. The rest, managedFields above all, is skipped unparsed.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Metadata {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generation: Option<i64>,
+    deletion_timestamp: Option<Time>,
+    owner_references: Option<Vec<OwnerReference>>,
+    labels: Option<v1::StringMap>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+impl Hello {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    /// Counts a failed pass, and says how long to wait before the next.
+    pub fn back_off(&self) -> Duration {
+        let earlier = self.failures.fetch_add(1, Ordering::Relaxed);
+        FIRST_RETRY.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_RETRY)
+    }
+
+    pub fn forget_failures(&self) {
+        self.failures.store(0, Ordering::Relaxed);
+    }
+}
+
+impl From<Stored> for Hello {
+    fn from(stored: Stored) -> Self {
+        Self {
+            metadata: ObjectMeta { labels: None, owner_references: None, ..stored.metadata.into() },
+            spec: read_spec(stored.spec),
+            status: serde_json::from_value(stored.status).unwrap_or_default(),
+            failures: Arc::default(),
+        }
+    }
+}
+
+impl From<Metadata> for ObjectMeta {
+    fn from(metadata: Metadata) -> Self {
+        Self {
+            name: metadata.name,
+            namespace: metadata.namespace,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            generation: metadata.generation,
+            deletion_timestamp: metadata.deletion_timestamp,
+            owner_references: metadata.owner_references,
+            labels: metadata.labels,
+            ..Self::default()
+        }
+    }
+}
+
+fn read_spec(spec: Value) -> Result<HelloSpec, Vec<Fault>> {
+    static CRD: LazyLock<Crd> = LazyLock::new(|| Crd::new(hello_api::crd()).expect("the built-in CRD is valid"));
+    let mut object = json!({});
+    object["spec"] = spec;
+    defaults::apply(&mut object, None, || false);
+    let faults = CRD.storage_version().validate(&object);
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+    serde_json::from_value(object["spec"].take()).map_err(|error| vec![Fault::invalid("spec", error.to_string())])
+}
+
+impl kube::Resource for Hello {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind(unit: &()) -> Cow<'_, str> {
+        v1::Hello::kind(unit)
+    }
+
+    fn group(unit: &()) -> Cow<'_, str> {
+        v1::Hello::group(unit)
+    }
+
+    fn version(unit: &()) -> Cow<'_, str> {
+        v1::Hello::version(unit)
+    }
+
+    fn plural(unit: &()) -> Cow<'_, str> {
+        v1::Hello::plural(unit)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
