@@ -62,6 +62,9 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     if [&args.files, &args.old].iter().all(|paths| paths.iter().any(|path| path == Path::new("-"))) {
         return Err(Failure::usage("standard input can hold the new objects or the old ones, not both"));
     }
+    for path in args.files.iter().chain(&args.old).filter(|path| *path != Path::new("-")) {
+        path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
+    }
     let (files, old_files) = (manifest::load(&args.files), manifest::load(&args.old));
     let report = check(&args, Catalogue::new(&webhooks.current()), &files, &old_files).await;
 
