@@ -19,6 +19,7 @@ pub mod rules;
 pub mod schema;
 #[cfg(feature = "server")]
 pub mod server;
+pub mod verify;
 mod webhook;
 mod wire;
 

@@ -19,7 +19,11 @@ pub(super) struct ClusterArgs {
 
 impl ClusterArgs {
     pub async fn connect(&self) -> Result<Api, Failure> {
-        cluster::connect(self.kubeconfig.as_deref()).await.map(Api::new).map_err(Failure::faults)
+        self.client().await.map(Api::new)
+    }
+
+    pub async fn client(&self) -> Result<kube::Client, Failure> {
+        cluster::connect(self.kubeconfig.as_deref()).await.map_err(Failure::faults)
     }
 
     pub fn select(&self, webhooks: &Webhooks) -> Result<Vec<Webhook>, Failure> {

@@ -13,6 +13,7 @@ mod serve;
 #[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod standalone;
+mod verify;
 
 use std::future::Future;
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     Crd(crd::Args),
     /// Say what the cluster would say to manifests, with no cluster
     Check(check::Args),
+    /// Test the mappings against the four laws, with generated objects
+    Verify(verify::Args),
     /// Rewrite stored objects in the storage version, and retire old versions
     Migrate(migrate::Args),
     /// Diagnose a live installation
@@ -96,6 +99,7 @@ impl Program {
                 Command::Serve(args) => serve::run(*args, webhooks()?).await,
                 Command::Crd(args) => crd::run(args, &webhooks()?),
                 Command::Check(args) => check::run(args, webhooks()?).await,
+                Command::Verify(args) => verify::run(args, webhooks()?).await,
                 Command::Migrate(args) => migrate::run(args, webhooks()?).await,
                 Command::Doctor(args) => doctor::run(args, webhooks()?).await,
                 Command::Completions { shell } => completions(shell, definition),

@@ -51,7 +51,7 @@ impl Crossing<'_> {
             mapped = Value::Object(Map::new());
         }
         set_text(&mut mapped, "apiVersion", &version.api_version);
-        set_text(&mut mapped, "kind", object["kind"].as_str().unwrap_or_default());
+        set_text(&mut mapped, "kind", &version.kind);
         if mapped["metadata"] != object["metadata"] {
             let mut metadata = object["metadata"].clone();
             if mapped["metadata"].get("name").is_some() {

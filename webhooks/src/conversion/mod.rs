@@ -16,7 +16,7 @@ mod pruning;
 mod restore;
 mod review;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod typed;
 
 use serde_json::Value;

@@ -152,7 +152,7 @@ pub(super) fn with_nodes(mut object: Value, nodes: &[Node]) -> Value {
     object
 }
 
-/// Puts the items that `order` names in that order. The others, which a client has added, keep their places.
+/// Puts the items that `order` names in that order, before any that a client has added.
 fn sort(items: &mut [Value], order: &[Step]) {
     if items.len() == order.len() && order.iter().zip(&*items).all(|(step, item)| step.names(item)) {
         return;
@@ -165,18 +165,7 @@ fn sort(items: &mut [Value], order: &[Step]) {
         };
         ranks.get(&step).copied()
     };
-    let mut places = Vec::new();
-    let mut ranked = Vec::new();
-    for (place, item) in items.iter_mut().enumerate() {
-        if let Some(rank) = rank(item) {
-            places.push(place);
-            ranked.push((rank, item.take()));
-        }
-    }
-    ranked.sort_by_key(|(rank, _)| *rank);
-    for (place, (_, item)) in places.into_iter().zip(ranked) {
-        items[place] = item;
-    }
+    items.sort_by_cached_key(|item| rank(item).unwrap_or(usize::MAX));
 }
 
 /// Whether a value and everything in it have the JSON types that the schema asks for.

@@ -82,15 +82,15 @@ pub(super) fn finish(crossing: &Crossing, sent: &Value, mut whole: Value, saved:
     if gone.is_empty() {
         return Err(whole);
     }
-    gone.sort_by_key(|path| std::cmp::Reverse(path.len()));
+    // Children before parents; and last those that are on show unchanged, which seldom can go.
+    gone.sort_by_cached_key(|path| (find(sent, path) == find(&whole, path), std::cmp::Reverse(path.len())));
     let schema = &crossing.from.schema;
     let unshown =
         |view: &Value| diff(schema, sent, view).iter().filter(|node| find(view, &node.path).is_none()).count();
     let mut view = crossing.back(&whole);
     let mut trials = trials(&whole);
     for path in gone {
-        let Some(value) = find(&whole, &path) else { continue };
-        if trials == 0 || find(sent, &path) == Some(value) {
+        if trials == 0 || find(&whole, &path).is_none() {
             continue;
         }
         trials -= 1;

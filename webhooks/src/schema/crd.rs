@@ -34,6 +34,8 @@ pub struct Version {
     pub name: String,
     /// Such as `examples.com/v1`.
     pub api_version: String,
+    /// The kind of its objects, which is the CRD's.
+    pub kind: String,
     /// Whether clients can use it.
     pub served: bool,
     /// Whether objects are written to etcd in it.
@@ -88,6 +90,7 @@ impl Crd {
             let schema_path = at.field("schema").field("openAPIV3Schema");
             versions.push(Version {
                 api_version: format!("{group}/{name}"),
+                kind: text("spec.names.kind".into())?,
                 name,
                 served: version["served"] == true,
                 storage: version["storage"] == true,

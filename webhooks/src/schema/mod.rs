@@ -3,6 +3,7 @@
 mod crd;
 mod fault;
 pub(crate) mod format;
+mod generate;
 pub(crate) mod golang;
 pub(crate) mod lists;
 pub mod names;
@@ -20,6 +21,7 @@ mod validate;
 
 pub use crd::{Crd, CrdError, Version};
 pub use fault::{Fault, FaultKind};
+pub use generate::Shape;
 pub use names::nearest;
 pub use node::{ListType, Schema, Type};
 pub use path::{FieldPath, Segment};

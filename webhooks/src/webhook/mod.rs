@@ -102,6 +102,12 @@ impl Webhook {
         &self.0.converter
     }
 
+    #[cfg(test)]
+    pub(crate) fn sabotaged(mut self, tamper: fn(&mut serde_json::Map<String, Value>)) -> Self {
+        Arc::get_mut(&mut self.0).expect("the webhook has not been cloned").converter.tamper = Some(tamper);
+        self
+    }
+
     pub(crate) fn handlers(&self, version: usize) -> &Handlers {
         &self.0.handlers[version]
     }

@@ -1,0 +1,5 @@
+mod examples;
+mod format;
+mod laws;
+pub(crate) mod mappings;
+mod review;
