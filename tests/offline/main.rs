@@ -4,5 +4,7 @@
 mod support;
 
 mod check;
+mod convert;
 mod echo;
+mod files;
 mod pinned_programs;

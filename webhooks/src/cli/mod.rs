@@ -1,6 +1,7 @@
 //! The command line. A program built on [`Program`] gets every subcommand.
 
 mod check;
+mod convert;
 mod crd;
 mod doctor;
 mod failure;
@@ -37,6 +38,8 @@ enum Command {
     Check(check::Args),
     /// Test the mappings against the four laws, with generated objects
     Verify(verify::Args),
+    /// Convert manifests to another version, with no cluster
+    Convert(convert::Args),
     /// Rewrite stored objects in the storage version, and retire old versions
     Migrate(migrate::Args),
     /// Diagnose a live installation
@@ -100,6 +103,7 @@ impl Program {
                 Command::Crd(args) => crd::run(args, &webhooks()?),
                 Command::Check(args) => check::run(args, webhooks()?).await,
                 Command::Verify(args) => verify::run(args, webhooks()?).await,
+                Command::Convert(args) => convert::run(args, &webhooks()?),
                 Command::Migrate(args) => migrate::run(args, webhooks()?).await,
                 Command::Doctor(args) => doctor::run(args, webhooks()?).await,
                 Command::Completions { shell } => completions(shell, definition),

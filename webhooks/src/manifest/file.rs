@@ -66,6 +66,21 @@ impl File {
         self.path.as_deref()
     }
 
+    /// The text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.source.text
+    }
+
+    /// The content as it was read.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.source.encoding.encode(self.text())
+    }
+
+    /// Whether it is JSON and not only YAML.
+    pub fn is_json(&self) -> bool {
+        self.text().trim_start().starts_with('{') && json::check_syntax(self.text()).is_ok()
+    }
+
     /// The documents as written. An empty one is null.
     pub fn documents(&self) -> &[Document] {
         &self.documents

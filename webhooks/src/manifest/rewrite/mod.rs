@@ -53,11 +53,6 @@ impl Rewritten {
 }
 
 impl File {
-    /// The text, without a byte order mark.
-    pub fn text(&self) -> &str {
-        &self.source.text
-    }
-
     /// The text with each of [`File::objects`] replaced by what `change` gives for it, or left alone for `None`.
     ///
     /// Comments, key order, quoting and line ends stay wherever they can, and follow values that move. The result is

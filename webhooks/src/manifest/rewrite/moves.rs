@@ -201,7 +201,8 @@ fn holds(outer: &Value, inner: &Value) -> bool {
 fn likeness(origin: &Origin<'_>, target: &Target<'_>) -> Option<u8> {
     let (old_key, new_key) = (origin.entry.key()?.to_lowercase(), target.key.to_lowercase());
     let akin = old_key.len().min(new_key.len()) > 2 && (old_key.contains(&new_key) || new_key.contains(&old_key));
-    let keys = if old_key == new_key { 2 } else { u8::from(akin) };
+    // An annotation that is named after a field is not that field.
+    let keys = if old_key == new_key { 2 } else { u8::from(akin && !new_key.contains('/')) };
     let values = match (origin.value, target.value) {
         (old, new) if old == new => 3,
         (Value::Object(old), Value::Object(new)) => {

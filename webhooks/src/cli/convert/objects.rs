@@ -1,0 +1,215 @@
+//! Converting the objects of a file, and making sure that the file loses nothing by it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use crate::cli::Failure;
+use crate::conversion::{ANNOTATION_LIMIT, annotation_bytes};
+use crate::manifest::{Diagnostic, Document, printable};
+use crate::schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
+use crate::{Fault, Webhook};
+
+pub(super) struct Converter<'a> {
+    webhooks: &'a [Webhook],
+    to: &'a str,
+    pub diagnostics: Vec<Diagnostic>,
+    pub converted: usize,
+    /// Whether any object was of a kind that we know.
+    found: bool,
+    /// A line for each object that has fields in annotations.
+    saved: Vec<String>,
+    /// The warnings that are given only for the first object that they fit.
+    said: HashSet<String>,
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Result<Self, Failure> {
+        if webhooks.iter().all(|webhook| webhook.crd().version(to).is_none()) {
+            let known: Vec<_> = webhooks.iter().map(|webhook| versions_of(webhook.crd())).collect();
+            return Err(Failure::usage(format!("there is no version {to:?}: {}", known.join("; "))));
+        }
+        let (diagnostics, saved, said) = Default::default();
+        Ok(Self { webhooks, to, diagnostics, converted: 0, found: false, saved, said })
+    }
+
+    /// The object in the target version, unless it is to stay as it is.
+    pub fn convert(&mut self, object: &Document) -> Option<Value> {
+        let old = object.value();
+        let (api_version, kind) = (old.get("apiVersion")?.as_str()?, old.get("kind")?.as_str()?);
+        let (group, _) = api_version.split_once('/')?;
+        if self.to.split_once('/').is_some_and(|(only, _)| only != group) {
+            return None;
+        }
+        let Some(webhook) = self.webhooks.iter().find(|webhook| webhook.crd().defines(old)) else {
+            let sibling = self.webhooks.iter().any(|webhook| webhook.crd().group == group);
+            if sibling && !api_version.ends_with(&format!("/{}", self.to)) && api_version != self.to {
+                self.warn_once(object, format!("there is no CRD for the kind {kind}, so it stays in {api_version}"));
+            }
+            return None;
+        };
+        self.found = true;
+        let crd = webhook.crd();
+        let Some(to) = crd.version(self.to) else {
+            self.warn_once(object, format!("{kind} stays in {api_version}: {}", versions_of(crd)));
+            return None;
+        };
+        let Some(from) = crd.version(api_version) else {
+            let message = format!("there is no version {api_version}: {}", versions_of(crd));
+            self.diagnostics.push(object.diagnostic(&"apiVersion".into(), message));
+            return None;
+        };
+        if from.name == to.name {
+            return None;
+        }
+        if !to.served {
+            self.warn_once(object, format!("{} does not serve {}", crd.name, to.name));
+        }
+        self.step(object, webhook, from, to)
+    }
+
+    /// What is worth saying once every file has been converted.
+    pub fn remarks(&mut self) -> Vec<String> {
+        if self.found {
+            return std::mem::take(&mut self.saved);
+        }
+        let kinds: Vec<&str> = self.webhooks.iter().map(|webhook| webhook.crd().kind.as_str()).collect();
+        vec![printable(&format!("warning: found no {} to convert", kinds.join(" or ")))]
+    }
+
+    fn step(&mut self, object: &Document, webhook: &Webhook, from: &Version, to: &Version) -> Option<Value> {
+        let mut old = object.value().clone();
+        let unknown = from.prune(&mut old);
+        if !unknown.is_empty() {
+            self.diagnostics.extend(unknown.iter().map(|path| unknown_field(object, from, path)));
+            return None;
+        }
+        let both_ways =
+            webhook.convert(old.clone(), &to.name).and_then(|new| Ok((webhook.convert(new.clone(), &from.name)?, new)));
+        let refusal =
+            |error: crate::conversion::ConversionError| object.diagnostic(&FieldPath::root(), error.to_string());
+        let (back, mut new) = both_ways.map_err(|error| self.diagnostics.push(refusal(error))).ok()?;
+
+        let mut lost = Vec::new();
+        find_losses(&old, &back, &FieldPath::root(), &|key| webhook.is_saved_key(key), &mut lost);
+        for path in lost {
+            let message = format!("{} has no place for {path}", to.name);
+            self.diagnostics.push(match path.segments().first() {
+                Some(Segment::Field(first)) if first == "status" => {
+                    object.diagnostic(&path, message + ", and status is never kept in annotations").warning()
+                }
+                _ if webhook.converts() => object.diagnostic(&path, message + ", so it would be lost"),
+                _ => object.diagnostic(&path, message).with_help("give conversion rules for this CRD with --rules"),
+            });
+        }
+        if annotation_bytes(&new) > ANNOTATION_LIMIT {
+            let message = format!("in {} its annotations would pass the limit of 256 KiB", to.name);
+            self.diagnostics.push(object.diagnostic(&FieldPath::root(), message));
+        }
+        let new_faults = faults(to, &new);
+        if !new_faults.is_empty() && faults(from, &old).is_empty() {
+            let warning = |fault: &Fault| {
+                object
+                    .diagnostic(&fault.path, format!("the cluster would refuse this in {}: {fault}", to.name))
+                    .warning()
+            };
+            self.diagnostics.extend(new_faults.iter().map(warning));
+        }
+        self.note_saved(object, webhook, &new, to);
+        keep_blanks(object.value(), &mut new, Some(&to.schema));
+        self.converted += 1;
+        Some(new)
+    }
+
+    fn note_saved(&mut self, object: &Document, webhook: &Webhook, new: &Value, to: &Version) {
+        let paths: BTreeSet<String> = webhook.saved_fields(new).into_iter().map(|field| field.path).collect();
+        if paths.is_empty() {
+            return;
+        }
+        // A parent is saved too, but naming its fields says it all.
+        let is_parent = |path: &String| {
+            let has_below =
+                |start: String| paths.range(start.clone()..).next().is_some_and(|next| next.starts_with(&start));
+            has_below(format!("{path}.")) || has_below(format!("{path}["))
+        };
+        let fields: Vec<&str> = paths.iter().filter(|path| !is_parent(path)).map(String::as_str).collect();
+        let place = object.diagnostic(&FieldPath::root(), "");
+        self.saved.push(printable(&format!(
+            "{}:{}: {} {}: kept in annotations, since {} cannot express them: {}",
+            place.file(),
+            place.line().unwrap_or(1),
+            webhook.crd().kind,
+            new["metadata"]["name"].as_str().unwrap_or("with no name"),
+            to.name,
+            fields.join(", "),
+        )));
+    }
+
+    fn warn_once(&mut self, object: &Document, message: String) {
+        if self.said.insert(message.clone()) {
+            self.diagnostics.push(object.diagnostic(&"apiVersion".into(), message).warning());
+        }
+    }
+}
+
+fn versions_of(crd: &Crd) -> String {
+    let names: Vec<&str> = crd.versions.iter().map(|version| version.name.as_str()).collect();
+    format!("{} has {}", crd.name, names.join(", "))
+}
+
+fn faults(version: &Version, object: &Value) -> Vec<Fault> {
+    let mut object = object.clone();
+    version.schema.apply_defaults(&mut object);
+    version.validate(&object)
+}
+
+fn unknown_field(object: &Document, version: &Version, path: &FieldPath) -> Diagnostic {
+    let diagnostic = object.diagnostic(path, format!("unknown field {path}, which converting would drop"));
+    let meant = path.segments().split_last().and_then(|(last, parents)| {
+        let parent = parents.iter().try_fold(&version.schema, |schema, segment| match segment {
+            Segment::Field(name) | Segment::Key(name) => schema.child(name),
+            Segment::Index(_) => schema.items.as_deref(),
+        })?;
+        let (Segment::Field(name) | Segment::Key(name)) = last else { return None };
+        nearest(name, parent.properties.keys().map(String::as_str))
+    });
+    diagnostic.with_help(meant.map_or("correct it or remove it".into(), |name| format!("did you mean {name:?}?")))
+}
+
+/// Collects the fields of `old` that did not come `back` from the other version.
+fn find_losses(old: &Value, back: &Value, path: &FieldPath, ours: &dyn Fn(&str) -> bool, lost: &mut Vec<FieldPath>) {
+    match (old, back) {
+        _ if old == back || old.is_null() => {}
+        (Value::Object(fields), _) => {
+            for (key, field) in fields.iter().filter(|(key, _)| !ours(key)) {
+                find_losses(field, &back[key], &path.field(key), ours, lost);
+            }
+        }
+        (Value::Array(items), Value::Array(returned)) if items.len() == returned.len() => {
+            for (index, (item, returned)) in items.iter().zip(returned).enumerate() {
+                find_losses(item, returned, &path.index(index), ours, lost);
+            }
+        }
+        _ => lost.push(path.clone()),
+    }
+}
+
+/// Puts back a `key:` with no value and an `annotations: {}`. They mean nothing, so conversion drops them.
+fn keep_blanks(old: &Value, new: &mut Value, schema: Option<&Schema>) {
+    let Some((old, new)) = old.as_object().zip(new.as_object_mut()) else { return };
+    for (key, value) in old {
+        let child = schema.and_then(|schema| schema.child(key)).filter(|_| key != "metadata");
+        let blank = match (schema, child) {
+            (None, _) => {
+                matches!(key.as_str(), "labels" | "annotations")
+                    && value.as_object().map_or(value.is_null(), |all| all.is_empty())
+            }
+            (_, child) => value.is_null() && child.is_some_and(|child| !child.nullable),
+        };
+        match new.get_mut(key) {
+            Some(inner) if child.is_some() || key == "metadata" => keep_blanks(value, inner, child),
+            None if blank => drop(new.insert(key.clone(), value.clone())),
+            _ => {}
+        }
+    }
+}
