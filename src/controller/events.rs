@@ -25,9 +25,9 @@ pub(super) async fn announce(client: &kube::Client, hello: &Hello, status: &Hell
     let degraded = now.kind.as_deref() == Some(DEGRADED);
     // The message may quote the object, so it stays out of the log.
     if degraded {
-        tracing::warn!(namespace, name, reason, "degraded; the Hello's conditions say more");
+        tracing::warn!(parent: None, namespace, name, reason, "degraded; the Hello's conditions say more");
     } else {
-        tracing::info!(namespace, name, reason, "reconciled");
+        tracing::info!(parent: None, namespace, name, reason, "reconciled");
     }
     let event = Event {
         metadata: ObjectMeta { generate_name: Some(format!("{}-", child_name(name))), ..ObjectMeta::default() },
@@ -42,7 +42,7 @@ pub(super) async fn announce(client: &kube::Client, hello: &Hello, status: &Hell
         ..Event::default()
     };
     if let Err(error) = Api::namespaced(client.clone(), namespace).create(&PostParams::default(), &event).await {
-        tracing::warn!(namespace, name, error = describe(&error), "cannot record an Event");
+        tracing::warn!(parent: None, namespace, name, error = describe(&error), "cannot record an Event");
     }
 }
 

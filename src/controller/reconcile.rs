@@ -56,12 +56,9 @@ impl Reconciler {
             return Ok(Action::await_change());
         };
         let pause = hello.back_off();
-        tracing::warn!(
-            namespace = hello.namespace(),
-            name = hello.name(),
-            error = error.to_string(),
-            "trying again in {pause:?}"
-        );
+        let (namespace, name, error) = (hello.namespace(), hello.name(), error.to_string());
+        // With no parent, since kube's span would say the name again at length.
+        tracing::warn!(parent: None, namespace, name, error, "trying again in {pause:?}");
         Ok(Action::requeue(pause))
     }
 
