@@ -1,0 +1,35 @@
+CARGO ?= cargo
+SCRIPTS = .ci/run $(shell find hack -type f)
+# Set PROGRAMS_DIR to measure programs that are already built.
+RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
+
+.PHONY: help build release programs run test lint soak bench-controller
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build every program and example, unoptimised
+	$(CARGO) build --locked --workspace --bins --examples
+
+release: ## Build every program, optimised
+	$(if $(PROGRAMS_DIR),,$(CARGO) build --locked --workspace --bins --release)
+
+programs: ## Fetch etcd, Kubernetes and Helm at their pinned versions
+	@hack/program etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 >/dev/null
+
+run: build ## Run the operator on a local control plane, with a tour; ONCE=1 exits after it
+	@ONCE=$(ONCE) exec hack/run
+
+test: programs build ## Run every test that needs no node
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint: ## Check formatting, clippy and shellcheck
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets --test soak --test scale -- -D warnings
+	shellcheck $(SCRIPTS)
+
+soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
+	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
+
+bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
+	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale -- --nocapture
