@@ -6,3 +6,6 @@ mod support;
 mod control_plane;
 mod controller;
 mod hello_rules;
+mod rules;
+mod rules_examples;
+mod tutorial;

@@ -8,3 +8,5 @@ mod convert;
 mod echo;
 mod files;
 mod pinned_programs;
+mod rules;
+mod rules_examples;

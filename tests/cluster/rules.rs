@@ -1,0 +1,108 @@
+//! The `crdhook` program behind the API server, with the tutorial's rules.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{ControlPlane, Serving, eventually, program, repository, yaml};
+
+const ADMISSION: &str = "
+defaults:
+  v1: [{field: spec.disk.size, value: 1Gi}]
+validations:
+  v1:
+    - {field: spec.engine, rule: self == oldSelf, message: cannot be changed}
+    - {field: spec.listen.port, rule: self > 1024, warn: true, message: needs privileges}
+    - {rule: '!has(self.spec.backupBuckets)', onDelete: true, message: it still has backups}
+";
+
+/// The tutorial's file, in an API group of the test's own.
+fn tutorial(name: &str, group: &str) -> String {
+    let text = fs::read_to_string(repository("examples/tutorial").join(name)).unwrap();
+    text.replace("tutorial.example.com", group)
+}
+
+/// Writes the files as the kubelet writes a ConfigMap's: into a new folder, to which one link is then turned.
+fn mount(folder: &Path, revision: &str, rules: &str, crd: &str) {
+    fs::create_dir(folder.join(revision)).unwrap();
+    for (name, text) in [("rules.yaml", rules), ("crd.yaml", crd)] {
+        fs::write(folder.join(revision).join(name), text).unwrap();
+        if !folder.join(name).is_symlink() {
+            symlink(Path::new("..data").join(name), folder.join(name)).unwrap();
+        }
+    }
+    symlink(revision, folder.join("..next")).unwrap();
+    fs::rename(folder.join("..next"), folder.join("..data")).unwrap();
+}
+
+#[tokio::test]
+async fn changed_rules_are_served_and_broken_ones_are_not() {
+    let (plane, folder, group) = (ControlPlane::shared(), tempfile::tempdir().unwrap(), "reload.example.com");
+    let (rules, crd) = (tutorial("rules.yaml", group), tutorial("crd.yaml", group));
+    mount(folder.path(), "..1", &rules, &crd);
+    let file = folder.path().join("rules.yaml");
+    let serving = Serving::start(plane, program("crdhook"), &["--rules", file.to_str().unwrap()]).await;
+    let namespace = plane.namespace("reload").await;
+    let [old, new] =
+        ["v1alpha1", "v1"].map(|name| plane.resource(&format!("{group}/{name}"), "databases").namespace(&namespace));
+    old.create(&yaml(&tutorial("orders.yaml", group))).await.unwrap();
+    let listens_at = async |expected: &str| {
+        eventually(expected, async || match old.get("orders").await {
+            Ok(orders) if orders["spec"]["listen"] == expected => Ok(()),
+            other => Err(other),
+        })
+        .await;
+    };
+
+    let slashed = rules.replace(r#"separator: ":""#, "separator: /");
+    mount(folder.path(), "..2", &slashed, &crd);
+    listens_at("orders.internal/5432").await;
+
+    mount(folder.path(), "..3", &rules.replace("spec.diskSize", "spec.discSize"), &crd);
+    eventually("the mistake in the log", async || {
+        let log = serving.process.log();
+        if log.contains("did you mean `diskSize`?") { Ok(()) } else { Err(log) }
+    })
+    .await;
+    assert_eq!(old.get("orders").await.unwrap()["spec"]["listen"], "orders.internal/5432");
+
+    fs::write(&file, &rules).unwrap();
+    listens_at("orders.internal:5432").await;
+
+    // The CRD file that the rules name is followed too, and the cluster's CRD with it.
+    let wider = crd
+        .replace("encrypted: {type: boolean}", "encrypted: {type: boolean}\n                    class: {type: string}");
+    fs::write(folder.path().join("crd.yaml"), wider).unwrap();
+    eventually("the new field", async || {
+        match new.patch("orders", &json!({"spec": {"disk": {"class": "ssd"}}})).await {
+            Ok(orders) if orders["spec"]["disk"]["class"] == "ssd" => Ok(()),
+            other => Err(other),
+        }
+    })
+    .await;
+    new.delete("orders").await.unwrap();
+    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+}
+
+#[tokio::test]
+async fn defaults_and_validations_apply_in_every_version() {
+    let (plane, folder, group) = (ControlPlane::shared(), tempfile::tempdir().unwrap(), "admission.example.com");
+    mount(folder.path(), "..1", &(tutorial("rules.yaml", group) + ADMISSION), &tutorial("crd.yaml", group));
+    let _serving = Serving::start(plane, program("crdhook"), &["--rules", folder.path().to_str().unwrap()]).await;
+    let old = plane.resource(&format!("{group}/v1alpha1"), "databases").namespace(&plane.namespace("admission").await);
+
+    let spec = json!({"engine": "mysql", "listen": "db:80", "backupBucket": "nightly"});
+    let object = json!({"apiVersion": old.api_version(), "kind": "Database", "metadata": {"name": "a"}, "spec": spec});
+    let created = old.send(http::Method::POST, "", "application/json", Some(&object)).await;
+    assert_eq!(created.body["spec"]["diskSize"], "1Gi", "{created:?}");
+    assert_eq!(created.warnings, ["spec.listen.port: needs privileges"]);
+
+    let denied = old.patch("a", &json!({"spec": {"engine": "postgres"}})).await.unwrap_err();
+    assert_eq!((denied.code, denied.fields()), (422, vec!["spec.engine"]));
+    assert!(old.delete("a").await.unwrap_err().message().contains("it still has backups"));
+    old.patch("a", &json!({"spec": {"backupBucket": null}})).await.unwrap();
+    old.delete("a").await.unwrap();
+    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+}
