@@ -3,7 +3,7 @@ SCRIPTS = .ci/run $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint soak bench-controller
+.PHONY: help build release programs run test lint soak bench-controller verify-examples
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,3 +33,9 @@ soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 S
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale -- --nocapture
+
+verify-examples: release ## Verify the example rules on their projects' CRDs; CASES=10000 CORPUS_DIR=FOLDER
+	@set -e; for pair in cronjob:kubebuilder-cronjob cert-manager:cert-manager shipwright:shipwright-build; do \
+		$(RELEASE_PROGRAMS)/crdhook verify --cases $(or $(CASES),10000) --rules examples/$${pair%:*}/rules.yaml \
+			--crd $(or $(CORPUS_DIR),../shared/corpus)/$${pair#*:}/crds; \
+	done

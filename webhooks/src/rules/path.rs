@@ -22,7 +22,7 @@ pub(super) enum Step {
     Each,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Selector {
     /// Text as parsed; the compiler gives each value its schema's type.
     pub(super) keys: Vec<(String, Value)>,
@@ -32,7 +32,7 @@ pub(super) struct Selector {
 
 impl Selector {
     pub(super) fn matches(&self, item: &Value) -> bool {
-        self.keys.iter().all(|(name, value)| item.get(name) == Some(value))
+        !item.is_null() && self.keys.iter().all(|(name, value)| item.get(name) == Some(value))
     }
 }
 
@@ -77,6 +77,9 @@ fn bracket(text: &str) -> Result<(Step, &str), String> {
         Step::Each
     } else if inside.contains('=') {
         let key = |pair: &str| match pair.split_once('=') {
+            Some((name, _)) if name.ends_with(['!', '<', '>']) => {
+                Err("brackets only test for equal; a move takes `where`".into())
+            }
             Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.trim().into())),
             _ => Err(format!("{pair:?} is not `field=value`")),
         };
@@ -110,6 +113,7 @@ impl fmt::Display for Shown<'_> {
                 Step::Field(name) => write!(f, ".{name}")?,
                 Step::Index(index) => write!(f, "[{index}]")?,
                 Step::Each => f.write_str("[*]")?,
+                Step::Select(selector) if selector.keys.is_empty() => f.write_str("[*]")?,
                 Step::Select(selector) => {
                     let pair = |(name, value): &(String, Value)| match value {
                         Value::String(text) => format!("{name}={text}"),

@@ -44,12 +44,6 @@ fn flatten(rules: &[Rule], leaving: Side, flat: &mut Vec<Rule>) {
         match rule {
             Rule::OneWay(side, rules) if *side == leaving => flatten(rules, leaving, flat),
             Rule::OneWay(..) => {}
-            Rule::Move(rule) if !rule.only.is_empty() => flat.extend(rule.only.iter().map(|name| {
-                let inside = |field: &Field| Field { path: [&field.path[..], &name.path].concat(), ..name.clone() };
-                let fields = Pair { older: inside(&rule.fields.older), newer: inside(&rule.fields.newer) };
-                let (change, inner) = (rule.change.clone(), rule.inner.clone());
-                Move { fields, only: Vec::new(), omit_empty: rule.omit_empty, change, inner }.into()
-            })),
             other => flat.push(other.clone()),
         }
     }
@@ -67,7 +61,8 @@ fn add(arranged: &mut Vec<Rule>, mut new: Move) {
                 (one.is_none() || other.is_none() || one == other) && !(old.change.is_some() && new.change.is_some())
             }
         };
-        if same && compatible {
+        let unfiltered = |rule: &Move| rule.filters.older.is_empty() && rule.filters.newer.is_empty();
+        if same && compatible && unfiltered(old) && unfiltered(&new) {
             old.omit_empty |= new.omit_empty;
             old.change = old.change.take().or(new.change.take());
             if let Some((scope, rules)) = new.inner {

@@ -28,7 +28,7 @@ pub(super) fn plan(conversion: &Conversion, older: &Version, newer: &Version) ->
 }
 
 /// The paths that rules read and write, and so are not simply copied.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Claims {
     read: Vec<Path>,
     written: Vec<Path>,
@@ -137,7 +137,7 @@ impl<'a> Builder<'a> {
 
     fn split(&mut self, rule: &Split, guard: Guard) -> Result<()> {
         let text = text_field(&self.source, &rule.text)?;
-        let slot = self.take(guard, text.path, false);
+        let slot = self.take(Take { guard, path: text.path, ..Take::default() });
         if let Some(parent) = parts_parent(rule) {
             let source = Source::Part(slot, rule.parts.clone(), None);
             self.write(guard, source, Vec::new(), &self.target.find(&parent)?, Mode::default());
@@ -155,7 +155,7 @@ impl<'a> Builder<'a> {
         let mut slots = Vec::new();
         for field in &rule.fields {
             let path = part_field(&self.source, field)?.path;
-            slots.push(self.take(guard, path, false));
+            slots.push(self.take(Take { guard, path, ..Take::default() }));
         }
         let parent = parts_parent(rule).map(|parent| self.source.find(&parent)).transpose()?;
         let parent = parent.map(|parent| self.case(guard, Vec::new(), vec![plan::Test::IsObject(parent.path)]));
@@ -181,17 +181,17 @@ impl<'a> Builder<'a> {
         self.block.slots - 1
     }
 
-    fn take(&mut self, guard: Guard, path: Path, many: bool) -> Slot {
+    fn take(&mut self, take: Take) -> Slot {
         let slot = self.slot();
-        self.claims.read.push(path.clone());
-        self.takes.push(Take { guard, slot, path, many, leave: false, if_equal: None });
+        self.claims.read.push(take.path.clone());
+        self.takes.push(Take { slot, ..take });
         slot
     }
 
     fn discard(&mut self, guard: Guard, path: Path, if_equal: Option<Value>) {
         let (slot, many) = (self.slot(), if_equal.is_none() && matches!(path.last(), Some(Step::Select(_))));
         self.claims.read.push(path.clone());
-        self.drops.push(Take { guard, slot, path, many, leave: false, if_equal });
+        self.drops.push(Take { guard, slot, path, many, if_equal, ..Take::default() });
     }
 
     fn write(&mut self, guard: Guard, source: Source, transforms: Vec<Transform>, place: &Place, mode: Mode) {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Builder, Claims, Place, formula, overlap};
+use super::{Builder, Claims, Place, formula, overlap, tests};
 use crate::rules::mistake::{At, Result};
 use crate::rules::path::{Path, Shown, Step};
-use crate::rules::plan::{self, Block, Cast, Fallback, Form, Guard, Mode, Source, Transform};
+use crate::rules::plan::{self, Block, Cast, Fallback, Form, Guard, Mode, Source, Take, Transform};
 use crate::rules::syntax::{Change, Field, Literal, Move, Name, Otherwise, Pair, Rule, Scope, Side};
 use crate::schema::{Schema, Type};
 
@@ -27,9 +27,7 @@ impl<'a> Builder<'a> {
         }
         let mut single = Vec::new();
         for found in &moves {
-            let mut named = self.claims.clone();
-            named.add(moves.iter().filter(|other| self.apply_together(other, found)));
-            match self.fields_to_move(found, &named) {
+            match self.fields_to_move(found, &moves) {
                 None => single.push(found.clone()),
                 Some(names) => {
                     for name in names {
@@ -41,7 +39,8 @@ impl<'a> Builder<'a> {
                 }
             }
         }
-        self.claims.add(single.iter());
+        self.claims.read.extend(single.iter().map(|found| found.source.path.clone()));
+        self.claims.written.extend(single.iter().map(|found| found.target.path.clone()));
         for (index, found) in single.iter().enumerate() {
             self.check_room(found, &single[..index])?;
             self.compile_move(found)?;
@@ -57,26 +56,29 @@ impl<'a> Builder<'a> {
 
     /// An object that both versions have cannot move as a whole. Then the fields that are on both ends of the move do,
     /// except those that stay where they are or have a rule of their own.
-    fn fields_to_move(&self, found: &Found, named: &Claims) -> Option<Vec<String>> {
+    fn fields_to_move(&self, found: &Found, all: &[Found]) -> Option<Vec<String>> {
         let Found { rule, source, target, .. } = found;
         let is_object = |schema: &&Schema| !schema.properties.is_empty();
         let plain = rule.change.is_none() && rule.inner.is_none() && source.path != target.path;
-        let other_end = |scope: &Place<'a>, place: &Place, claims: &[Path]| {
-            scope.property(&place.path).filter(is_object).filter(|_| !claims.contains(&place.path))
-        };
-        let shared = [other_end(&self.target, source, &named.written), other_end(&self.source, target, &named.read)];
-        if !plain || !is_object(&source.schema) || !is_object(&target.schema) || shared.iter().all(Option::is_none) {
+        if !plain || !is_object(&source.schema) || !is_object(&target.schema) {
             return None;
         }
+        let others = || all.iter().filter(|other| self.apply_together(other, found));
+        let read = |path: &Path| self.claims.read.contains(path) || others().any(|other| other.source.path == *path);
+        let written =
+            |path: &Path| self.claims.written.contains(path) || others().any(|other| other.target.path == *path);
+        // Each end as the other version has it, unless a rule sees to that.
+        let left = self.target.property(&source.path).filter(is_object).filter(|_| !written(&source.path));
+        let met = self.source.property(&target.path).filter(is_object).filter(|_| !read(&target.path));
+        left.or(met)?;
         let moves = |name: &&String| {
-            let inside = |place: &Place| [&place.path[..], &[Step::Field(name.to_string())]].concat();
-            target.schema.properties.contains_key(*name)
-                && !shared.iter().flatten().any(|schema| schema.properties.contains_key(*name))
-                && !named.read.contains(&inside(source))
-                && !named.written.contains(&inside(target))
+            let [from, to] = [source, target].map(|place| [&place.path[..], &[Step::Field(name.to_string())]].concat());
+            let has = |schema: Option<&Schema>| schema.is_some_and(|schema| schema.properties.contains_key(*name));
+            let stays = (has(left) && !written(&from)) || (has(met) && !read(&to));
+            has(Some(target.schema)) && !stays && !read(&from) && !written(&to)
         };
-        Some(source.schema.properties.keys().filter(moves).cloned().collect::<Vec<_>>())
-            .filter(|names| !names.is_empty())
+        let names: Vec<String> = source.schema.properties.keys().filter(moves).cloned().collect();
+        (!names.is_empty()).then_some(names)
     }
 
     /// Refuses a move whose result would silently compete with a copied field, or with other rules for the same value.
@@ -94,7 +96,7 @@ impl<'a> Builder<'a> {
                 )));
         }
         let twin = earlier.iter().find(|other| other.source.path == found.source.path && other.target.path == *path);
-        if twin.is_some_and(|other| self.apply_together(other, found)) {
+        if !is_filtered(&found.source) && twin.is_some_and(|other| self.apply_together(other, found)) {
             let help = "keep its rules together, and put any `when` inside them (`$.spec…` names a field outside)";
             return Err(at.mistake(format!("another rule already converts {}", found.source)).help(help));
         }
@@ -139,7 +141,8 @@ impl<'a> Builder<'a> {
         if target.in_metadata() {
             transforms = super::fitted(transforms, &target);
         }
-        let slot = self.take(*guard, found.source.path.clone(), takes_many);
+        let (path, filter) = (found.source.path.clone(), tests(&rule.filters[self.leaving], &found.source)?);
+        let slot = self.take(Take { guard: *guard, path, many: takes_many, filter, ..Take::default() });
         self.write(*guard, Source::Slot(slot), transforms, &found.target, Mode::default());
         if let Some((_, write)) = self.writes.last_mut() {
             write.many = puts_many;
@@ -156,7 +159,9 @@ impl<'a> Builder<'a> {
         rule: &Move,
         at: &At,
     ) -> Result<(Place<'a>, bool)> {
+        let selects = matches!(other.path.last(), Some(Step::Select(_)));
         let many = other.schema.kind == Type::Array
+            || (selects && (is_filtered(end) || is_filtered(other)))
             || matches!(rule.change, Some(Change::KeyBy { .. }))
             || matches!(rule.inner, Some((Scope::Items, _)));
         let Some((Step::Select(_), list)) = end.path.split_last().filter(|_| many) else {
@@ -306,13 +311,6 @@ impl<'a> Builder<'a> {
 }
 
 impl Claims {
-    fn add<'a>(&mut self, moves: impl Iterator<Item = &'a Found<'a>>) {
-        for found in moves {
-            self.read.push(found.source.path.clone());
-            self.written.push(found.target.path.clone());
-        }
-    }
-
     /// What other rules claim inside a moved value, as seen from that value.
     fn beneath(&self, found: &Found) -> Self {
         let inside = |claims: &[Path], outer: &Path| {
@@ -337,6 +335,11 @@ fn cast(from: Option<Form>, source: &Place, to: Option<Form>, target: &Place, at
         return Err(at.mistake(format!("there is no such cast between {source} and {target}")).help(help));
     }
     Ok(Transform::Cast(cast))
+}
+
+/// Whether `where` chooses the items.
+fn is_filtered(place: &Place) -> bool {
+    matches!(place.path.last(), Some(Step::Select(selector)) if selector.keys.is_empty())
 }
 
 fn names_a_field(rule: &Rule) -> bool {

@@ -35,6 +35,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn in_order(mut self) -> Block {
+        self.block.unused = self.unused_fields();
         self.share_reads();
         let takes: Vec<Take> = std::mem::take(&mut self.takes).into_iter().chain(self.drops.drain(..)).collect();
         let (late, early): (Vec<Tidy>, Vec<Tidy>) = self.parents(&takes).into_iter().partition(|parent| {
@@ -59,13 +60,25 @@ impl Builder<'_> {
     /// Rules that read one place each get a copy, and then it is removed.
     fn share_reads(&mut self) {
         for index in 0..self.takes.len() {
-            let Take { guard, ref path, many, .. } = self.takes[index];
-            if self.takes.iter().filter(|take| take.path == *path).count() > 1 {
-                let (path, slot) = (path.clone(), self.slot());
+            if self.takes.iter().filter(|take| take.path == self.takes[index].path).nth(1).is_some() {
+                let slot = self.slot();
+                self.drops.push(Take { slot, ..self.takes[index].clone() });
                 self.takes[index].leave = true;
-                self.drops.push(Take { guard, slot, path, many, leave: false, if_equal: None });
             }
         }
+    }
+
+    fn unused_fields(&self) -> Vec<String> {
+        let spec = [Step::Field("spec".into())];
+        let schemas = self.source.property(&spec).zip(self.target.property(&spec));
+        let Some((source, target)) = schemas.filter(|_| self.source.full.is_empty()) else { return Vec::new() };
+        let unused = |name: &&String| {
+            let path = [spec[0].clone(), Step::Field(name.to_string())];
+            target.child(name).is_none()
+                && !target.preserve_unknown
+                && !self.claims.read.iter().any(|claim| related(claim, &path))
+        };
+        source.properties.keys().filter(unused).cloned().collect()
     }
 
     /// Everything that the takes may leave empty, deepest first.

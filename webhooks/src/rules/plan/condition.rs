@@ -6,6 +6,7 @@ use super::edit;
 use crate::cel::Expression;
 use crate::rules::path::Path;
 
+#[derive(Clone)]
 pub(in crate::rules) enum Test {
     /// The field is there, and is one of the values if any are given.
     Field {
@@ -19,6 +20,7 @@ pub(in crate::rules) enum Test {
     Cel(Formula),
 }
 
+#[derive(Clone)]
 pub(in crate::rules) struct Formula(pub(in crate::rules) Expression);
 
 pub(in crate::rules) fn all(tests: &[Test], scope: &Value, root: &Value) -> bool {

@@ -31,12 +31,10 @@ pub(super) fn take(scope: &mut Value, path: &[Step]) -> Option<Value> {
     }
 }
 
-/// The list of all items that the path's last step selects, unless there is none.
-pub(super) fn take_matches(scope: &mut Value, path: &[Step], leave: bool) -> Option<Value> {
+/// The items that the path's last step selects.
+pub(super) fn matches<'a>(scope: &'a mut Value, path: &'a [Step]) -> Option<impl Iterator<Item = &'a mut Value>> {
     let (Step::Select(selector), list) = path.split_last()? else { return None };
-    let items = find_mut(scope, list)?.as_array_mut()?.iter_mut().filter(|item| selector.matches(item));
-    let taken: Vec<Value> = items.map(|item| if leave { item.clone() } else { item.take() }).collect();
-    (!taken.is_empty()).then_some(Value::Array(taken))
+    Some(find_mut(scope, list)?.as_array_mut()?.iter_mut().filter(|item| selector.matches(item)))
 }
 
 /// Closes a list's gaps, and removes the value if it holds nothing. An item's selector fields count as nothing.
@@ -83,7 +81,7 @@ pub(in crate::rules) fn put(scope: &mut Value, path: &[Step], value: Value) {
 }
 
 fn put_in_item(items: &mut Vec<Value>, selector: &Selector, rest: &[Step], value: Value) {
-    if rest.is_empty() && !value.is_object() {
+    if rest.is_empty() && !value.is_object() && !selector.keys.is_empty() {
         return;
     }
     let last_match = items.iter().rposition(|item| selector.matches(item));

@@ -10,13 +10,13 @@ pub(super) mod edit;
 mod parts;
 mod transform;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub(super) use self::cast::{Cast, Form};
 pub(super) use self::condition::{Formula, Test, all};
 pub(super) use self::parts::{End, Parts};
 pub(super) use self::transform::{Fallback, Transform, fit};
-use super::path::Path;
+use super::path::{Path, Step};
 use crate::conversion::Mapping;
 use crate::schema::Schema;
 
@@ -29,6 +29,8 @@ pub(super) struct Plan {
 /// The rules of one scope: the whole object, an object in it, or a list's item.
 #[derive(Default)]
 pub(super) struct Block {
+    /// For the whole object: fields of `spec` that no rule reads and the target lacks, which need not be copied.
+    pub(super) unused: Vec<String>,
     pub(super) cases: Vec<Case>,
     /// How many values are held between reading and writing.
     pub(super) slots: usize,
@@ -61,12 +63,15 @@ pub(super) enum Read {
     Tidy(Tidy),
 }
 
+#[derive(Clone, Default)]
 pub(super) struct Take {
     pub(super) guard: Guard,
     pub(super) slot: Slot,
     pub(super) path: Path,
     /// The path ends in a selector, and means every item that matches.
     pub(super) many: bool,
+    /// What selected items must also pass.
+    pub(super) filter: Vec<Test>,
     /// Another rule reads the same place later.
     pub(super) leave: bool,
     pub(super) if_equal: Option<Value>,
@@ -126,27 +131,46 @@ impl Mapping for Plan {
 
 impl Block {
     fn convert(&self, object: &Value) -> Value {
-        let mut result = object.clone();
-        self.run(&mut result, object);
+        let Value::Object(fields) = object else { return object.clone() };
+        let mut copy = Map::new();
+        for (name, value) in fields {
+            let value = match value {
+                Value::Object(spec) if name == "spec" && !self.unused.is_empty() => {
+                    let mut used = Map::new();
+                    used.extend(
+                        spec.iter()
+                            .filter(|(name, _)| !self.unused.contains(name))
+                            .map(|(name, value)| (name.clone(), value.clone())),
+                    );
+                    used.into()
+                }
+                _ => value.clone(),
+            };
+            copy.insert(name.clone(), value);
+        }
+        let mut result = Value::Object(copy);
+        self.run(&mut result, Some(object), object);
         result
     }
 
-    fn run(&self, scope: &mut Value, root: &Value) {
+    /// `original` is what conditions and formulas see, if `scope` is not a full copy of it.
+    fn run(&self, scope: &mut Value, original: Option<&Value>, root: &Value) {
+        let original = original.unwrap_or(scope);
         let mut holds: Vec<bool> = Vec::with_capacity(self.cases.len());
         for case in &self.cases {
             let reached = case.within.is_none_or(|outer| holds[outer]) && !case.unless.iter().any(|&case| holds[case]);
-            holds.push(reached && all(&case.tests, scope, root));
+            holds.push(reached && all(&case.tests, original, root));
         }
         let active = |guard: Guard| guard.is_none_or(|case| holds[case]);
 
         let mut slots = vec![Held::default(); self.slots];
         for (_, slot, formula) in self.formulas.iter().filter(|(guard, ..)| active(*guard)) {
-            slots[*slot].value = formula.evaluate(scope, root);
+            slots[*slot].value = formula.evaluate(original, root);
         }
         for read in &self.reads {
             match read {
                 Read::Take(take) if active(take.guard) => {
-                    let value = take.run(scope);
+                    let value = take.run(scope, root);
                     slots[take.slot] = Held { taken: value.is_some(), value };
                 }
                 Read::Take(_) => {}
@@ -191,16 +215,17 @@ fn write_all(writes: &[Write], scope: &mut Value, root: &Value, slots: &mut [Hel
 }
 
 impl Take {
-    fn run(&self, scope: &mut Value) -> Option<Value> {
+    fn run(&self, scope: &mut Value, root: &Value) -> Option<Value> {
         if self.if_equal.as_ref().is_some_and(|value| edit::find(scope, &self.path) != Some(value)) {
-            None
-        } else if self.many {
-            edit::take_matches(scope, &self.path, self.leave)
-        } else if self.leave {
-            edit::find(scope, &self.path).cloned()
-        } else {
-            edit::take(scope, &self.path)
+            return None;
         }
+        if !matches!(self.path.last(), Some(Step::Select(_))) {
+            return if self.leave { edit::find(scope, &self.path).cloned() } else { edit::take(scope, &self.path) };
+        }
+        let wanted = edit::matches(scope, &self.path)?.filter(|item| all(&self.filter, item, root));
+        let mut taken = wanted.map(|item| if self.leave { item.clone() } else { item.take() }).peekable();
+        taken.peek()?;
+        if self.many { Some(taken.collect()) } else { taken.next() }
     }
 }
 

@@ -101,7 +101,7 @@ fn run(block: &Block, scope: &mut Value, root: &Value) -> bool {
     if scope.is_null() {
         return true;
     }
-    block.run(scope, root);
+    block.run(scope, None, root);
     !scope.is_null()
 }
 

@@ -61,8 +61,8 @@ pub(super) enum Rule {
 #[derive(Clone)]
 pub(super) struct Move {
     pub(super) fields: Pair<Field>,
-    /// Moves these fields of the object, not the object.
-    pub(super) only: Vec<Field>,
+    /// Which items are taken from a list whose path ends in a selector.
+    pub(super) filters: Pair<Condition>,
     pub(super) omit_empty: bool,
     pub(super) change: Option<Change>,
     /// Rules for what is inside the value.
@@ -186,7 +186,8 @@ pub(super) struct Pair<T> {
 
 impl Move {
     pub(super) fn plain(older: Field, newer: Field) -> Self {
-        Self { fields: Pair { older, newer }, only: Vec::new(), omit_empty: false, change: None, inner: None }
+        let filters = Pair { older: Vec::new(), newer: Vec::new() };
+        Self { fields: Pair { older, newer }, filters, omit_empty: false, change: None, inner: None }
     }
 }
 

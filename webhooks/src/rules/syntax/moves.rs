@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::file::name;
 use super::node::Node;
-use super::rule::Parser;
-use super::{Change, Literal, Move, Otherwise, Pair, Rule, Scope, Side};
+use super::rule::{Parser, condition};
+use super::{Change, Condition, Field, Literal, Move, Otherwise, Pair, Rule, Scope, Side};
 use crate::rules::mistake::Result;
+use crate::rules::path::{Selector, Step};
 use crate::rules::plan::Form;
 
 const CHANGES: &[&str] = &["values", "cast", "split", "join", "keyBy", "cel"];
-const OTHER_KEYS: &[&str] = &["from", "to", "fields", "omitEmpty", "otherwise", "rules", "each"];
+const OTHER_KEYS: &[&str] = &["from", "to", "fields", "where", "omitEmpty", "otherwise", "rules", "each"];
 
 impl<'a> Parser<'a> {
     /// Several paths on a side become a move for the first, and one-way moves from the others.
@@ -19,19 +20,42 @@ impl<'a> Parser<'a> {
         let (older, newer) = (node.need("from")?.several(Node::field)?, node.need("to")?.several(Node::field)?);
         let pairs = (older.iter().map(|field| (field, &newer[0], Side::Older)))
             .chain(newer[1..].iter().map(|field| (&older[0], field, Side::Newer)));
+        let names = node.optional("fields", |fields| fields.several(Node::field))?;
         let mut rules = Vec::new();
-        for (older, newer, leaving) in pairs {
-            let rule = Rule::from(Move {
-                fields: Pair { older: older.clone(), newer: newer.clone() },
-                only: node.optional("fields", |fields| fields.several(Node::field))?.unwrap_or_default(),
-                omit_empty: node.flag("omitEmpty")?,
-                change: change(node)?,
-                inner: self.inner(node)?,
-            });
-            self.count(node, node.get("fields").and_then(|fields| fields.value.as_array()).map_or(0, Vec::len))?;
-            rules.push(if rules.is_empty() { rule } else { Rule::OneWay(leaving, vec![rule]) });
+        for (position, (older, newer, leaving)) in pairs.enumerate() {
+            let moves = match &names {
+                None => vec![self.single(node, older.clone(), newer.clone())?],
+                Some(names) => {
+                    let inside = |field: &Field, name: &Field| name.with([&field.path[..], &name.path].concat());
+                    names
+                        .iter()
+                        .map(|name| self.single(node, inside(older, name), inside(newer, name)))
+                        .collect::<Result<_>>()?
+                }
+            };
+            rules.extend(if position == 0 { moves } else { vec![Rule::OneWay(leaving, moves)] });
         }
         Ok(rules)
+    }
+
+    fn single(&mut self, node: &Node<'a>, older: Field, newer: Field) -> Result<Rule> {
+        self.count(node, 1)?;
+        let sides = node.get("where");
+        sides.as_ref().map(|sides| sides.keys(&["older", "newer"])).transpose()?;
+        let filter = |key| sides.as_ref().map_or(Ok(None), |sides| sides.optional(key, condition));
+        let filters = Pair { older: filter("older")?, newer: filter("newer")? };
+        // A selector with no keys makes this a rule for some of the list's items, which goes before one for the list.
+        let items = |field: Field, filter: &Option<Condition>| match filter {
+            Some(_) => field.with([&field.path[..], &[Step::Select(Selector::default())]].concat()),
+            None => field,
+        };
+        Ok(Rule::from(Move {
+            fields: Pair { older: items(older, &filters.older), newer: items(newer, &filters.newer) },
+            filters: Pair { older: filters.older.unwrap_or_default(), newer: filters.newer.unwrap_or_default() },
+            omit_empty: node.flag("omitEmpty")?,
+            change: change(node)?,
+            inner: self.inner(node)?,
+        }))
     }
 
     fn inner(&mut self, node: &Node<'a>) -> Result<Option<(Scope, Vec<Rule>)>> {

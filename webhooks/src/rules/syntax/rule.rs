@@ -14,7 +14,7 @@ const KINDS: &[&str] = &[
 ];
 
 /// Groups that use groups can multiply without end; these two bound the work of loading.
-const MAX_RULES: usize = 20_000;
+const MAX_RULES: usize = 10_000;
 const MAX_NESTING: usize = 24;
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
                 .help("check its indentation"));
         }
         let rules = match kind {
-            "move" => self.moves(&body)?,
+            "move" => return self.moves(&body),
             "rename" => (body.entries()?.into_iter())
                 .map(|(older, newer)| Ok(Move::plain(node::field(older, &newer.at)?, newer.field()?).into()))
                 .collect::<Result<_>>()?,
@@ -114,6 +114,7 @@ impl<'a> Parser<'a> {
 
     fn cases(&mut self, list: &Node<'a>) -> Result<Vec<Case>> {
         let nodes = list.items()?;
+        self.count(list, nodes.len())?;
         if let Some(early) = nodes.iter().rev().skip(1).find(|node| node.get("otherwise").is_some()) {
             return Err(early.at.mistake("`otherwise` must be the last case"));
         }

@@ -25,7 +25,7 @@ conversions:
       - move: {from: [a, b], to: c, fields: [d], omitEmpty: true, values: {a: b}, otherwise: drop}
       - move: {from: a, to: b, values: [{from: a, to: b}], otherwise: {from: a, to: b}}
       - move: {from: a, to: b, cast: {from: seconds, to: duration}, rules: []}
-      - move: {from: a, to: b, cast: json}
+      - move: {from: a, to: b, cast: json, where: {older: true, newer: {has: a}}}
       - move: {from: a, to: b, split: a}
       - move: {from: a, to: b, join: a}
       - move: {from: a, to: b, keyBy: {key: a, value: b}, each: []}

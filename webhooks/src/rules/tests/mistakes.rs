@@ -77,7 +77,7 @@ fn each_mistake_in_a_file_is_explained() {
         ("conversions: [{from: v1, to: v2}, {from: v2, to: v1}]", "already a way from v2 to v1"),
         ("conversions: []\n---\nconversions: []", "already rules for things.example.com"),
         ("groups: {a: [use: b], b: [use: a]}", "uses itself"),
-        (&format!("groups:\n{doubling}  g20: []"), "more than 20000 rules"),
+        (&format!("groups:\n{doubling}  g20: []"), "more than 10000 rules"),
         ("defaults: {v2: [{field: spec.size, value: large}]}", "is an integer"),
         ("validations: {v2: [{field: spec, rule: self.sise > 1}]}", "did you mean `size`?"),
     ] {

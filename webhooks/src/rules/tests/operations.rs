@@ -76,7 +76,7 @@ fn one_field_can_feed_two() {
 fn tables_translate_values() {
     let table = |older, newer, options: &str| {
         let rule = format!("move: {{from: spec.a, to: spec.b, {options}}}");
-        Rules::new(&format!("{{a: {older}}}"), &format!("{{b: {newer}}}"), &[&rule])
+        Rules::inexact(&format!("{{a: {older}}}"), &format!("{{b: {newer}}}"), &[&rule])
     };
     table("string", "string", "values: {rsa: RSA}").both("{a: rsa}", "{b: RSA}").both("{a: ed}", "{b: ed}");
     table("string", "string", "values: {rsa: RSA}, otherwise: drop").forward("{a: ed}", "{}");
@@ -223,7 +223,7 @@ fn rules_reach_into_items_at_any_depth() {
 
 #[test]
 fn items_are_selected_and_lists_divided() {
-    Rules::new(
+    Rules::inexact(
         "{rules: [{way: string, port: integer}]}",
         "{ingress: [{port: integer}], rules: [{way: string, port: integer}]}",
         &["rename: {'spec.rules[way=in]': spec.ingress}"],
@@ -253,6 +253,36 @@ fn items_are_selected_and_lists_divided() {
         Rules::new(older, newer, &[rule])
             .both("{all: [{id: 1, a: p}, {id: 2, b: q}]}", "{all: [{id: 1, b: p}, {id: 2, b: q}]}");
     }
+}
+
+#[test]
+fn a_condition_divides_a_list() {
+    let (older, newer) =
+        ("{env: [{name: string, ref: string}]}", "{env: [{name: string}], secrets: [{name: string, ref: string}]}");
+    Rules::inexact(older, newer, &["move: {from: spec.env, to: spec.secrets, where: {older: {has: ref}}}"])
+        .both("{env: [{name: a}, {name: b, ref: r}]}", "{env: [{name: a}], secrets: [{name: b, ref: r}]}")
+        .forward("{env: [{name: b, ref: r}, {name: a}]}", "{env: [{name: a}], secrets: [{name: b, ref: r}]}");
+    let by_colon = [
+        "move: {from: spec.v4, to: spec.all, where: {newer: {cel: '!self.contains(\":\")'}}}",
+        "move: {from: spec.v6, to: spec.all, where: {newer: {cel: 'self.contains(\":\")'}}}",
+    ];
+    Rules::inexact("{v4: [string], v6: [string]}", "{all: [string]}", &by_colon)
+        .both("{v4: [a.b, c.d], v6: ['::1']}", "{all: [a.b, c.d, '::1']}")
+        .both("{v6: ['::1']}", "{all: ['::1']}");
+    Rules::inexact(
+        "{one: string, all: [string]}",
+        "{all: [string]}",
+        &["move: {from: spec.one, to: spec.all, where: {newer: false}}"],
+    )
+    .forward("{one: b, all: [a]}", "{all: [a, b]}")
+    .both("{all: [a]}", "{all: [a]}");
+}
+
+#[test]
+fn a_hoisted_field_takes_the_place_of_one_that_moves_away() {
+    let rules = ["move: {from: spec.next, to: spec}", "move: {from: spec.a, to: spec.old.a}"];
+    Rules::new("{a: string, next: {a: string, b: string}}", "{a: string, b: string, old: {a: string}}", &rules)
+        .both("{a: p, next: {a: q, b: r}}", "{a: q, b: r, old: {a: p}}");
 }
 
 #[test]
@@ -371,11 +401,10 @@ fn cel_that_costs_too_much_gives_no_value() {
 
 #[test]
 fn one_way_rules_leave_the_other_way_alone() {
-    Rules::new(
-        "{a: string, b: string}",
-        "{a: string, b: string}",
-        &["forward: [drop: {older: spec.b}, rename: {spec.a: spec.b}]"],
-    )
-    .forward("{a: p, b: q}", "{b: p}")
-    .backward("{a: p, b: q}", "{a: p, b: q}");
+    Rules::new("{a: string, b: string}", "{b: string}", &["forward: [move: {from: [spec.b, spec.a], to: spec.b}]"])
+        .forward("{a: p}", "{b: p}")
+        .both("{b: p}", "{b: p}");
+    Rules::new("{a: string}", "{b: string}", &["backward: [rename: {spec.a: spec.b}]"])
+        .backward("{b: p}", "{a: p}")
+        .forward("{a: p}", "{}");
 }
