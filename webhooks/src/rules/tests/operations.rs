@@ -235,7 +235,7 @@ fn items_are_selected_and_lists_divided() {
     .both("{rules: [{way: in, port: 1}]}", "{ingress: [{port: 1}]}");
 
     let params = "[{name!: string, value: string}, name]";
-    Rules::new(
+    Rules::inexact(
         &format!("{{file: string, params: {params}}}"),
         &format!("{{params: {params}}}"),
         &["move: {from: spec.file, to: 'spec.params[name=file].value', omitEmpty: true}"],
