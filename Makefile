@@ -3,7 +3,7 @@ SCRIPTS = .ci/run $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint soak bench-controller verify-examples
+.PHONY: help build release programs run test lint soak bench-controller verify-examples bench-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,3 +39,6 @@ verify-examples: release ## Verify the example rules on their projects' CRDs; CA
 		$(RELEASE_PROGRAMS)/crdhook verify --cases $(or $(CASES),10000) --rules examples/$${pair%:*}/rules.yaml \
 			--crd $(or $(CORPUS_DIR),../shared/corpus)/$${pair#*:}/crds; \
 	done
+
+bench-check: release ## Time the check subcommand on 1 to 100,000 Hellos
+	hack/bench-check $(RELEASE_PROGRAMS)/hello-webhook

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
 mod control_plane;
 mod controller;
 mod hello_rules;

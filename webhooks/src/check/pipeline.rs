@@ -1,5 +1,7 @@
 //! One write, step by step in the API server's order.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::decode::{decode, schema_at, unknown_field};
@@ -54,16 +56,16 @@ impl<'a> Target<'a> {
             findings.extend(report.warnings.into_iter().map(|text| webhook_warning(text, &object)));
             findings.extend(metadata::warnings(&object, old));
             findings.extend(self.lost_in_storage(&object));
-            server_rules::find_overflows(&self.version.schema, &object, &Trail::Root, &mut findings);
+            server_rules::check_newer_formats(&self.version.schema, &object, &Trail::Root, &mut findings);
         }
         Outcome { accepted: (!findings.iter().any(Finding::is_error)).then_some(object), findings }
     }
 
-    /// An accepted object as the cluster would return it, with the defaults of the stored version too.
+    /// An accepted object as the cluster would return it, with the stored version's defaults: even for `status`.
     pub(crate) fn read_back(self, mut object: Value) -> Value {
         self.version.prune(&mut object);
         let storage = self.webhook.crd().storage_version();
-        if self.version.storage || !self.can_convert() {
+        if !self.version.storage && !self.can_convert() {
             return object;
         }
         let there_and_back = self.webhook.convert(object.clone(), &storage.name).and_then(|mut stored| {
@@ -109,7 +111,7 @@ impl<'a> Target<'a> {
         self.webhook.converts() || self.webhook.crd().manifest["spec"]["conversion"]["strategy"] != "Webhook"
     }
 
-    /// Gives the object its namespace, and on a create takes out what only the cluster may set.
+    /// Gives the object its namespace, drops repeated owners, and on a create takes out what only the cluster may set.
     fn place(self, object: &mut Value, old: Option<&Value>) {
         let Some(fields) = object.as_object_mut() else { return };
         let Some(metadata) = fields.entry("metadata").or_insert(json!({})).as_object_mut() else { return };
@@ -118,6 +120,10 @@ impl<'a> Target<'a> {
             metadata.entry("namespace").or_insert(held.unwrap_or("default".into()));
         } else {
             metadata.remove("namespace");
+        }
+        if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
+            let mut seen = HashSet::new();
+            owners.retain(|owner| seen.insert(owner.clone()));
         }
         if old.is_none() {
             const SYSTEM_FIELDS: &str = "uid resourceVersion generation selfLink creationTimestamp deletionTimestamp deletionGracePeriodSeconds";

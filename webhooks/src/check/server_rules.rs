@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Finding, Severity};
 use crate::schema::trail::Trail;
-use crate::schema::{Fault, FieldPath, Schema, shown};
+use crate::schema::{Fault, FieldPath, Schema, names, shown};
 
 const MAX_REQUEST_BYTES: usize = 3 << 20;
 const ETCD_DEFAULT_BYTES: usize = 3 << 19;
@@ -36,25 +36,32 @@ pub(super) fn size(object: &Value) -> Option<Finding> {
     Some(Finding::new(severity, "TooLarge", "", format!("the object is {bytes} bytes as JSON, and {limit}")))
 }
 
-/// Warns of integers too large for their `format: int32`, which only newer API servers refuse.
-pub(super) fn find_overflows(schema: &Schema, value: &Value, trail: &Trail, findings: &mut Vec<Finding>) {
+/// Warns of values that only newer API servers refuse.
+pub(super) fn check_newer_formats(schema: &Schema, value: &Value, trail: &Trail, findings: &mut Vec<Finding>) {
     match (value, &schema.items) {
         (Value::Object(fields), _) => {
             for (name, field) in fields {
-                schema.child(name).inspect(|child| find_overflows(child, field, &trail.child(schema, name), findings));
+                schema
+                    .child(name)
+                    .inspect(|child| check_newer_formats(child, field, &trail.child(schema, name), findings));
             }
         }
         (Value::Array(items), Some(schema)) => {
             for (index, item) in items.iter().enumerate() {
-                find_overflows(schema, item, &Trail::Index(trail, index), findings);
+                check_newer_formats(schema, item, &Trail::Index(trail, index), findings);
             }
         }
-        _ if value.as_i64().is_some_and(|number| i32::try_from(number).is_err())
-            && schema.keywords.get("format").is_some_and(|format| format == "int32") =>
-        {
-            let message = format!("{value} does not fit the format int32, so Kubernetes 1.36 and later refuse it");
+        _ => {
+            let format = schema.keywords.get("format").and_then(Value::as_str).unwrap_or_default();
+            let since = match (format, value) {
+                ("k8s-short-name", Value::String(name)) if names::dns_label(name).is_err() => "1.35",
+                ("k8s-long-name", Value::String(name)) if names::dns_subdomain(name).is_err() => "1.35",
+                ("int32", _) if value.as_i64().is_some_and(|number| i32::try_from(number).is_err()) => "1.36",
+                _ => return,
+            };
+            let message =
+                format!("{} does not fit the format {format}, which Kubernetes enforces from {since}", shown(value));
             findings.push(Finding::new(Severity::Warning, "Warning", trail.path(), message));
         }
-        _ => {}
     }
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{golang, names, pattern};
+use super::{golang, pattern};
 
 macro_rules! matching {
     ($pattern:literal) => {{
@@ -31,8 +31,7 @@ pub(crate) fn checker(format: &str) -> Option<fn(&str) -> bool> {
         "isbn" => |text| is_isbn10(text) || is_isbn13(text),
         "isbn10" => is_isbn10,
         "isbn13" => is_isbn13,
-        "k8slongname" => |text| names::dns_subdomain(text).is_ok(),
-        "k8sshortname" => |text| names::dns_label(text).is_ok(),
+
         "mac" => golang::is_mac,
         "password" => |_| true,
         "rgbcolor" => is_rgb_colour,

@@ -99,7 +99,7 @@ fn translate(schema: &Schema) -> Value {
         types.extend(schema.nullable.then_some("null"));
         // An oddity of the API server: where it knows the format, it lets a list pass for a string.
         types.extend((schema.kind == Type::String && known_format(schema).is_some()).then_some("array"));
-        set("type", json!(types));
+        set("type", if let [only] = types[..] { json!(only) } else { json!(types) });
     }
     if matches!(schema.kind, Type::Integer | Type::IntOrString) {
         set(INTEGER, true.into());
@@ -114,13 +114,24 @@ fn translate(schema: &Schema) -> Value {
         set("required", json!(schema.required.iter().collect::<std::collections::BTreeSet<_>>()));
     }
     let nested = |source: &Value| translate(&Schema::parse(source, &FieldPath::root()).unwrap_or_default());
-    let exclusive = |flag: &str| schema.keywords.get(flag).is_some_and(|flag| flag == true);
+    let mut fractional_bounds = Vec::new();
     for (keyword, value) in &schema.keywords {
         match (keyword.as_str(), value) {
-            ("minimum", _) if exclusive("exclusiveMinimum") => set("exclusiveMinimum", value.clone()),
-            ("maximum", _) if exclusive("exclusiveMaximum") => set("exclusiveMaximum", value.clone()),
-            ("minimum" | "maximum" | "minLength" | "maxLength" | "minItems" | "maxItems", _)
-            | ("minProperties" | "maxProperties", _) => set(keyword, value.clone()),
+            ("minimum" | "maximum", _) => {
+                let strict = if keyword == "minimum" { "exclusiveMinimum" } else { "exclusiveMaximum" };
+                let keyword =
+                    if schema.keywords.get(strict).is_some_and(|flag| flag == true) { strict } else { keyword };
+                match value.as_f64().filter(|bound| bound.fract() != 0.0) {
+                    // The API server holds a whole number against the whole part of a bound, so 0 passes for at least 0.5.
+                    Some(bound) => fractional_bounds.push(json!({
+                        "if": {"type": "integer"}, "then": {keyword: bound as i64}, "else": {keyword: bound},
+                    })),
+                    None => set(keyword, value.clone()),
+                }
+            }
+            ("minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties", _) => {
+                set(keyword, value.clone())
+            }
             ("pattern", _) => set(PATTERN, value.clone()),
             ("format", _) if known_format(schema).is_some() => set(FORMAT, value.clone()),
             ("multipleOf", _) => set(MULTIPLE_OF, value.clone()),
@@ -134,6 +145,9 @@ fn translate(schema: &Schema) -> Value {
             ("not", _) => _ = alternatives.insert(keyword.clone(), nested(value)),
             _ => {}
         }
+    }
+    if !fractional_bounds.is_empty() {
+        set("allOf", fractional_bounds.into());
     }
     if !alternatives.is_empty() {
         set("if", json!({"type": "null"}));

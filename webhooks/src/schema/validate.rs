@@ -1,7 +1,7 @@
 //! Validation by the structural schema, with the API server's paths and words.
 
 use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind as Kind;
+use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use serde_json::Value;
 
 use super::trail::Trail;
@@ -65,6 +65,7 @@ fn explain(error: &ValidationError, root: &Schema, object: &Value, faults: &mut 
         Kind::Required { property } => {
             return faults.push(Fault::required(path.field(property.as_str().unwrap_or_default()), ""));
         }
+        Kind::Type { kind: TypeKind::Single(only) } => mistyped(&only.to_string(), &type_name(value).into()),
         Kind::Type { .. } => mistyped(expected_type(), &type_name(value).into()),
         Kind::Enum { options } => {
             let quoted =
@@ -158,6 +159,7 @@ mod tests {
             (json!({"type": "integer"}), json!(i64::MAX), json!(u64::MAX), r#"spec: Invalid value: "number": spec in body must be of type integer: "number""#),
             (json!({"x-kubernetes-int-or-string": true, "nullable": true}), json!(null), json!(true), r#"spec: Invalid value: "boolean": spec in body must be of type integer,string: "boolean""#),
             (json!({"minimum": 1, "exclusiveMinimum": true}), json!(2), json!(1), "spec: Invalid value: 1: spec in body should be greater than 1"),
+            (json!({"minimum": 0.5}), json!(0), json!(0.25), "spec: Invalid value: 0.25: spec in body should be greater than or equal to 0.5"),
             (json!({"multipleOf": 0.1}), json!(0.3), json!(0.35), "spec: Invalid value: 0.35: spec in body should be a multiple of 0.1"),
             (json!({"maxLength": 2}), json!("안녕"), json!("abc"), "spec: Too long: may not be more than 2 bytes"),
             (json!({"pattern": r"^\d$"}), json!("1"), json!("١"), r#"spec: Invalid value: "١": spec in body should match '^\d$'"#),
