@@ -3,10 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod apply;
 mod check;
 mod control_plane;
 mod controller;
+mod conversion;
 mod hello_rules;
+mod library;
+mod ratcheting;
 mod rules;
 mod rules_examples;
 mod tutorial;

@@ -10,3 +10,4 @@ mod files;
 mod pinned_programs;
 mod rules;
 mod rules_examples;
+mod serve;

@@ -67,8 +67,10 @@ fn read<T: DeserializeOwned>(version: &Version, object: &Value) -> Decoded<T> {
 
 /// What does not fit `T` is a fault, and the rest is still validated. It is no reason to refuse a deletion.
 fn read_reporting<T: DeserializeOwned>(version: &Version, request: &Request, report: &mut Report) -> Option<T> {
-    let Decoded { typed, faults } = read(version, request.object);
+    let Decoded { typed, mut faults } = read(version, request.object);
     if !request.deleting {
+        // Each validator decodes the object for itself.
+        faults.retain(|fault| report.faults.iter().all(|earlier| earlier.path != fault.path));
         report.faults.extend(faults);
     }
     typed

@@ -54,7 +54,7 @@ fn guard(converter: &Converter, request: &Request) -> Mutation {
         }));
         converter.replace_saved(&mut object, stored);
     }
-    converter.refresh_saved(&mut object, request.version);
+    converter.refresh_saved(&mut object, request.version, request.managed_fields[0]);
     if let (Some(managed_fields), Some(Value::Object(metadata))) =
         (disown(converter, request), object.get_mut("metadata"))
     {

@@ -48,10 +48,14 @@ pub(super) struct Format {
 #[derive(Deserialize)]
 struct Envelope {
     path: Vec<Value>,
-    #[serde(default)]
-    value: Value,
+    #[serde(default, deserialize_with = "even_null")]
+    value: Option<Value>,
     #[serde(default)]
     mistyped: bool,
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 impl Format {
@@ -69,6 +73,7 @@ impl Format {
         let (suffix, value) = match &node.state {
             State::Present => ("", "{}".to_owned()),
             State::Set(value) | State::Mistyped(value) => ("", text(value)),
+            State::Shown => ("", String::new()),
             State::Absent => (ABSENT, String::new()),
             State::Order(steps) => (ORDER, text(&encode_path(steps))),
         };
@@ -89,7 +94,7 @@ impl Format {
     }
 
     pub fn write_index(&self, nodes: &[Node]) -> (String, Value) {
-        let listed = nodes.iter().filter(|node| !matches!(node.state, State::Absent | State::Order(_)));
+        let listed = nodes.iter().filter(|node| !matches!(node.state, State::Shown | State::Absent | State::Order(_)));
         (format!("{}{INDEX}", self.prefix), text(&listed.map(|node| encode_path(&node.path)).collect()).into())
     }
 
@@ -111,7 +116,7 @@ impl Format {
 
     /// The path that an annotation is about, for people.
     pub fn describe(&self, key: &str, value: &str) -> Option<String> {
-        let node = decode(key.strip_prefix(&self.prefix)?, value)?;
+        let node = decode(key.strip_prefix(&self.prefix)?, value).filter(|node| node.state != State::Shown)?;
         let bare = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let mut path = String::new();
         for step in &node.path {
@@ -167,8 +172,8 @@ fn unspell(name: &str) -> Option<Vec<Step<'_>>> {
 fn decode<'a>(name: &'a str, text: &str) -> Option<Node<'a>> {
     let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
     let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {
-        Some(path) if suffix == ABSENT => (path, Value::Null, false),
-        Some(path) => (path, serde_json::from_str(text).ok()?, false),
+        Some(path) if suffix == ABSENT || text.is_empty() => (path, None, false),
+        Some(path) => (path, Some(serde_json::from_str(text).ok()?), false),
         None => {
             let envelope: Envelope = serde_json::from_str(text).ok()?;
             (decode_path(envelope.path)?, envelope.value, envelope.mistyped)
@@ -176,11 +181,12 @@ fn decode<'a>(name: &'a str, text: &str) -> Option<Node<'a>> {
     };
     let state = match (suffix, value) {
         (ABSENT, _) => State::Absent,
-        (ORDER, Value::Array(steps)) => State::Order(decode_path(steps)?),
+        (ORDER, Some(Value::Array(steps))) => State::Order(decode_path(steps)?),
         (ORDER, _) => return None,
-        (_, value) if mistyped => State::Mistyped(Cow::Owned(value)),
-        (_, Value::Object(fields)) if fields.is_empty() => State::Present,
-        (_, value) => State::Set(Cow::Owned(value)),
+        (_, None) => State::Shown,
+        (_, Some(value)) if mistyped => State::Mistyped(Cow::Owned(value)),
+        (_, Some(Value::Object(fields))) if fields.is_empty() => State::Present,
+        (_, Some(value)) => State::Set(Cow::Owned(value)),
     };
     Some(Node { path, state })
 }
@@ -251,7 +257,7 @@ fn trustworthy(root: &Schema, node: &Node) -> bool {
         State::Present => !at_field || well_typed(schema, &Value::Object(Map::new())),
         State::Set(value) => at_field && well_typed(schema, value),
         State::Mistyped(_) => at_field,
-        State::Absent | State::Order(_) => true,
+        State::Shown | State::Absent | State::Order(_) => true,
     }
 }
 

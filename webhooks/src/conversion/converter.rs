@@ -1,29 +1,29 @@
 //! Routing an object through the chain of versions.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::annotations::{Format, SavedField};
 use super::carrier::{ANNOTATION_LIMIT, Carrier, annotation_bytes, settle_nulls};
 use super::crossing::Crossing;
-use super::{ConversionError, Mapping};
+use super::{ConversionError, Mapping, Purpose, pruning};
 use crate::schema::Crd;
-
-/// Who will read the converted object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// A client, or etcd.
-    Reading,
-    /// The API server's field manager, which needs [marks](super::pruning).
-    FieldManagement,
-}
 
 /// A mapping, and the indices of the two versions that it joins.
 pub(crate) struct Link {
-    pub older: usize,
-    pub newer: usize,
-    pub mapping: Box<dyn Mapping>,
+    older: usize,
+    newer: usize,
+    mapping: Box<dyn Mapping>,
+    /// Backward, then forward.
+    only_moves: [OnceLock<bool>; 2],
+}
+
+impl Link {
+    pub fn new(older: usize, newer: usize, mapping: Box<dyn Mapping>) -> Self {
+        Self { older, newer, mapping, only_moves: Default::default() }
+    }
 }
 
 /// Converts one CRD's objects. Its links form a tree over the versions, or there are none and objects are copied.
@@ -116,20 +116,30 @@ impl Converter {
         let mut carrier = Carrier::new(fields, |key| self.is_saved_key(key));
         let refill = purpose == Purpose::FieldManagement || !carrier.saved.is_empty();
         settle_nulls(&self.crd.versions[from].schema, &mut carrier.content, refill);
-        for (near, far, link) in self.route(from, to) {
-            let crossing = Crossing {
-                from: &self.crd.versions[near],
-                to: &self.crd.versions[far],
-                from_format: &self.formats[near],
-                to_format: &self.formats[far],
-                mapping: link.mapping.as_ref(),
-                forward: link.older == near,
-            };
+        for crossing in self.crossings(from, to) {
             crossing.carry(&mut carrier, purpose);
             #[cfg(test)]
             self.tamper.inspect(|tamper| tamper(&mut carrier.saved));
         }
         carrier.into_object()
+    }
+
+    /// What converting an object with these `managedFields` may be for.
+    pub fn purpose(&self, managed_fields: Option<&RawValue>, from: usize, to: usize) -> Purpose {
+        let relevant = managed_fields.filter(|_| self.crossings(from, to).any(|step| pruning::needs_marks(&step)));
+        relevant.map_or(Purpose::Reading, |entries| Purpose::of(entries, &self.crd.versions[to].api_version))
+    }
+
+    fn crossings(&self, from: usize, to: usize) -> impl Iterator<Item = Crossing<'_>> {
+        self.route(from, to).map(|(near, far, link)| Crossing {
+            from: &self.crd.versions[near],
+            to: &self.crd.versions[far],
+            from_format: &self.formats[near],
+            to_format: &self.formats[far],
+            mapping: link.mapping.as_ref(),
+            forward: link.older == near,
+            only_moves: &link.only_moves[usize::from(link.older == near)],
+        })
     }
 
     /// Each step on the way: the version left, the version reached, and the link between them.
@@ -143,7 +153,7 @@ impl Converter {
 
     /// Brings an object's saved annotations up to date with its content, so that what an edit has overridden cannot
     /// come back later, and removes any that are damaged or forged.
-    pub fn refresh_saved(&self, object: &mut Value, version: usize) {
+    pub fn refresh_saved(&self, object: &mut Value, version: usize, managed_fields: Option<&RawValue>) {
         let mut pending = self.versions_saved_on(object);
         if pending.is_empty() {
             return;
@@ -153,7 +163,7 @@ impl Converter {
         let mut travelled = object.clone();
         while let Some(farthest) = pending.pop() {
             travelled = self.convert(travelled, version, farthest, Purpose::Reading);
-            travelled = self.convert(travelled, farthest, version, Purpose::Reading);
+            travelled = self.convert(travelled, farthest, version, self.purpose(managed_fields, farthest, version));
             pending.retain(|&other| !self.route(version, farthest).any(|(_, passed, _)| passed == other));
         }
         let mut saved = self.saved_annotations(&travelled);

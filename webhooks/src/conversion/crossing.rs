@@ -1,5 +1,7 @@
 //! One step between neighbouring versions: map, restore the target's saved data, save the source's.
 
+use std::sync::OnceLock;
+
 use serde_json::{Map, Value};
 
 use super::annotations::Format;
@@ -16,6 +18,8 @@ pub(super) struct Crossing<'a> {
     pub to_format: &'a Format,
     pub mapping: &'a dyn Mapping,
     pub forward: bool,
+    /// Whether the mapping only copies, moves and drops values in this direction, once that is known.
+    pub only_moves: &'a OnceLock<bool>,
 }
 
 impl Crossing<'_> {
@@ -28,7 +32,8 @@ impl Crossing<'_> {
         carrier.saved.retain(|key, _| !spent.iter().any(|prefix| key.starts_with(*prefix)));
 
         let mut lost = diff(&self.from.schema, source, &view);
-        if purpose == Purpose::FieldManagement && pruning::add_marks(self, source, &target, &mut lost) {
+        if purpose == Purpose::FieldManagement && pruning::needs_marks(self) {
+            lost.extend(pruning::marks(self, source, &target, &lost));
             carrier.saved.extend([self.from_format.write_index(&lost)]);
         }
         carrier.saved.extend(lost.iter().map(|node| self.from_format.write(node)));

@@ -80,12 +80,11 @@ impl<'a> Differ<'a> {
         let others: HashMap<&Step, &Value> = had.iter().zip(have).collect();
         for (step, item) in wanted.iter().zip(want) {
             self.path.push(step.clone());
-            // Pruning an item must remove a key, even if the item is on show.
+            let other = others.get(step);
             if reordered {
-                self.emit(State::Present);
+                self.emit(if other.is_some() { State::Shown } else { State::Present });
             }
             if let (Step::Item(_), Value::Object(fields)) = (step, item) {
-                let other = if others.is_empty() { None } else { others.get(step) };
                 self.fields(item_schema, fields, other.and_then(|other| other.as_object()));
             }
             self.path.pop();

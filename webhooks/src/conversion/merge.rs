@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::align::align;
+use super::node::identities;
 use crate::schema::Schema;
 
 /// `full` with the edit that turned `seen` into `now`, where `seen` is what an editor could see of `full`.
@@ -51,19 +52,26 @@ fn merge_list(schema: Option<&Schema>, full: &[Value], seen: &[Value], now: &[Va
     let item_schema = schema.and_then(|schema| schema.items.as_deref());
     let seen_in_full = align(schema, full, seen);
     let now_in_seen = align(schema, seen, now);
+    // An added item is a hidden one only if their keys say so.
+    let keyed = [full, now].iter().all(|list| identities(schema, list).is_some());
+    let now_in_full = match keyed {
+        true => align(schema, full, now),
+        false => now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]).collect(),
+    };
     let mut entries = Vec::new();
     for (index, (item, in_seen)) in now.iter().zip(&now_in_seen).enumerate() {
-        let in_full = in_seen.and_then(|in_seen| seen_in_full[in_seen]);
+        let in_full = now_in_full[index];
         let value = match (in_full, in_seen.map(|in_seen| &seen[in_seen])) {
             (Some(in_full), seen) => merge(item_schema, Some(&full[in_full]), seen, Some(item)),
             // The mapping made this item up, and the editor left it alone.
             (None, Some(seen)) if seen == item => None,
             (None, _) => Some(item.clone()),
         };
-        entries.extend(value.map(|value| Entry { value, in_full, in_now: Some(index) }));
+        // An added item goes where the editor put it.
+        entries.extend(value.map(|value| Entry { value, in_full: in_seen.and(in_full), in_now: Some(index) }));
     }
     let mut shown = vec![false; full.len()];
-    seen_in_full.iter().flatten().for_each(|&index| shown[index] = true);
+    seen_in_full.iter().chain(&now_in_full).flatten().for_each(|&index| shown[index] = true);
     let hidden = (0..full.len()).filter(|&index| !shown[index]);
     entries.extend(hidden.map(|index| Entry { value: full[index].clone(), in_full: Some(index), in_now: None }));
 

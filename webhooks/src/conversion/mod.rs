@@ -23,8 +23,9 @@ use serde_json::Value;
 
 pub use annotations::SavedField;
 pub(crate) use carrier::{ANNOTATION_LIMIT, annotation_bytes};
-pub(crate) use converter::{Converter, Link, Purpose};
+pub(crate) use converter::{Converter, Link};
 pub(crate) use merge::merge;
+pub(crate) use pruning::Purpose;
 pub use review::{Conversion, Reviewed, review};
 pub(crate) use typed::TypedMapping;
 

@@ -27,6 +27,8 @@ pub(super) struct Node<'a> {
 pub(super) enum State<'a> {
     /// An object or a list item stands here; its fields are nodes of their own.
     Present,
+    /// The other version shows this, so nothing is saved. It has an annotation only so that apply can remove one.
+    Shown,
     Set(Cow<'a, Value>),
     /// As `Set`, for a value whose type the schema refuses.
     Mistyped(Cow<'a, Value>),
@@ -128,20 +130,31 @@ pub(super) fn remove(object: &mut Value, path: &[Step]) {
     }
 }
 
-/// `object` with the nodes put into it, and their missing parents made.
-pub(super) fn with_nodes(mut object: Value, nodes: &[Node]) -> Value {
+/// `object` with the nodes put into it, and their missing parents made. An item that was on show and is missing has been
+/// deleted, along with what was saved inside it, unless `revive` says otherwise.
+pub(super) fn with_nodes(mut object: Value, nodes: &[Node], revive: bool) -> Value {
+    let is_item = |step: &Step| !matches!(step, Step::Field(_));
+    let makes_item = |node: &&Node| {
+        node.path.last().is_some_and(is_item)
+            && (node.state == State::Present || (revive && node.state == State::Shown))
+    };
+    let mut items: Vec<&Node> = nodes.iter().filter(makes_item).collect();
+    items.sort_by_key(|node| node.path.len());
+    for Node { path, .. } in items {
+        make(&mut object, path, path[..path.len() - 1].iter().rposition(is_item));
+    }
     for Node { path, state } in nodes {
+        let last_item = path.iter().rposition(is_item);
         match state {
             State::Absent => remove(&mut object, path),
-            State::Order(_) => {}
-            State::Present | State::Set(_) | State::Mistyped(_) => {
-                let place = path.iter().fold(&mut object, |value, step| step.enter_or_make(value));
-                match (state, path.last()) {
-                    (State::Set(value) | State::Mistyped(value), _) => *place = value.as_ref().clone(),
-                    (_, Some(Step::Field(_))) if !place.is_object() => *place = Value::Object(Map::new()),
-                    _ => {}
-                }
+            State::Set(value) | State::Mistyped(value) => {
+                make(&mut object, path, last_item).into_iter().for_each(|place| *place = value.as_ref().clone());
             }
+            State::Present if last_item != Some(path.len() - 1) => {
+                let place = make(&mut object, path, last_item).filter(|place| !place.is_object());
+                place.into_iter().for_each(|place| *place = Value::Object(Map::new()));
+            }
+            State::Present | State::Shown | State::Order(_) => {}
         }
     }
     for node in nodes {
@@ -152,7 +165,13 @@ pub(super) fn with_nodes(mut object: Value, nodes: &[Node]) -> Value {
     object
 }
 
-/// Puts the items that `order` names in that order, before any that a client has added.
+/// The place at `path`, made if need be. The steps up to and including `existing` must be there already.
+fn make<'v>(object: &'v mut Value, path: &[Step], existing: Option<usize>) -> Option<&'v mut Value> {
+    let (found, made) = path.split_at(existing.map_or(0, |index| index + 1));
+    Some(made.iter().fold(find_mut(object, found)?, |value, step| step.enter_or_make(value)))
+}
+
+/// Puts the items in `order`. Those that a client has added take the places of those that it has removed, or go last.
 fn sort(items: &mut [Value], order: &[Step]) {
     if items.len() == order.len() && order.iter().zip(&*items).all(|(step, item)| step.names(item)) {
         return;
@@ -165,7 +184,13 @@ fn sort(items: &mut [Value], order: &[Step]) {
         };
         ranks.get(&step).copied()
     };
-    items.sort_by_cached_key(|item| rank(item).unwrap_or(usize::MAX));
+    let known: Vec<Option<usize>> = items.iter().map(rank).collect();
+    let taken: HashSet<usize> = known.iter().flatten().copied().collect();
+    let mut free = (0..).filter(|rank| !taken.contains(rank));
+    let mut ranked: Vec<_> =
+        known.iter().zip(&mut *items).map(|(rank, item)| (rank.or_else(|| free.next()), item.take())).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    items.iter_mut().zip(ranked).for_each(|(place, (_, item))| *place = item);
 }
 
 /// Whether a value and everything in it have the JSON types that the schema asks for.

@@ -30,11 +30,11 @@ pub(super) fn restore(crossing: &Crossing, sent: &Value, saved: &Saved) -> Resto
     if saved.nodes.is_empty() && saved.index.is_empty() {
         return Restored { view: crossing.back(&plain), target: plain };
     }
-    let whole = with_nodes(plain, &saved.nodes);
-    let whole = match pruning::finish(crossing, sent, whole, saved) {
-        Ok(pruned) => return pruned,
-        Err(whole) => whole,
-    };
+    let gone = pruning::pruned_paths(saved);
+    let whole = with_nodes(plain, &saved.nodes, !gone.is_empty());
+    if !gone.is_empty() {
+        return pruning::finish(crossing, sent, whole, gone);
+    }
     let view = try_map(|| crossing.back(&whole));
     let view = match view {
         Some(view) if agrees(&crossing.from.schema, &view, &[sent]) => return Restored { target: whole, view },

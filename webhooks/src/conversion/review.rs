@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Purpose, annotation_bytes};
+use super::annotation_bytes;
 use crate::Webhook;
 use crate::wire::{self, NotAReview, Text, clip, write_json};
 
@@ -139,10 +139,7 @@ fn convert<'a>(
     let (converter, crd) = (webhook.converter(), webhook.crd());
     let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
     let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
-    // The field manager takes managedFields off a stored object before it converts it. Nothing else does.
-    let stored = object.raw("uid").is_some() && object.raw("resourceVersion").is_some();
-    let purpose =
-        if stored && object.raw("managedFields").is_none() { Purpose::FieldManagement } else { Purpose::Reading };
+    let purpose = converter.purpose(object.raw("managedFields"), from, to);
 
     let value = object.value.take();
     object.value = catch_unwind(AssertUnwindSafe(|| converter.convert(value, from, to, purpose))).map_err(|panic| {

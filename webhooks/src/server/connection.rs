@@ -61,7 +61,7 @@ impl Connections {
             _ = self.stalled(&progress) => return,
             () = self.closing.cancelled() => return,
         };
-        progress.enter(Phase::Head);
+        progress.enter(Phase::Unused);
         let stalled = self.exchange(&mut stream, &progress, admitted).await;
         drop(counted);
         let _ = timeout(LINGER, self.close(stream, stalled)).await;
@@ -112,8 +112,8 @@ impl Connections {
             let crowded = self.open.load(Ordering::Relaxed) >= limits.connections;
             let allowed = match seen.0 {
                 Phase::Handling => continue,
-                Phase::Idle => limits.idle_timeout,
-                Phase::Head if crowded => limits.header_timeout.min(CROWDED_TIMEOUT),
+                Phase::Unused | Phase::Head if crowded => limits.header_timeout.min(CROWDED_TIMEOUT),
+                Phase::Unused | Phase::Idle => limits.idle_timeout,
                 Phase::Head => limits.header_timeout,
                 Phase::Replying => limits.body_timeout,
             };

@@ -10,9 +10,11 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
+    /// No request has come yet. The API server dials spare connections, and keeps them for later.
+    Unused,
     /// Between requests.
     Idle,
-    /// The first request has not begun, or a later one has but its head is unfinished.
+    /// A handshake or a request's head has begun.
     Head,
     /// The handler has the request, and keeps its own time.
     Handling,
@@ -24,7 +26,7 @@ pub(super) enum Phase {
 pub(super) struct Progress(AtomicU64);
 
 impl Progress {
-    const PHASES: [Phase; 4] = [Phase::Idle, Phase::Head, Phase::Handling, Phase::Replying];
+    const PHASES: [Phase; 5] = [Phase::Unused, Phase::Idle, Phase::Head, Phase::Handling, Phase::Replying];
 
     pub fn new() -> Self {
         Self(AtomicU64::new(Phase::Head as u64))
@@ -32,11 +34,11 @@ impl Progress {
 
     pub fn get(&self) -> (Phase, u64) {
         let packed = self.0.load(Ordering::Relaxed);
-        (Self::PHASES[(packed % 4) as usize], packed / 4)
+        (Self::PHASES[(packed % 8) as usize], packed / 8)
     }
 
     pub fn enter(&self, phase: Phase) {
-        self.0.store((self.get().1 + 1) * 4 + phase as u64, Ordering::Relaxed);
+        self.0.store((self.get().1 + 1) * 8 + phase as u64, Ordering::Relaxed);
     }
 
     fn advance(&self, from: Phase, to: Phase) {
@@ -57,6 +59,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<'_, S> {
         let before = buffer.filled().len();
         let result = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if buffer.filled().len() > before {
+            self.progress.advance(Phase::Unused, Phase::Head);
             self.progress.advance(Phase::Idle, Phase::Head);
         }
         result

@@ -65,7 +65,7 @@ pub(super) fn edit(schema: &Schema, object: &Value, rng: &mut StdRng) -> Value {
 }
 
 /// The API server refuses a keyed list whose keys repeat or are missing.
-fn keys_are_sound(schema: &Schema, object: &Value) -> bool {
+pub(super) fn keys_are_sound(schema: &Schema, object: &Value) -> bool {
     places(schema, object).into_iter().all(|(pointer, place)| {
         let (Some(place), Some(Value::Array(items))) = (place, object.pointer(&pointer)) else { return true };
         let keys: Option<Vec<Vec<&Value>>> = match &place.list_type {

@@ -52,7 +52,8 @@ impl Step<'_> {
     }
 
     fn edits_win(&self, object: &Value, rng: &mut StdRng) -> Option<String> {
-        let shown = self.there(object);
+        let purpose = if rng.random() { Purpose::Reading } else { Purpose::FieldManagement };
+        let shown = self.webhook.converter().convert(object.clone(), self.from, self.to, purpose);
         let edited = edit::edit(&self.target().schema, &shown, rng);
         let change = difference(&self.content(&shown), &self.content(&edited), "")?;
         let context = format!("after an edit in {} ({change})", self.target().name);
@@ -61,8 +62,13 @@ impl Step<'_> {
             return Some(format!("{context}, reading it back, {change}"));
         }
 
-        // A field must survive if the edit did not reach it, and having it would not change what the editor sees.
         let schema = &self.source().schema;
+        let sound = |object: &Value| edit::keys_are_sound(schema, object);
+        if !sound(&stored) && sound(object) && sound(&self.plain(&edited, self.to, self.from)) {
+            return Some(format!("{context}, a list has one key twice"));
+        }
+
+        // A field must survive if the edit did not reach it, and having it would not change what the editor sees.
         let plainly = |view: &Value| flatten(schema, &self.plain(view, self.to, self.from));
         let (before, after) = (plainly(&shown), plainly(&edited));
         let reached = |path: &Path| (1..=path.len()).any(|end| before.get(&path[..end]) != after.get(&path[..end]));

@@ -66,7 +66,7 @@ impl Builder {
     /// As [`convert`](Self::convert), on JSON.
     pub fn mapping(mut self, older: &str, newer: &str, mapping: impl Mapping + 'static) -> Self {
         if let (Some(older), Some(newer)) = (self.index(older), self.index(newer)) {
-            self.links.push(Link { older, newer, mapping: Box::new(mapping) });
+            self.links.push(Link::new(older, newer, Box::new(mapping)));
         }
         self
     }

@@ -55,6 +55,18 @@ fn replacing_the_item_on_show_keeps_the_rest_of_the_list() {
 }
 
 #[test]
+fn a_deleted_entry_leaves_no_hidden_item_behind() {
+    let variable = |name: &str| json!({"name": name, "value": "x", "secret": true});
+    // The second order is not the map's, so it is saved too.
+    for names in [["a", "b"], ["b", "a"]] {
+        let spec = edited_in_v1(&mappings::map_and_list(), json!({"env": names.map(variable)}), |shown| {
+            shown["spec"]["env"] = json!({"b": "x"});
+        });
+        assert_eq!(spec, json!({"env": [variable("b")]}));
+    }
+}
+
+#[test]
 fn an_edit_overrides_a_saved_value_even_if_it_needs_saving_itself() {
     let spec = edited_in_v1(&mappings::derived(), json!({"mode": "Adaptive", "retries": 1}), |shown| {
         shown["spec"]["mode"] = "legacy".into();

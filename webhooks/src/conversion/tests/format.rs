@@ -35,6 +35,13 @@ fn readable_keys() {
         json!({"message": "hi"}),
         &saved,
     );
+    let saved = json!({"spec.hosts_name-a": "", "spec.hosts_name-b": "{}", "spec.hosts_order": r#"[{"name":"a"},{"name":"b"}]"#});
+    assert_stored_as(
+        &mappings::first_of_list(),
+        json!({"hosts": [{"name": "a"}, {"name": "b"}]}),
+        json!({"host": "a"}),
+        &saved,
+    );
     assert_stored_as(&mappings::derived(), json!({}), json!({}), &json!({"spec.retries_absent": ""}));
 }
 

@@ -180,6 +180,21 @@ pub(crate) fn split() -> Webhook {
     pair(json!({"window": text()}), json!({"window": parts}), forward, backward).build().unwrap()
 }
 
+/// `bucket/prefix` in v1, where a bucket with no prefix looks as if it had only been moved.
+pub(crate) fn joined() -> Webhook {
+    let forward: Edit = |spec| {
+        let target = spec.remove("target");
+        let parts = target.as_ref().and_then(Value::as_str).into_iter().flat_map(|target| target.splitn(2, '/'));
+        spec.extend(["bucket", "prefix"].into_iter().zip(parts).map(|(name, part)| (name.into(), part.into())));
+    };
+    let backward: Edit = |spec| {
+        let parts: Vec<&str> = ["bucket", "prefix"].into_iter().map_while(|name| spec.get(name)?.as_str()).collect();
+        let target = (!parts.is_empty()).then(|| parts.join("/").into());
+        put(spec, "target", target);
+    };
+    pair(json!({"target": text()}), json!({"bucket": text(), "prefix": text()}), forward, backward).build().unwrap()
+}
+
 /// A tagged union, a table that maps several values to one, and a value for an absent field.
 pub(crate) fn derived() -> Webhook {
     let forward: Edit = |spec| {

@@ -38,21 +38,25 @@ fn lists_keep_their_order_and_their_metadata() {
 }
 
 #[test]
-fn only_the_field_managers_conversions_get_marks() {
-    let annotations = |webhook, spec, metadata: &Value| {
+fn marks_appear_only_where_apply_would_need_them() {
+    let annotations = |webhook, spec, managers: &[(&str, &str)]| {
+        let entry = |(operation, version): &(&str, &str)| json!({"operation": operation, "apiVersion": format!("example.com/{version}")});
         let mut object = thing("v2", spec);
-        object["metadata"] = metadata.clone();
+        object["metadata"]["managedFields"] = managers.iter().map(entry).collect();
         respond(webhook, &request("v1", &[object]))["convertedObjects"][0]["metadata"]["annotations"].take()
     };
     let window = || json!({"window": {"from": "9"}});
-    let mut metadata = json!({"name": "it", "uid": "1", "resourceVersion": "2"});
-    assert_eq!(annotations(mappings::split(), window(), &metadata)["v2.things.example.com/spec.window.from"], "\"9\"");
-    assert_eq!(
-        annotations(mappings::moved(), json!({"greeting": {"text": "hi"}, "replicas": 1}), &metadata),
-        Value::Null
-    );
-    metadata["managedFields"] = json!([{}]);
-    assert_eq!(annotations(mappings::split(), window(), &metadata), Value::Null);
+    let mixed = [("Apply", "v2"), ("Update", "v1")];
+    let marks = json!({
+        "v2.things.example.com/saved_index": r#"[["spec","window"],["spec","window","from"]]"#,
+        "v2.things.example.com/spec.window": "{}",
+        "v2.things.example.com/spec.window.from": "\"9\"",
+    });
+    assert_eq!(annotations(mappings::split(), window(), &mixed), marks);
+    assert_eq!(annotations(mappings::moved(), json!({"greeting": {"text": "hi"}, "replicas": 1}), &mixed), Value::Null);
+    for managers in [&[("Apply", "v2")][..], &[("Update", "v2"), ("Apply", "v1")], &[]] {
+        assert_eq!(annotations(mappings::split(), window(), managers), Value::Null);
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::{compile, syntax};
 use crate::conversion::Mapping;
 use crate::manifest::{Diagnostic, File};
-use crate::verify::{Law, Verifier};
+use crate::verify::Verifier;
 use crate::{Crd, Webhook};
 
 /// How many generated objects each test's rules are verified on.
@@ -84,27 +84,15 @@ impl Rules {
         Self::from_file(older, newer, &file(rules))
     }
 
-    /// For mappings in which one path depends on several of the other version's. Apply may prune those inexactly.
-    #[track_caller]
-    fn inexact(older: &str, newer: &str, rules: &[&str]) -> Self {
-        Self::verified(older, newer, &file(rules), |law| law != Law::ApplyPrunes)
-    }
-
-    #[track_caller]
-    fn from_file(older: &str, newer: &str, text: &str) -> Self {
-        Self::verified(older, newer, text, |_| true)
-    }
-
     /// Whatever a test compiles must also fit the JSON Schema, and keep the laws.
     #[track_caller]
-    fn verified(older: &str, newer: &str, text: &str, binding: fn(Law) -> bool) -> Self {
+    fn from_file(older: &str, newer: &str, text: &str) -> Self {
         let crd = crd(older, newer);
         let webhook = load(text, &crd).unwrap_or_else(|mistake| panic!("{mistake}"));
         assert!(format::SCHEMA.is_valid(&yaml(text)), "the JSON Schema refuses:\n{text}");
         let documents = syntax::parse(&File::parse("rules.yaml", text).unwrap()).unwrap();
         let plan = compile::plan(&documents[0].conversions[0], &crd.versions[0], &crd.versions[1]).unwrap();
-        let outcome = Verifier::new(&webhook).seed(1).cases(CASES).run();
-        assert!(!outcome.violations.iter().any(|violation| binding(violation.law)), "{outcome}");
+        Verifier::new(&webhook).seed(1).cases(CASES).run().assert_passed();
         Self { plan, webhook }
     }
 

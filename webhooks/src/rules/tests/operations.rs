@@ -76,7 +76,7 @@ fn one_field_can_feed_two() {
 fn tables_translate_values() {
     let table = |older, newer, options: &str| {
         let rule = format!("move: {{from: spec.a, to: spec.b, {options}}}");
-        Rules::inexact(&format!("{{a: {older}}}"), &format!("{{b: {newer}}}"), &[&rule])
+        Rules::new(&format!("{{a: {older}}}"), &format!("{{b: {newer}}}"), &[&rule])
     };
     table("string", "string", "values: {rsa: RSA}").both("{a: rsa}", "{b: RSA}").both("{a: ed}", "{b: ed}");
     table("string", "string", "values: {rsa: RSA}, otherwise: drop").forward("{a: ed}", "{}");
@@ -223,7 +223,7 @@ fn rules_reach_into_items_at_any_depth() {
 
 #[test]
 fn items_are_selected_and_lists_divided() {
-    Rules::inexact(
+    Rules::new(
         "{rules: [{way: string, port: integer}]}",
         "{ingress: [{port: integer}], rules: [{way: string, port: integer}]}",
         &["rename: {'spec.rules[way=in]': spec.ingress}"],
@@ -235,7 +235,7 @@ fn items_are_selected_and_lists_divided() {
     .both("{rules: [{way: in, port: 1}]}", "{ingress: [{port: 1}]}");
 
     let params = "[{name!: string, value: string}, name]";
-    Rules::inexact(
+    Rules::new(
         &format!("{{file: string, params: {params}}}"),
         &format!("{{params: {params}}}"),
         &["move: {from: spec.file, to: 'spec.params[name=file].value', omitEmpty: true}"],
@@ -259,17 +259,17 @@ fn items_are_selected_and_lists_divided() {
 fn a_condition_divides_a_list() {
     let (older, newer) =
         ("{env: [{name: string, ref: string}]}", "{env: [{name: string}], secrets: [{name: string, ref: string}]}");
-    Rules::inexact(older, newer, &["move: {from: spec.env, to: spec.secrets, where: {older: {has: ref}}}"])
+    Rules::new(older, newer, &["move: {from: spec.env, to: spec.secrets, where: {older: {has: ref}}}"])
         .both("{env: [{name: a}, {name: b, ref: r}]}", "{env: [{name: a}], secrets: [{name: b, ref: r}]}")
         .forward("{env: [{name: b, ref: r}, {name: a}]}", "{env: [{name: a}], secrets: [{name: b, ref: r}]}");
     let by_colon = [
         "move: {from: spec.v4, to: spec.all, where: {newer: {cel: '!self.contains(\":\")'}}}",
         "move: {from: spec.v6, to: spec.all, where: {newer: {cel: 'self.contains(\":\")'}}}",
     ];
-    Rules::inexact("{v4: [string], v6: [string]}", "{all: [string]}", &by_colon)
+    Rules::new("{v4: [string], v6: [string]}", "{all: [string]}", &by_colon)
         .both("{v4: [a.b, c.d], v6: ['::1']}", "{all: [a.b, c.d, '::1']}")
         .both("{v6: ['::1']}", "{all: ['::1']}");
-    Rules::inexact(
+    Rules::new(
         "{one: string, all: [string]}",
         "{all: [string]}",
         &["move: {from: spec.one, to: spec.all, where: {newer: false}}"],
