@@ -26,12 +26,14 @@ pub(crate) enum Endpoint {
     Service { service: ObjectName, port: u16 },
 }
 
-/// A pod that may be answering calls through a Service.
+/// A pod behind a Service.
 #[derive(Debug)]
 pub(super) struct Replica {
     pub pod: String,
-    /// False while it drains.
+    /// Whether it is sent new connections.
     pub ready: bool,
+    /// Whether it may be answering calls, as it does while it drains too.
+    pub serving: bool,
 }
 
 impl Endpoint {
@@ -91,7 +93,6 @@ impl Endpoint {
     }
 }
 
-/// The pods behind a Service that are ready or still draining.
 pub(super) async fn replicas(api: &Api, service: &ObjectName) -> Result<Vec<Replica>, ClusterError> {
     let ObjectName { namespace, name } = service;
     let selector = format!("labelSelector=kubernetes.io%2Fservice-name%3D{name}");
@@ -99,11 +100,11 @@ pub(super) async fn replicas(api: &Api, service: &ObjectName) -> Result<Vec<Repl
         api.list(&format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}")).await?;
     let mut replicas: Vec<Replica> = items(&slices["items"])
         .flat_map(|slice| items(&slice["endpoints"]))
-        .filter_map(|endpoint| {
+        .map(|endpoint| {
             let conditions = &endpoint["conditions"];
             let ready = conditions["ready"] != false;
             let pod = text(&endpoint["targetRef"]["name"]).to_owned();
-            (ready || conditions["serving"] == true).then_some(Replica { pod, ready })
+            Replica { pod, ready, serving: ready || conditions["serving"] == true }
         })
         .collect();
     // A dual-stack Service lists each pod twice.

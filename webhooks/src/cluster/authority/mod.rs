@@ -74,7 +74,8 @@ impl SharedAuthority {
         let Some((secret, state)) = &self.known else { return Ok(()) };
         let replicas = match (&state.rotation, service, pod) {
             (Some(Stage::Switching { .. }), Some(service), Some(_)) => {
-                Some(Vec::from_iter(endpoint::replicas(api, service).await?.into_iter().map(|replica| replica.pod)))
+                let serving = endpoint::replicas(api, service).await?.into_iter().filter(|replica| replica.serving);
+                Some(Vec::from_iter(serving.map(|replica| replica.pod)))
             }
             _ => None,
         };

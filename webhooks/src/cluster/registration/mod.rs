@@ -138,6 +138,8 @@ impl Registrar {
         let ours = ours.filter(|config| self.registration.endpoint.is_target_of(config));
         let published = ours.fold(Bundle::default(), |all, config| all.with(&endpoint::bundle_of(config)));
         let bundle = self.trust.bundle(&self.api, &self.certificates, &published).await?;
+        let others = self.still_needed(&published, &bundle).await?;
+        let bundle = bundle.with(&others);
         let is_trusted = self.publish(&mut targets, &bundle).await?;
         if is_trusted {
             // A Service has no endpoint until a pod is ready, so a pod cannot wait for the rest.
@@ -147,7 +149,7 @@ impl Registrar {
         let is_registered = self.register(&mut targets, if bundle.is_empty() { &published } else { &bundle }).await?;
         self.is_ready |= is_trusted && is_registered;
         let is_rotating = matches!(&self.trust, Trust::Shared(authority) if authority.is_rotating());
-        Ok(if is_trusted && is_registered && !is_rotating { RESYNC } else { SETTLE })
+        Ok(if is_trusted && is_registered && !is_rotating && others.is_empty() { RESYNC } else { SETTLE })
     }
 
     /// Watches these targets and the Secret, and removes the configurations of CRDs that are no longer served.
@@ -170,6 +172,18 @@ impl Registrar {
             });
         }
         Ok(())
+    }
+
+    /// The published CAs that we have no use for, for as long as a pod of another rollout may depend on them.
+    /// That pod may get its certificate in another way, and may not be ready yet.
+    async fn still_needed(&self, published: &Bundle, ours: &Bundle) -> Result<Bundle, ClusterError> {
+        let others = published.without(ours).unexpired(OffsetDateTime::now_utc());
+        let Some(service) = self.service().filter(|_| !ours.is_empty() && !others.is_empty()) else {
+            return Ok(Bundle::default());
+        };
+        let replicas = endpoint::replicas(&self.api, service).await?;
+        let only_ours = replicas.iter().all(|replica| rollout::is_sibling(replica, self.registration.pod.as_deref()));
+        Ok(if only_ours { Bundle::default() } else { others })
     }
 
     /// Puts the bundle wherever we are called from, and says whether it has been there long enough to rely on.

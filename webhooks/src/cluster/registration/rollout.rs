@@ -22,8 +22,8 @@ pub(super) struct RolloutWatch(Option<(Rollout, Instant)>);
 
 impl RolloutWatch {
     pub fn observe(&mut self, replicas: &[Replica], own_pod: Option<&str>, now: Instant) -> Rollout {
-        let is_sibling = |replica: &Replica| own_pod.is_none_or(|own| template(own) == template(&replica.pod));
-        let seen = match (replicas.iter().any(|replica| replica.ready), replicas.iter().all(is_sibling)) {
+        let only_siblings_serve = replicas.iter().all(|replica| !replica.serving || is_sibling(replica, own_pod));
+        let seen = match (replicas.iter().any(|replica| replica.ready), only_siblings_serve) {
             (false, _) => Rollout::NoneReady,
             (true, false) => Rollout::Mixed,
             (true, true) => Rollout::Complete,
@@ -32,6 +32,10 @@ impl RolloutWatch {
         let (_, since) = self.0.get_or_insert((seen, now));
         if now >= *since + SETTLE { seen } else { Rollout::NoneReady }
     }
+}
+
+pub(super) fn is_sibling(replica: &Replica, own_pod: Option<&str>) -> bool {
+    own_pod.is_none_or(|own| template(own) == template(&replica.pod))
 }
 
 fn template(pod: &str) -> Option<&str> {
@@ -44,7 +48,7 @@ mod tests {
 
     #[test]
     fn a_rollout_is_complete_once_only_siblings_have_served_for_a_while() {
-        let replica = |pod: &str, ready| Replica { pod: pod.into(), ready };
+        let replica = |pod: &str, ready| Replica { pod: pod.into(), ready, serving: true };
         let (mut watch, mut now) = (RolloutWatch::default(), Instant::now());
         for (replicas, expected) in [
             (vec![replica("hook-old-aaaaa", false)], Rollout::NoneReady),
