@@ -1,12 +1,17 @@
 //! Real requests in one version, which show what no reading of the configuration can.
 
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
 use super::Findings;
 use crate::Crd;
 use crate::cluster::api::{collection, items};
 use crate::cluster::{Api, ClusterError};
-use crate::schema::Version;
+use crate::schema::{Shape, Version};
+
+/// How many objects are made up from the schema, in the hope that one passes the CRD's rules and the webhook's.
+const SAMPLES: usize = 20;
 
 pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &str, findings: &mut Findings) {
     let name = &version.name;
@@ -20,8 +25,10 @@ pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &s
             None
         }
     };
+    let mut random = StdRng::seed_from_u64(0);
+    let generated = Vec::from_iter((0..SAMPLES).map(|_| version.generate(&mut random, Shape::Whole)));
     let mut last_refusal = String::new();
-    for sample in [json!({})].into_iter().chain(existing) {
+    for sample in [json!({})].into_iter().chain(existing).chain(generated) {
         match api.create_dry_run(&collection(crd, name, Some(namespace)), &probe(sample, crd, version)).await {
             Ok(_) => return findings.ok("dry run", format!("{name} accepts a new object")),
             Err(ClusterError::Refused { code, message, .. })
@@ -57,7 +64,7 @@ fn report(check: &'static str, version: &str, error: &ClusterError, findings: &m
         _ if message.contains("x509") => {
             "the caBundle does not trust the webhook's certificate: read the webhook's log"
         }
-        _ if message.contains("deadline exceeded") || message.contains("imeout") => {
+        _ if ["deadline exceeded", "i/o timeout", "Client.Timeout"].iter().any(|sign| message.contains(sign)) => {
             "open the webhook's port to the API server in firewalls and network policies, or use the host's network"
         }
         _ => "see that the webhook is running at that address, and read its log",
