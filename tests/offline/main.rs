@@ -3,10 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod charts;
 mod check;
 mod convert;
 mod echo;
 mod files;
+mod generated;
 mod pinned_programs;
 mod rules;
 mod rules_examples;

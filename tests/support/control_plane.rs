@@ -1,7 +1,7 @@
 //! A real etcd and kube-apiserver, run by `hack/control-plane`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
@@ -72,12 +72,7 @@ impl ControlPlane {
 
     /// A new administrator's client on the current runtime. It never retries, so tests see every failure.
     pub fn client(&self) -> kube::Client {
-        let kubeconfig = Kubeconfig::read_from(self.kubeconfig()).unwrap();
-        let options = KubeConfigOptions::default();
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).now_or_never().unwrap().unwrap();
-        config.proxy_url = None;
-        config.default_retry = false;
-        config.try_into().unwrap()
+        client_for(&self.kubeconfig())
     }
 
     /// Raw JSON requests, such as `plane.resource("apps/v1", "deployments").namespace(&namespace)`.
@@ -154,6 +149,15 @@ impl ControlPlane {
         writeln!(script.child.stdin.as_mut().unwrap(), "{command}").unwrap();
         script.expect_ok();
     }
+}
+
+/// [`ControlPlane::client`] for any cluster.
+pub fn client_for(kubeconfig: &Path) -> kube::Client {
+    let (kubeconfig, options) = (Kubeconfig::read_from(kubeconfig).unwrap(), KubeConfigOptions::default());
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).now_or_never().unwrap().unwrap();
+    config.proxy_url = None;
+    config.default_retry = false;
+    config.try_into().unwrap()
 }
 
 impl Script {

@@ -5,16 +5,24 @@
 
 mod control_plane;
 mod files;
+mod installation;
+mod migration;
 mod operator;
 mod process;
 mod resource;
 mod serving;
+mod traffic;
 mod wait;
 
-pub use control_plane::ControlPlane;
+pub use control_plane::{ControlPlane, client_for};
 pub use files::{corpus, pinned, program, repository, shared, yaml};
+pub use installation::{
+    HELLO_CRD, ca_bundles, decoded, documents, hello_object, helm_template, old_fixture, tls_files,
+};
+pub use migration::{migrate_killed_halfway_under_edits, stored_hellos, stored_versions, upgraded_with_old_hellos};
 pub use operator::{CONTROLLER_USER, Controller, ECHO_IMAGE, hello};
 pub use process::{Output, Process, free_port, http_get, run};
 pub use resource::{Reply, Resource};
 pub use serving::{Serving, hello_plane};
+pub use traffic::Traffic;
 pub use wait::{eventually, eventually_within};
