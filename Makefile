@@ -1,9 +1,10 @@
 CARGO ?= cargo
+IMG ?= hello-operator:0.1.0
 SCRIPTS = .ci/run $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint soak bench-controller verify-examples bench-check
+.PHONY: help build release programs run test lint generate image deploy e2e soak bench-controller verify-examples bench-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,8 +26,21 @@ test: programs build ## Run every test that needs no node
 
 lint: ## Check formatting, clippy and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets --test soak --test scale -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --test e2e --test soak --test scale -- -D warnings
 	shellcheck $(SCRIPTS)
+
+generate: build ## Rewrite the charts' copies of the CRD and their values schemas
+	GENERATE=1 $(CARGO) test --locked --workspace --test offline generated::
+
+image: ## Build the image IMG; PROFILE=dev is quicker
+	hack/image $(IMG)
+
+deploy: ## Install or upgrade charts/hello with the image IMG, in the current cluster
+	image=$(IMG); helm upgrade --install hello charts/hello --namespace hello-system --create-namespace --wait \
+	  --set image.repository="$${image%:*}" --set-string image.tag="$${image##*:}"
+
+e2e: programs build ## Test with real pods of the image IMG, in the throwaway cluster that KUBECONFIG names
+	IMG=$(IMG) $(CARGO) test --locked --workspace --test e2e -- --test-threads=1 --nocapture
 
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture

@@ -32,3 +32,19 @@ jobs:
             target
           key: test-${{ runner.os }}-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.lock', 'hack/program') }}
       - run: .ci/run
+
+  e2e:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    env:
+      IMG: hello-operator:ci
+      KUBECONFIG: /tmp/kubeconfig
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: docker build --tag "$IMG" .
+      - run: kind create cluster --wait 5m
+      - run: kind load docker-image "$IMG"
+      - run: make e2e
