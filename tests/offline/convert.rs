@@ -202,6 +202,7 @@ fn doubtful_results_are_warned_of() {
     let cases = [
         (NEW.replace("0x2", "50"), "the cluster would refuse this in v1alpha1: spec.replicas"),
         (NEW.replace("Hello", "Helo"), "there is no CRD for the kind Helo"),
+        (NEW.replace("examples.com/", ""), "this Hello has no apiVersion with a group"),
         ("a: 1\n".into(), "found no Hello to convert"),
     ];
     for (input, warning) in cases {

@@ -10,6 +10,7 @@
 //! # Ok::<(), crdhook::manifest::Diagnostic>(())
 //! ```
 
+mod causes;
 mod diagnostic;
 mod emit;
 mod file;

@@ -61,7 +61,7 @@ fn refusals_name_the_cause_and_the_line() {
     let layer = |level: usize| format!("a{}: &a{0} [{}]\n", level + 1, format!("*a{level},").repeat(9));
     let bomb = format!("a0: &a0 lol\n{}", (0..20).map(layer).collect::<String>());
     let wide_bomb = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(10_000));
-    let cases: [(&[u8], Option<usize>, &str); 24] = [
+    let cases: [(&[u8], Option<usize>, &str); 27] = [
         (b"spec:\n\treplicas: 1\n", Some(2), "indented with a tab"),
         (b"spec:\n  a: 1\n\tb: 1\n", Some(3), "indented with a tab"),
         (b"a: 1\nb: 2\na: 3\n", Some(3), "duplicate key \"a\""),
@@ -76,6 +76,9 @@ fn refusals_name_the_cause_and_the_line() {
         (b"\xFF\xFEa\0\n\0\0\xD8", Some(2), "not valid UTF-16"),
         (b"a\0:\0 \x001\0", None, "without a byte order mark"),
         (b"a: 1\nb: \x1b[31m\n", Some(2), "control character U+001B"),
+        (b"```yaml\na: 1\n```\n", Some(1), "Markdown code fence"),
+        (b"a:\xC2\xA01\nb: 2\n", Some(1), "no-break space"),
+        (b"// why\n{\"a\": 1}", Some(1), "starts no comment"),
         (b"a: .inf\n", Some(1), "no infinity"),
         (b"a: 1\n~: 2\n", Some(2), "cannot be null"),
         (b"a: &a\n  b: *a\n", Some(2), "inside the value that it names"),

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, StructureStyle, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
+use super::causes::{explain, template};
 use super::node::{Entry, Form, MAX_DEPTH, Node, Parsed, Problem, Quoting, Role};
 use super::scalar::Scalar;
 
@@ -112,7 +113,7 @@ impl<'a> Builder<'a> {
                 }
                 Ok((event, range(span)))
             }
-            Some(Err(error)) => Err(self.explain(&error)),
+            Some(Err(error)) => Err(explain(self.text, self.cursor, &error)),
             None => Err(Problem::new(end..end, "invalid YAML: the text ends early")),
         }
     }
@@ -197,7 +198,7 @@ impl<'a> Builder<'a> {
             Event::Alias { .. } => None,
             _ => {
                 let problem = Problem::new(range.clone(), "a key must be text, not a mapping or a list");
-                return Err(self.template(range.start).unwrap_or(problem));
+                return Err(template(self.text, self.cursor, range.start).unwrap_or(problem));
             }
         };
         let (node, value) = self.node((event, range), depth + 1)?;
@@ -299,41 +300,6 @@ impl<'a> Builder<'a> {
             Problem::new(range.clone(), format!("aliases expand to more than this file's limit of {limit} values"))
         })?;
         Ok(())
-    }
-
-    /// Names the usual causes, which the parser's own messages do not.
-    fn explain(&self, error: &ScanError) -> Problem {
-        let at = self.text.floor_char_boundary(error.marker().byte_offset().unwrap_or(self.text.len()));
-        // A tab after a plain value is reported at that value.
-        let tab = error.info().contains("tab").then(|| self.text[at..].find('\t')).flatten();
-        let start = line_start(self.text, at + tab.unwrap_or(0));
-        let line = self.text[start..].split(['\r', '\n']).next().unwrap_or_default();
-        let indent = &line[..line.len() - line.trim_start().len()];
-        if let Some((column, blank)) = indent.char_indices().find(|&(_, blank)| blank != ' ') {
-            let name = if blank == '\t' { "a tab".into() } else { format!("U+{:04X}", u32::from(blank)) };
-            let range = start + column..start + column + blank.len_utf8();
-            return Problem::new(range, format!("this line is indented with {name}")).with_help("indent with spaces");
-        }
-        if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
-            return Problem::new(start..start + line.len(), "a merge conflict was left unresolved");
-        }
-        self.template(at).unwrap_or_else(|| Problem::new(at..at, format!("invalid YAML: {}", error.info())))
-    }
-
-    /// Finds a `{{` outside quotes and comments, from the last thing read to the end of the line at fault.
-    fn template(&self, fault: usize) -> Option<Problem> {
-        let from = line_start(self.text, self.cursor.min(fault));
-        let to = self.text[fault..].find('\n').map_or(self.text.len(), |length| fault + length);
-        let mut start = from;
-        for line in self.text[from..to].split_inclusive('\n') {
-            if let Some(column) = line.find("{{").filter(|&column| !line[..column].contains(['"', '\'', '#'])) {
-                let end = line[column..].find("}}").map_or(line.len(), |length| column + length + 2);
-                let problem = Problem::new(start + column..start + end, "this is a template that was never rendered");
-                return Some(problem.with_help("render it first, for example with `helm template`"));
-            }
-            start += line.len();
-        }
-        None
     }
 }
 

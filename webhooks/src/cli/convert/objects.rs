@@ -36,8 +36,13 @@ impl<'a> Converter<'a> {
     /// The object in the target version, unless it is to stay as it is.
     pub fn convert(&mut self, object: &Document) -> Option<Value> {
         let old = object.value();
-        let (api_version, kind) = (old.get("apiVersion")?.as_str()?, old.get("kind")?.as_str()?);
-        let (group, _) = api_version.split_once('/')?;
+        let (api_version, kind) = (old["apiVersion"].as_str().unwrap_or_default(), old["kind"].as_str()?);
+        let Some((group, _)) = api_version.split_once('/') else {
+            if self.webhooks.iter().any(|webhook| webhook.crd().kind == kind) {
+                self.warn_once(object, format!("this {kind} has no apiVersion with a group, so it stays as it is"));
+            }
+            return None;
+        };
         if self.to.split_once('/').is_some_and(|(only, _)| only != group) {
             return None;
         }

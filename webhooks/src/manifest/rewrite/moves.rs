@@ -14,7 +14,7 @@ use crate::manifest::emit::is_block;
 use crate::manifest::node::{Entry, Form, Node};
 
 /// Likeness is judged pair by pair, so it is given up beyond this many pairs in one object or item.
-const MAX_PAIRS: usize = 10_000;
+const MAX_PAIRS: usize = 250_000;
 
 /// The least [`likeness`] of two collections that are the same, or mostly so.
 const COLLECTION: u8 = 4 * 3;

@@ -105,7 +105,7 @@ fn with_plain_line_ends(text: &str, edit: impl FnOnce(String) -> Option<String>)
         _ => "\n",
     };
     let mut plain = text.replace(line_end, "\n");
-    let unfinished = !plain.ends_with('\n');
+    let unfinished = !plain.ends_with(['\r', '\n']);
     if unfinished {
         plain.push('\n');
     }
