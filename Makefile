@@ -4,7 +4,7 @@ SCRIPTS = .ci/run $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint generate image deploy e2e soak bench-controller verify-examples bench-check
+.PHONY: help build release programs run test lint fuzz generate image deploy e2e soak bench-controller verify-examples bench-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +27,8 @@ test: programs build ## Run every test that needs no node
 lint: ## Check formatting, clippy and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --test e2e --test soak --test scale -- -D warnings
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
 	shellcheck $(SCRIPTS)
 
 generate: build ## Rewrite the charts' copies of the CRD and their values schemas
@@ -41,6 +43,9 @@ deploy: ## Install or upgrade charts/hello with the image IMG, in the current cl
 
 e2e: programs build ## Test with real pods of the image IMG, in the throwaway cluster that KUBECONFIG names
 	IMG=$(IMG) $(CARGO) test --locked --workspace --test e2e -- --test-threads=1 --nocapture
+
+fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECONDS=600
+	hack/fuzz $(TARGETS)
 
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture

@@ -9,6 +9,7 @@ mod convert;
 mod echo;
 mod files;
 mod generated;
+mod fuzz_cases;
 mod pinned_programs;
 mod rules;
 mod rules_examples;

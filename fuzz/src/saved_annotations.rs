@@ -1,0 +1,67 @@
+//! Saved annotations, which any writer can forge. The input is a line `VERSION SPEC`, with the spec as JSON, and
+//! then a line `VERSION NAME VALUE` for each annotation.
+
+use crdhook::schema::{Version, names};
+use crdhook::verify::Verifier;
+use serde_json::{Value, json};
+
+use super::fixture::{CRD, WEBHOOK};
+
+pub fn check(input: &[u8]) {
+    let Some((home, object, plain)) = parse(input) else { return };
+    let well_formed = home.validate(&object).is_empty() && !has_null(&object["spec"]);
+    for away in CRD.versions.iter().filter(|away| away.name != home.name) {
+        let there = convert(&object, away);
+        assert_eq!(there["metadata"]["name"], "a");
+        assert_eq!(there["status"], convert(&plain, away)["status"], "status cannot be forged");
+        assert_eq!(away.prune(&mut there.clone()), [], "no unknown field can be smuggled in");
+        for key in there["metadata"]["annotations"].as_object().into_iter().flat_map(|all| all.keys()) {
+            assert_eq!(names::annotation_key(key), Ok(()), "{key}");
+        }
+        let back = convert(&there, home);
+        if well_formed {
+            assert_eq!(back["spec"], object["spec"], "what a client wrote it reads back, by way of {there}");
+        }
+        if well_formed && !has_null(&there["spec"]) {
+            assert_eq!(convert(&back, away)["spec"], there["spec"], "there and back, by way of {back}");
+        }
+    }
+    let guarded = WEBHOOK.mutate(plain.clone(), Some(&object)).expect("the object is of this CRD");
+    assert_eq!(guarded["metadata"]["name"], "a");
+    if well_formed && object == plain {
+        Verifier::new(&WEBHOOK).seed(input.len() as u64).cases(0).objects(vec![object]).run().assert_passed();
+    }
+}
+
+/// The version, and the object with its annotations and without.
+fn parse(input: &[u8]) -> Option<(&'static Version, Value, Value)> {
+    let mut lines = str::from_utf8(input).ok()?.lines();
+    let (version, spec) = lines.next()?.split_once(' ')?;
+    let (version, spec) = (CRD.version(version)?, serde_json::from_str::<Value>(spec).ok()?);
+    let mut plain =
+        json!({"apiVersion": version.api_version, "kind": CRD.kind, "metadata": {"name": "a"}, "spec": spec});
+    version.prune(&mut plain);
+    let mut object = plain.clone();
+    for line in lines {
+        let [owner, name, value] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
+        let key = format!("{owner}.{}/{name}", CRD.name);
+        // The API server lets no other key through.
+        if names::annotation_key(&key).is_ok() {
+            object["metadata"]["annotations"][key] = value.into();
+        }
+    }
+    Some((version, object, plain))
+}
+
+fn convert(object: &Value, version: &Version) -> Value {
+    WEBHOOK.convert(object.clone(), &version.name).expect("no content makes a conversion fail")
+}
+
+/// Apply sends `null` for an object that it has emptied, so a `null` may come back as `{}`.
+fn has_null(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(has_null),
+        Value::Array(items) => items.iter().any(has_null),
+        other => other.is_null(),
+    }
+}
