@@ -1,8 +1,13 @@
 //! Other projects' CRDs behind the API server, converted by the rules in `examples/`. One process serves them all.
 
+use crdhook::schema::Schema;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use crate::apply::wrong_pairs;
 use crate::support::{ControlPlane, Resource, Serving, corpus, program, repository, yaml};
 
 /// An object with things that the other version cannot say, and an edit made through that version.
@@ -169,4 +174,102 @@ async fn a_build_keeps_what_only_v1alpha1_has() {
         change: [("/spec/paramValues/0/value", json!("c")), ("/spec/builder/image", json!("c"))],
     };
     edit.check().await;
+}
+
+/// Leaves out some optional fields and list items, at any depth.
+fn thinned(value: &Value, schema: &Schema, rng: &mut StdRng) -> Value {
+    match value {
+        Value::Object(fields) => (fields.iter())
+            .filter_map(|(name, field)| {
+                let stays = schema.required.contains(name) || rng.random_bool(0.7);
+                let rest = thinned(field, schema.child(name).unwrap(), rng);
+                // With no webhook at all, the API server refuses an apply that leaves `{}` in place of an object's fields.
+                let rest = if rest == json!({}) { field.clone() } else { rest };
+                stays.then_some((name, rest))
+            })
+            .collect(),
+        Value::Array(items) => (items.iter())
+            .filter_map(|item| rng.random_bool(0.8).then(|| thinned(item, schema.items.as_ref().unwrap(), rng)))
+            .collect(),
+        scalar => scalar.clone(),
+    }
+}
+
+/// Applies seeded pairs of parts of these specs in `home`, with a manager of the `other` version in between.
+/// `APPLY_PAIRS` asks for more pairs.
+async fn apply_prunes(crd: &str, [home, other]: [&str; 2], specs: &str) {
+    let Some(plane) = plane().await else { return };
+    let crd = crdhook::Crd::new(plane.crds().get(crd).await.unwrap()).unwrap();
+    let (version, specs) = (crd.version(home).unwrap(), yaml(specs));
+    let rng = &mut StdRng::seed_from_u64(5);
+    let mut spec = || thinned(specs.as_array().unwrap().choose(rng).unwrap(), &version.schema.properties["spec"], rng);
+    let count = std::env::var("APPLY_PAIRS").map_or(12, |count| count.parse().unwrap());
+    let pairs = (0..count).map(|_| [spec(), spec()]).collect();
+    let resource = plane.resource(&version.api_version, &crd.plural).namespace(&plane.namespace("pairs").await);
+    let wrong = wrong_pairs(&resource, &crd.kind, other, pairs).await;
+    assert!(wrong.is_empty(), "{} of {count} pairs ended wrong in {home}:\n{}", wrong.len(), wrong.join("\n"));
+}
+
+#[tokio::test]
+async fn apply_prunes_cronjobs() {
+    let crd = "cronjobs.batch.tutorial.kubebuilder.io";
+    let v2 = "
+        - {schedule: {minute: '5', hour: '*', month: '1'}, suspend: true, jobTemplate: {}}
+        - {schedule: {hour: '3', dayOfMonth: 1 2, dayOfWeek: MON}, startingDeadlineSeconds: 60, jobTemplate: {}}";
+    apply_prunes(crd, ["v2", "v1"], v2).await;
+    let v1 = "
+        - {schedule: 5 * * 1 *, suspend: true, jobTemplate: {}}
+        - {schedule: '* * * * *', startingDeadlineSeconds: 60, jobTemplate: {}}
+        - {schedule: '@hourly', suspend: false, jobTemplate: {}}";
+    apply_prunes(crd, ["v1", "v2"], v1).await;
+}
+
+#[tokio::test]
+async fn apply_prunes_certificates_and_issuers() {
+    let v1 = "
+        - secretName: s
+          issuerRef: {name: ca}
+          subject: {organizations: [o], countries: [c]}
+          privateKey: {algorithm: ECDSA, encoding: PKCS8, size: 256, rotationPolicy: Always}
+          uris: [u]
+        - {secretName: s, issuerRef: {name: ca}, privateKey: {algorithm: Ed25519}, emailAddresses: [e], subject: {organizations: [p]}}";
+    apply_prunes("certificates.cert-manager.io", ["v1", "v1alpha2"], v1).await;
+    let v1alpha2 = "
+        - {secretName: s, issuerRef: {name: ca}, organization: [o], subject: {countries: [c]}, keySize: 256, uriSANs: [u]}
+        - {secretName: s, issuerRef: {name: ca}, keyAlgorithm: rsa, keyEncoding: pkcs1, privateKey: {rotationPolicy: Never}}";
+    apply_prunes("certificates.cert-manager.io", ["v1alpha2", "v1"], v1alpha2).await;
+    let issuers = "
+        - acme: {server: s, email: e, privateKeySecretRef: {name: k}, solvers: [{http01: {}}, {dns01: {cloudDNS: {project: a}}}]}
+        - {ca: {secretName: s}, selfSigned: {}}";
+    apply_prunes("issuers.cert-manager.io", ["v1", "v1alpha2"], issuers).await;
+}
+
+#[tokio::test]
+async fn apply_prunes_builds() {
+    let v1beta1 = "
+        - source: {type: Git, git: {url: u, revision: r, depth: 3, cloneSecret: c}, contextDir: d}
+          strategy: {name: kaniko}
+          paramValues: [{name: dockerfile, value: f}, {name: other, value: o}, {name: builder-image, value: b}]
+          output: {image: i, pushSecret: p, platforms: [{os: linux, arch: arm64}, {os: linux, arch: amd64}]}
+          retention: {atBuildDeletion: true, failedLimit: 2}
+        - source: {type: OCI, ociArtifact: {image: i, pullSecret: c}}
+          strategy: {name: ko}
+          output: {image: i}
+          trigger: {triggerSecret: t}
+          nodeSelector: {disk: ssd, zone: a}
+        - {source: {type: Local, local: {name: l, timeout: 1m}}, strategy: {name: ko}, output: {image: i}, schedulerName: s}";
+    apply_prunes("builds.shipwright.io", ["v1beta1", "v1alpha1"], v1beta1).await;
+    let v1alpha1 = "
+        - source: {url: u, revision: r, credentials: {name: c}, contextDir: d}
+          strategy: {name: s2i, apiVersion: v}
+          dockerfile: f
+          builder: {image: b, insecure: true}
+          paramValues: [{name: other, value: o}]
+          output: {image: i, credentials: {name: p}}
+        - source: {url: u, bundleContainer: {image: i}, credentials: {name: c}}
+          sources: [{name: h, url: u}, {name: l, type: LocalCopy}]
+          strategy: {name: ko}
+          output: {image: i}
+          trigger: {secretRef: {name: t}}";
+    apply_prunes("builds.shipwright.io", ["v1alpha1", "v1beta1"], v1alpha1).await;
 }

@@ -37,6 +37,11 @@ impl Builder<'_> {
     pub(super) fn in_order(mut self) -> Block {
         self.block.unused = self.unused_fields();
         self.share_reads();
+        for take in &mut self.takes {
+            let item = take.path.iter().rposition(|step| matches!(step, Step::Select(_))).map(|position| position + 1);
+            let refilled = |steps| self.writes.iter().any(|(_, write)| write.path.starts_with(&take.path[..steps]));
+            take.item = item.filter(|&steps| steps < take.path.len() && !refilled(steps));
+        }
         let takes: Vec<Take> = std::mem::take(&mut self.takes).into_iter().chain(self.drops.drain(..)).collect();
         let (late, early): (Vec<Tidy>, Vec<Tidy>) = self.parents(&takes).into_iter().partition(|parent| {
             self.writes.iter().any(|(_, write)| write.path.starts_with(&parent.path))

@@ -72,6 +72,9 @@ pub(super) struct Take {
     pub(super) many: bool,
     /// What selected items must also pass.
     pub(super) filter: Vec<Test>,
+    /// The length of the path to a selected item that counts as emptied even if it lacks the value. Were the bare
+    /// item to show up in the other version, apply could not prune the value without the item.
+    pub(super) item: Option<usize>,
     /// Another rule reads the same place later.
     pub(super) leave: bool,
     pub(super) if_equal: Option<Value>,
@@ -171,7 +174,8 @@ impl Block {
             match read {
                 Read::Take(take) if active(take.guard) => {
                     let value = take.run(scope, root);
-                    slots[take.slot] = Held { taken: value.is_some(), value };
+                    let in_item = || take.item.is_some_and(|steps| edit::find(scope, &take.path[..steps]).is_some());
+                    slots[take.slot] = Held { taken: value.is_some() || in_item(), value };
                 }
                 Read::Take(_) => {}
                 Read::Tidy(tidy) => tidy.run(scope, &slots),

@@ -243,6 +243,7 @@ fn items_are_selected_and_lists_divided() {
     .both("{file: f, params: [{name: a}]}", "{params: [{name: a}, {name: file, value: f}]}")
     .both("{file: f}", "{params: [{name: file, value: f}]}")
     .forward("{file: ''}", "{}")
+    .backward("{params: [{name: file}]}", "{}")
     .forward("{file: f, params: [{name: file, value: g}]}", "{params: [{name: file, value: f}]}");
 
     let (older, newer) = ("{all: [{id: integer, a: string, b: string}]}", "{all: [{id: integer, b: string}]}");
