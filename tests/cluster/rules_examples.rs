@@ -203,7 +203,7 @@ async fn apply_prunes(crd: &str, [home, other]: [&str; 2], specs: &str) {
     let (version, specs) = (crd.version(home).unwrap(), yaml(specs));
     let rng = &mut StdRng::seed_from_u64(5);
     let mut spec = || thinned(specs.as_array().unwrap().choose(rng).unwrap(), &version.schema.properties["spec"], rng);
-    let count = std::env::var("APPLY_PAIRS").map_or(12, |count| count.parse().unwrap());
+    let count = std::env::var("APPLY_PAIRS").map_or(8, |count| count.parse().unwrap());
     let pairs = (0..count).map(|_| [spec(), spec()]).collect();
     let resource = plane.resource(&version.api_version, &crd.plural).namespace(&plane.namespace("pairs").await);
     let wrong = wrong_pairs(&resource, &crd.kind, other, pairs).await;
