@@ -4,21 +4,17 @@
 mod support;
 
 mod apply;
-mod check;
-mod control_plane;
-mod controller;
-mod conversion;
-mod hello_rules;
-mod library;
-mod ratcheting;
 mod certificates;
 mod charts;
 mod check;
 mod control_plane;
 mod controller;
+mod conversion;
 mod doctor;
 mod hello_rules;
+mod library;
 mod migrate;
+mod ratcheting;
 mod rules;
 mod rules_examples;
 mod tutorial;
