@@ -199,6 +199,23 @@ fn an_old_manifest_tells_a_written_selector_from_a_defaulted_one() {
 }
 
 #[test]
+fn a_webhooks_warning_points_at_its_field() {
+    let forbidden = hello("template: {image: other}");
+    expect(check("hello-webhook", &forbidden, "", ""), 1, &["error: spec.template.image: Forbidden"]);
+    expect(check("hello-webhook", &forbidden, "", "--allowed-image other"), 0, &["1 valid"]);
+    expect(check("hello-webhook", &forbidden, &forbidden, ""), 0, &["warning: spec.template.image: ", "new.yaml:5:14"]);
+}
+
+#[test]
+fn an_object_being_deleted_takes_no_new_finalizer() {
+    let with = |metadata: &str| disk("{}").replace("name: a", &format!("name: a, {metadata}"));
+    let old = with("uid: b, deletionTimestamp: '2026-01-01T00:00:00Z', finalizers: [a.b/c]");
+    expect(check("crdhook", &disk("{}"), &old, ""), 0, &["1 valid"]);
+    expect(check("crdhook", &with("finalizers: [a.b/d]"), &old, ""), 1, &["no new finalizers"]);
+    expect(check("crdhook", &with("uid: c"), &old, ""), 1, &["metadata.uid", "immutable"]);
+}
+
+#[test]
 fn an_old_object_in_another_version_is_converted() {
     let old = hello("replicas: 50");
     let new = |replicas| hello(&format!("{{message: hi, replicas: {replicas}}}")).replace("/v1", "/v1alpha1");

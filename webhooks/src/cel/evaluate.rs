@@ -45,6 +45,15 @@ impl<'a> Evaluator<'a, '_> {
         truth(&self.evaluate(node)?)
     }
 
+    /// Evaluates what will be compared with a map's keys.
+    fn key(&mut self, node: &'a Node) -> Result<Val<'a>> {
+        let key = self.evaluate(node)?;
+        if let Val::String(text) = &key {
+            self.meter.charge(text.len() / 100)?;
+        }
+        Ok(key)
+    }
+
     fn literal(&mut self, literal: &'a LiteralValue) -> Result<Val<'a>> {
         Ok(match literal {
             LiteralValue::Null => Val::Null,
@@ -75,7 +84,7 @@ impl<'a> Evaluator<'a, '_> {
                 access = Access::Optional;
             }
         }
-        let key = self.evaluate(key)?;
+        let key = self.key(key)?;
         let found = match (&from, Key::of(&key)) {
             (Val::Map(map), _) => map.get(&key),
             (Val::List(list), Some(Key::Number(index))) => {
@@ -111,7 +120,7 @@ impl<'a> Evaluator<'a, '_> {
         self.meter.charge(30)?;
         let mut pairs = Vec::new();
         for (key, item) in entries {
-            let key = self.evaluate(key)?;
+            let key = self.key(key)?;
             pairs.extend(self.item(item)?.map(|value| (key, value)));
         }
         Val::map(pairs)

@@ -9,6 +9,7 @@ use super::meter::Meter;
 use super::value::Val;
 use super::{Error, Expression, Result, json};
 use crate::schema::lists::OldItems;
+use crate::schema::ratchet::Ratchet;
 use crate::schema::trail::Trail;
 use crate::schema::{Fault, FaultKind, FieldPath, Schema, Type, Version};
 
@@ -47,7 +48,8 @@ impl Version {
     /// With `old` it is an update: transition rules apply, and faults are ratcheted.
     pub fn validate_rules(&self, object: &Value, old: Option<&Value>) -> RuleOutcome {
         let tree = self.compiled.rules.get_or_init(|| RuleTree::new(&self.schema, &mut HashMap::new()));
-        let mut walk = Walk { version: self, object, old, spent: 0, outcome: RuleOutcome::default() };
+        let ratchet = old.map(|old| Ratchet::new(&self.schema, object, old));
+        let mut walk = Walk { ratchet, spent: 0, outcome: RuleOutcome::default() };
         walk.visit(tree, &self.schema, object, old, &Trail::Root);
         walk.outcome
     }
@@ -151,9 +153,7 @@ impl Rule {
 }
 
 struct Walk<'a> {
-    version: &'a Version,
-    object: &'a Value,
-    old: Option<&'a Value>,
+    ratchet: Option<Ratchet<'a>>,
     spent: usize,
     outcome: RuleOutcome,
 }
@@ -207,7 +207,7 @@ impl Walk<'_> {
                     kind => Fault::new(kind, path, message),
                 };
                 let ratcheted =
-                    !transition && self.old.is_some_and(|old| self.version.ratchets(&trail.path(), self.object, old));
+                    !transition && self.ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&trail.path()));
                 if ratcheted { &mut self.outcome.ratcheted } else { &mut self.outcome.faults }.push(fault);
             }
             Err(error @ (Error::Failed(_) | Error::NoOverload(_))) => {

@@ -265,7 +265,7 @@ impl Rules<'_> {
             }
         }
         let is_new = |&(_, name): &(usize, &str)| finalizers(old).all(|(_, old)| old != name);
-        for (index, _) in finalizers(self.metadata).filter(is_new).filter(|_| old["deletionTimestamp"].is_string()) {
+        for (index, _) in finalizers(self.metadata).filter(|_| old["deletionTimestamp"].is_string()).filter(is_new) {
             let detail = "no new finalizers can be added if the object is being deleted";
             self.faults.push(Fault::forbidden(self.at.field("finalizers").index(index), detail));
         }

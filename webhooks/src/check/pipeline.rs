@@ -9,6 +9,7 @@ use super::finding::did_you_mean;
 use super::previous::{is_export, presumed_managed_fields};
 use super::{Finding, Severity, metadata, server_rules};
 use crate::Webhook;
+use crate::schema::ratchet::Ratchet;
 use crate::schema::trail::Trail;
 use crate::schema::{Fault, FaultKind, FieldPath, Type, Version};
 
@@ -158,7 +159,8 @@ impl<'a> Target<'a> {
     fn validate(self, object: &Value, old: Option<&Value>, findings: &mut Vec<Finding>) -> bool {
         let version = self.version;
         let mut faults = metadata::faults(&version.schema, object, old);
-        let is_ratcheted = |fault: &Fault| old.is_some_and(|old| version.ratchets(&fault.path, object, old));
+        let mut ratchet = old.map(|old| Ratchet::new(&version.schema, object, old));
+        let is_ratcheted = |fault: &Fault| ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&fault.path));
         let (mut ratcheted, fresh): (Vec<_>, Vec<_>) = version.value_faults(object).into_iter().partition(is_ratcheted);
         faults.extend(fresh);
         // A replica count that the schema has refused need not be refused twice.
@@ -239,9 +241,10 @@ impl<'a> Target<'a> {
     }
 }
 
-/// A warning is only text, but by custom starts with the field that it is about.
+/// A warning is only text, but by custom names the field that it is about before its first or second colon.
 fn webhook_warning(text: String, object: &Value) -> Finding {
-    let located = text.split_once(": ").map(|(path, message)| (FieldPath::from(path), message));
-    let (path, message) = located.filter(|(path, _)| path.find(object).is_some()).unwrap_or((FieldPath::root(), &text));
-    Finding::new(Severity::Warning, "Warning", path, message)
+    let mut parts: Vec<&str> = text.splitn(3, ": ").collect();
+    let named = parts[..parts.len() - 1].iter().position(|part| FieldPath::from(*part).find(object).is_some());
+    let path = named.map_or("", |place| parts.remove(place));
+    Finding::new(Severity::Warning, "Warning", path, parts.join(": "))
 }

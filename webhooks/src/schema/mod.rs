@@ -12,7 +12,7 @@ mod normalize;
 mod path;
 pub(crate) mod pattern;
 #[cfg(feature = "cel")]
-mod ratchet;
+pub(crate) mod ratchet;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod trail;

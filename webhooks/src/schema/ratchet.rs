@@ -1,24 +1,50 @@
 //! Ratcheting: the API server forgives a fault in a value that an update leaves alone.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::lists::OldItems;
-use super::{FieldPath, ListType, Schema, Segment, Version};
+use super::{FieldPath, ListType, Schema, Segment};
 
-impl Version {
+/// An object before and after an update. It remembers its work, since one long list can hold many faults.
+pub(crate) struct Ratchet<'a> {
+    root: Pair<'a>,
+    /// Both by the address of the new value.
+    old_items: HashMap<usize, OldItems<'a>>,
+    unchanged: HashMap<usize, bool>,
+}
+
+impl<'a> Ratchet<'a> {
+    pub(crate) fn new(schema: &'a Schema, new: &'a Value, old: &'a Value) -> Self {
+        Self { root: Pair { schema, new, old }, old_items: HashMap::new(), unchanged: HashMap::new() }
+    }
+
     /// Whether the value at `path` is unchanged. Where it cannot be paired with an old value, as in an atomic list,
     /// the nearest value around it that can be paired decides.
-    pub(crate) fn ratchets(&self, path: &FieldPath, object: &Value, old: &Value) -> bool {
-        let mut pair = Pair { schema: &self.schema, new: object, old };
-        let mut steps = 0;
-        while let Some(inner) = path.segments().get(steps).and_then(|segment| pair.step(segment)) {
+    pub(crate) fn forgives(&mut self, path: &FieldPath) -> bool {
+        let (mut pair, mut steps) = (self.root, 0);
+        while let Some(inner) = path.segments().get(steps).and_then(|segment| self.step(pair, segment)) {
             (pair, steps) = (inner, steps + 1);
         }
         // The whole object never counts as unchanged, since its metadata has fields that no schema names.
-        steps > 0 && pair.is_unchanged()
+        steps > 0 && *self.unchanged.entry(pair.address()).or_insert_with(|| pair.is_unchanged())
+    }
+
+    fn step(&mut self, pair: Pair<'a>, segment: &Segment) -> Option<Pair<'a>> {
+        match segment {
+            Segment::Field(name) | Segment::Key(name) => pair.field(name),
+            Segment::Index(index) => {
+                let new = pair.new.get(index)?;
+                let old_items =
+                    self.old_items.entry(pair.address()).or_insert_with(|| OldItems::new(pair.schema, Some(pair.old)));
+                Some(Pair { schema: pair.schema.items.as_deref()?, new, old: old_items.partner(new)? })
+            }
+        }
     }
 }
 
+#[derive(Clone, Copy)]
 struct Pair<'a> {
     schema: &'a Schema,
     new: &'a Value,
@@ -26,15 +52,8 @@ struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    fn step(&self, segment: &Segment) -> Option<Self> {
-        match segment {
-            Segment::Field(name) | Segment::Key(name) => self.field(name),
-            Segment::Index(index) => {
-                let new = self.new.get(index)?;
-                let old = OldItems::new(self.schema, Some(self.old)).partner(new)?;
-                Some(Self { schema: self.schema.items.as_deref()?, new, old })
-            }
-        }
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self.new).addr()
     }
 
     fn field(&self, name: &str) -> Option<Self> {

@@ -24,7 +24,10 @@ fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> 
         ("-_", [Int(number)]) => Int(number.checked_neg().ok_or_else(overflow)?),
         ("-_", [Double(number)]) => Double(-number),
         ("@in", [item, List(list)]) => Bool(position(list.iter(), item, meter)?.is_some()),
-        ("@in", [key, Map(map)]) => Bool(map.get(key).transpose()?.is_some()),
+        ("@in", [key, Map(map)]) => {
+            charge_arguments(arguments, meter)?;
+            Bool(map.get(key).transpose()?.is_some())
+        }
         ("size" | ".size", [List(list)]) => Val::count(list.len()),
         ("size" | ".size", [Map(map)]) => Val::count(map.len()),
         ("size" | ".size", [Bytes(bytes)]) => Val::count(bytes.len()),
