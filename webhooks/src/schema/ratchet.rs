@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::lists::OldItems;
-use super::{FieldPath, ListType, Schema, Segment};
+use super::{FieldPath, ListType, Schema, Segment, Type};
 
 /// An object before and after an update. It remembers its work, since one long list can hold many faults.
 pub(crate) struct Ratchet<'a> {
@@ -57,7 +57,9 @@ impl Pair<'_> {
     }
 
     fn field(&self, name: &str) -> Option<Self> {
-        Some(Self { schema: self.schema.child(name)?, new: self.new.get(name)?, old: self.old.get(name)? })
+        // A field without a schema, as under `additionalProperties: true`, is never paired and so counts as changed.
+        let schema = self.schema.child(name).filter(|child| child.kind != Type::Any || child.preserve_unknown)?;
+        Some(Self { schema, new: self.new.get(name)?, old: self.old.get(name)? })
     }
 
     fn is_unchanged(&self) -> bool {
@@ -73,6 +75,32 @@ impl Pair<'_> {
                 new.len() == old.len() && new.iter().all(is_unchanged)
             }
             (new, old, ..) => new == old,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::testing::version;
+
+    #[test]
+    fn only_values_that_can_be_paired_count_as_unchanged() {
+        let items = json!({"type": "object", "properties": {"k": {"type": "integer"}}});
+        let version = version(json!({"type": "object", "properties": {
+            "atomic": {"type": "array", "items": items},
+            "keyed": {"type": "array", "items": items, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"]},
+            "loose": {"type": "object", "additionalProperties": true},
+        }}));
+        let object = |list: Value| json!({"spec": {"atomic": list, "keyed": list, "loose": {"a": 1}}});
+        let (old, new) = (object(json!([{"k": 1}, {"k": 2}])), object(json!([{"k": 2}, {"k": 1}])));
+        let mut ratchet = Ratchet::new(&version.schema, &new, &old);
+        for (path, forgiven) in
+            [("spec.keyed", true), ("spec.keyed[0].k", true), ("spec.atomic[0].k", false), ("spec.loose", false)]
+        {
+            assert_eq!(ratchet.forgives(&path.into()), forgiven, "{path}");
         }
     }
 }
