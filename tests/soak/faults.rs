@@ -44,13 +44,13 @@ enum Fault {
 }
 
 const ROUND: [Fault; 7] = [
-    Fault::KillReplica,
-    Fault::RotateAuthority,
     Fault::KillController,
+    Fault::RotateAuthority,
+    Fault::KillReplica,
     Fault::StopReplica,
     Fault::RestartApiServer,
-    Fault::KillReplica,
     Fault::KillController,
+    Fault::KillReplica,
 ];
 
 impl Installation {
@@ -75,7 +75,8 @@ impl Installation {
         let start = Instant::now();
         let part = || start.elapsed().as_secs_f64() / duration.as_secs_f64();
         for (turn, fault) in ROUND.into_iter().cycle().enumerate() {
-            for _ in 0..BETWEEN_FAULTS.as_secs() {
+            let due = Instant::now() + BETWEEN_FAULTS;
+            while Instant::now() < due {
                 if part() >= 1.0 {
                     return;
                 }
