@@ -123,10 +123,14 @@ async fn kubectl_applies_lists_selects_and_explains_the_examples() {
     assert!(applied.stderr.contains("examples.com/v1alpha1 Hello is deprecated; use examples.com/v1"), "{applied:?}");
     assert_eq!(applied.success().lines().count(), 3);
 
+    // Kubernetes 1.30 has selectable fields turned off.
+    let selectable = plane.client().apiserver_version().await.unwrap().minor != "30";
     for (resource, field, column) in
         [("hellos.v1", "spec.greeting.text", "GREETING"), ("hellos.v1alpha1", "spec.message", "MESSAGE")]
     {
-        let selector = format!("--field-selector={field}=Good morning,spec.replicas=2");
+        let fields =
+            if selectable { format!("{field}=Good morning,spec.replicas=2") } else { "metadata.name=kubia".into() };
+        let selector = format!("--field-selector={fields}");
         let table = kubectl(&["get", &format!("{resource}.examples.com"), &selector]).success();
         let words: Vec<&str> = table.split_whitespace().take(10).collect();
         assert_eq!(words, ["NAME", column, "REPLICAS", "AVAILABLE", "READY", "AGE", "kubia", "Good", "morning", "2"]);
