@@ -139,8 +139,8 @@ impl Installation {
         let first = &self.replicas[0];
         self.memory.push((part, [first.process.memory("VmRSS"), self.controller.process.memory("VmRSS")]));
         let (_, metrics) = http_get(first.metrics_port, "/metrics").unwrap();
-        self.leaf_expiries
-            .extend(metrics.lines().find(|line| line.starts_with("crdhook_certificate_expiry")).map(String::from));
+        let leaf = r#"crdhook_certificate_expiry_timestamp_seconds{certificate="serving"}"#;
+        self.leaf_expiries.extend(metrics.lines().find_map(|line| line.strip_prefix(leaf)).map(String::from));
         if let Ok(crd) = self.plane.crds().get("hellos.examples.com").await {
             self.ca_bundles.insert(crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].to_string());
         }
