@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use crate::availability::only_ca;
 use crate::cluster::Cluster;
-use crate::support::{eventually, tls_files};
+use crate::support::{HELLO_CRD, eventually, tls_files};
 
 const HOST: &str = "hello-webhook.hello-system.svc";
 
 #[tokio::test]
-async fn three_replicas_that_start_at_once_are_all_trusted() {
+async fn three_replicas_that_start_at_once_are_all_trusted_and_fall_quiet() {
     let cluster = Cluster::take("helm3").await;
     cluster.install("--set webhook.replicaCount=3");
     std::fs::write(cluster.folder.path().join("ca.crt"), only_ca(&cluster, Duration::ZERO).await).unwrap();
@@ -23,6 +23,13 @@ async fn three_replicas_that_start_at_once_are_all_trusted() {
                curl -sS --noproxy '*' --cacert ca.crt --connect-to "::$address" https://{HOST}/"#
         ));
     }
+    eventually("five seconds with no write to the CRD", async || {
+        let version = async || cluster.crds().get(HELLO_CRD).await.unwrap()["metadata"]["resourceVersion"].take();
+        let before = version().await;
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        if version().await == before { Ok(()) } else { Err(before) }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod support;
 mod charts;
 mod check;
 mod convert;
+mod crd;
 mod echo;
 mod files;
 mod fuzz_cases;

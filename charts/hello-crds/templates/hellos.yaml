@@ -15,6 +15,10 @@
 {{- if has .name $.Values.unservedVersions }}
 {{- $_ := set . "served" false }}
 {{- end }}
+{{- /* Kubernetes 1.30 drops them, and then counts every apply as a change. */}}
+{{- if semverCompare "<1.31.0-0" $.Capabilities.KubeVersion.Version }}
+{{- $_ := unset . "selectableFields" }}
+{{- end }}
 {{- if not (has .name $.Values.retiredVersions) }}
 {{- $versions = append $versions . }}
 {{- end }}

@@ -291,9 +291,12 @@ impl Registrar {
 }
 
 /// Changes when what we want changes, or when anybody edits the live object's contents.
+///
+/// The generation will not do: a write raises it if it holds a field that the API server has turned off, as 1.30 has
+/// `selectableFields`, so replicas would answer each other's writes for ever.
 fn fingerprint(wanted: &Value, live: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
-    [&wanted["spec"], &wanted["webhooks"], &live["metadata"]["uid"], &live["metadata"]["generation"]].hash(&mut hasher);
+    [&wanted["spec"], &wanted["webhooks"], &live["spec"], &live["webhooks"]].hash(&mut hasher);
     (definition::revision(wanted), definition::annotation(wanted, definition::MANAGED)).hash(&mut hasher);
     hasher.finish()
 }
