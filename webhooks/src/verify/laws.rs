@@ -91,7 +91,8 @@ impl Step<'_> {
         let chance = rng.random_range(0.05..0.5);
         let ours = |path: &Path| path.last().is_some_and(|key| self.webhook.is_saved_key(key));
         // Objects that carry saved data show values that field management in this version does not own.
-        if all.keys().any(ours) {
+        // The API server refuses to apply a list whose keys are missing.
+        if all.keys().any(ours) || !edit::keys_are_sound(schema, object) {
             return None;
         }
         let dropped: Vec<&Path> = all.keys().filter(|path| path.len() > 1 && rng.random_bool(chance)).collect();
