@@ -14,7 +14,6 @@ pub fn check(input: &[u8]) {
         let there = convert(&object, away);
         assert_eq!(there["metadata"]["name"], "a");
         assert_eq!(there["status"], convert(&plain, away)["status"], "status cannot be forged");
-        assert_eq!(away.prune(&mut there.clone()), [], "no unknown field can be smuggled in");
         for key in there["metadata"]["annotations"].as_object().into_iter().flat_map(|all| all.keys()) {
             assert_eq!(names::annotation_key(key), Ok(()), "{key}");
         }
@@ -53,8 +52,11 @@ fn parse(input: &[u8]) -> Option<(&'static Version, Value, Value)> {
     Some((version, object, plain))
 }
 
+/// An annotation can restore a field that the schema lacks, which the API server then prunes.
 fn convert(object: &Value, version: &Version) -> Value {
-    WEBHOOK.convert(object.clone(), &version.name).expect("no content makes a conversion fail")
+    let mut converted = WEBHOOK.convert(object.clone(), &version.name).expect("no content makes a conversion fail");
+    version.prune(&mut converted);
+    converted
 }
 
 /// Apply sends `null` for an object that it has emptied, so a `null` may come back as `{}`.
