@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::compare::Spot;
-use crate::rules::path::Step;
+use crate::rules::path::{Shown, Step};
 
 /// From 0 to a little over 1, with the strongest reason. `alone` says that nothing else came or went.
 pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'static str) {
@@ -18,7 +18,9 @@ pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'stati
     // Nearly every reference has a `name`, so that alone says little.
     let telling = older.own_steps == 1 || newer.own_steps == 1;
     let same_name = older.name().eq_ignore_ascii_case(newer.name());
+    let mentioned = mentions(older, newer) || mentions(newer, older);
     let signs = [
+        (if mentioned { 0.85 } else { 0.0 }, "the description of one names the other"),
         (if same_name && telling { 0.9 } else { 0.0 }, "the names are the same"),
         (shared(&path_words(older), &path_words(newer)), "the names are alike"),
         (if older_fields.len() > 1 { 0.9 * shared_fields } else { 0.0 }, "they have the same fields"),
@@ -29,6 +31,17 @@ pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'stati
     let (best, reason) = signs.into_iter().fold((0.0, ""), |best, sign| if sign.0 > best.0 { sign } else { best });
     // Of equals, an object goes before the fields in it.
     (best + 0.1 * (support - best).max(0.0) + 0.2 * shared_fields, reason)
+}
+
+/// As in "Deprecated: use tls.secretRef". A name that is an ordinary word does not count.
+fn mentions(described: &Spot, other: &Spot) -> bool {
+    let name = Shown(&other.path[other.path.len().saturating_sub(other.own_steps)..]).to_string();
+    let description = described.source["description"].as_str().unwrap_or_default();
+    let mut names = description
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '.')
+        .map(|word| word.trim_end_matches('.'));
+    name.contains(|letter: char| letter == '.' || letter.is_uppercase())
+        && names.any(|word| word.strip_suffix(&name).is_some_and(|before| before.is_empty() || before.ends_with('.')))
 }
 
 fn path_words(spot: &Spot) -> BTreeSet<String> {

@@ -20,6 +20,16 @@ fn a_draft_guesses_the_usual_changes_and_loads() {
 }
 
 #[test]
+fn a_description_can_name_the_successor() {
+    let mut manifest = crd("{message: string}", "{greeting: {text: string}, image: string}").manifest;
+    let message =
+        manifest.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/message").unwrap();
+    message["description"] = "Shown beside the image. Use spec.greeting.text.".into();
+    let text = draft(&crate::Crd::new(manifest).unwrap(), None);
+    assert!(text.contains("- move: {from: spec.message, to: spec.greeting.text}"), "{text}");
+}
+
+#[test]
 fn equal_versions_need_no_rules() {
     let text = draft(&crd("{a: string}", "{a: string}"), None);
     assert_eq!(text, "name: things.example.com\n\nconversions:\n  - from: v1\n    to: v2\n    rules: []\n");
