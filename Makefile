@@ -4,7 +4,7 @@ SCRIPTS = .ci/run $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint fuzz generate image deploy e2e soak bench-controller verify-examples bench-check
+.PHONY: help build release programs run test lint fuzz generate image deploy e2e soak bench bench-controller verify-examples bench-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,6 +49,9 @@ fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECOND
 
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
+
+bench: release ## Measure the webhook beside two baselines; PARTS="calls limits cluster" PLOT=FILE.svg
+	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale -- --nocapture

@@ -17,5 +17,6 @@ mod migrate;
 mod ratcheting;
 mod rules;
 mod rules_examples;
+mod traces;
 mod tutorial;
 mod upgrade;

@@ -8,6 +8,7 @@ use std::time::Instant;
 use axum::Router;
 use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Body;
@@ -36,6 +37,8 @@ const LARGE_WORKERS: usize = 2;
 pub struct Handler {
     shared: Arc<Shared>,
     needs_client_certificate: bool,
+    #[cfg(feature = "traces")]
+    traces: Option<super::Traces>,
 }
 
 struct Shared {
@@ -59,7 +62,12 @@ impl Handler {
             bytes_in_flight: Arc::default(),
             large_workers: Arc::new(Semaphore::new(LARGE_WORKERS)),
         };
-        Self { shared: Arc::new(shared), needs_client_certificate: false }
+        Self {
+            shared: Arc::new(shared),
+            needs_client_certificate: false,
+            #[cfg(feature = "traces")]
+            traces: None,
+        }
     }
 
     /// Makes [`Server`](super::Server) answer admission calls with 401 unless the caller showed a certificate that its
@@ -75,10 +83,16 @@ impl Handler {
         self.routes().all.iter().fold(Router::new(), |router, route| {
             let (handler, path) = (self.clone(), route.path.clone());
             let answer = move |request: axum::extract::Request| async move {
-                handler.handle(request.method().clone(), &path, request.into_body(), true).await
+                let (head, body) = request.into_parts();
+                handler.handle(&head, &path, body, true).await
             };
             router.route(&route.path, axum::routing::any(answer))
         })
+    }
+
+    #[cfg(feature = "traces")]
+    pub(crate) fn traced(self, traces: Option<super::Traces>) -> Self {
+        Self { traces, ..self }
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -90,10 +104,10 @@ impl Handler {
         B: Body<Data = Bytes, Error: fmt::Display>,
     {
         let (head, body) = request.into_parts();
-        self.handle(head.method, head.uri.path(), body, identified).await
+        self.handle(&head, head.uri.path(), body, identified).await
     }
 
-    async fn handle<B>(&self, method: Method, path: &str, body: B, identified: bool) -> Response<Full<Bytes>>
+    async fn handle<B>(&self, head: &Parts, path: &str, body: B, identified: bool) -> Response<Full<Bytes>>
     where
         B: Body<Data = Bytes, Error: fmt::Display>,
     {
@@ -104,8 +118,10 @@ impl Handler {
                 .refuse(Refusal::new(StatusCode::NOT_FOUND, format!("no such route; there are {}", known.join(", "))));
         };
         let started = Instant::now();
+        #[cfg(feature = "traces")]
+        let span = self.traces.as_ref().and_then(|traces| traces.begin(path, &head.headers)).map(Box::new);
         let _in_flight = InFlight::enter(&route.in_flight);
-        let answer = if method != Method::POST {
+        let answer = if head.method != Method::POST {
             Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes a review by POST"))
         } else if self.needs_client_certificate && route.hook.is_some() && !identified {
             Err(Refusal::new(StatusCode::UNAUTHORIZED, "admission calls need a client certificate"))
@@ -115,6 +131,8 @@ impl Handler {
         let response =
             answer.map_or_else(|refusal| self.refuse(refusal), |body| reply(StatusCode::OK, "application/json", body));
         self.shared.series.answered(route, response.status(), started.elapsed());
+        #[cfg(feature = "traces")]
+        span.into_iter().for_each(|span| super::Traces::end(*span, response.status()));
         response
     }
 

@@ -12,6 +12,8 @@ mod routes;
 #[cfg(test)]
 mod tests;
 pub mod tls;
+#[cfg(feature = "traces")]
+mod traces;
 mod webhooks;
 
 pub use handler::Handler;
@@ -20,4 +22,6 @@ pub use limits::Limits;
 pub use listener::Server;
 pub(crate) use listener::bind;
 pub use metrics::Metrics;
+#[cfg(feature = "traces")]
+pub(crate) use traces::Traces;
 pub use webhooks::Webhooks;

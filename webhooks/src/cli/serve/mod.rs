@@ -39,6 +39,10 @@ pub(super) struct Args {
     limits: LimitArgs,
     #[command(flatten, next_help_heading = "Probes, metrics and logs")]
     runtime: RuntimeArgs,
+    /// Send a span for each call that the API server traces to this OTLP/HTTP collector, as in http://collector:4318
+    #[cfg(feature = "traces")]
+    #[arg(long, value_name = "URL", value_parser = parse_collector)]
+    otlp_endpoint: Option<http::Uri>,
 }
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
@@ -55,6 +59,10 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     certificates.register_metrics(&metrics);
     let handler = Handler::new(webhooks.clone(), &metrics, args.limits.into());
     let handler = handler.require_client_certificate(client_ca.is_some());
+    #[cfg(feature = "traces")]
+    let traces = args.otlp_endpoint.as_ref().map(crate::server::Traces::new).transpose().map_err(Failure::usage)?;
+    #[cfg(feature = "traces")]
+    let handler = handler.traced(traces.clone());
     let server = Server::bind(address).await.map_err(|error| {
         Failure::faults(format!("cannot listen on {address}: {error}; choose another --webhook-port"))
     })?;
@@ -75,7 +83,13 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
         }
     };
     tokio::select! {
-        () = server.serve(tls, handler, &lifecycle, drain) => Ok(()),
+        () = server.serve(tls, handler, &lifecycle, drain) => {
+            #[cfg(feature = "traces")]
+            if let Some(traces) = traces {
+                traces.flush().await;
+            }
+            Ok(())
+        }
         () = certificates.clone().keep_fresh() => Ok(()),
         error = register => Err(Failure::faults(error)),
     }
@@ -97,4 +111,10 @@ fn parse_bind_address(text: &str) -> Result<(IpAddr, Option<u16>), String> {
         "localhost" => Ok((Ipv4Addr::LOCALHOST.into(), None)),
         _ => text.parse().map(|ip| (ip, None)).or_else(|_| parse_address(text).map(|at| (at.ip(), Some(at.port())))),
     }
+}
+
+#[cfg(feature = "traces")]
+fn parse_collector(text: &str) -> Result<http::Uri, &'static str> {
+    let url = text.parse().ok().filter(|url: &http::Uri| url.scheme_str() == Some("http"));
+    url.ok_or("expected http://HOST:PORT; spans are sent without TLS")
 }

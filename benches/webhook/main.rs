@@ -1,0 +1,45 @@
+//! `make bench`: what a webhook call costs, beside a plain kube-rs webhook and a constant reply. Linux only.
+//!
+//! Arguments choose among the parts `calls`, `limits` and `cluster`; with none, all run.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod baselines;
+mod calls;
+mod client;
+mod cluster;
+mod limits;
+mod plot;
+mod reviews;
+mod servers;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    if let [verb, kind, port, folder] = &args[..]
+        && verb == "baseline"
+    {
+        return baselines::serve(kind, port.parse().unwrap(), folder.as_ref());
+    }
+    let wanted = |part: &str| args.is_empty() || args.iter().any(|arg| arg == part);
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let certificate = servers::Certificate::new();
+        if wanted("calls") {
+            calls::run(&certificate).await;
+        }
+        if wanted("limits") {
+            limits::run(&certificate).await;
+        }
+        if wanted("cluster") {
+            cluster::run(&certificate).await;
+        }
+    });
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
