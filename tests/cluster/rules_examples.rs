@@ -188,9 +188,10 @@ fn thinned(value: &Value, schema: &Schema, rng: &mut StdRng) -> Value {
                 stays.then_some((name, rest))
             })
             .collect(),
-        Value::Array(items) => (items.iter())
-            .filter_map(|item| rng.random_bool(0.8).then(|| thinned(item, schema.items.as_ref().unwrap(), rng)))
-            .collect(),
+        Value::Array(items) => {
+            let kept = Vec::from_iter(items.iter().filter(|_| rng.random_bool(0.8)));
+            kept.into_iter().map(|item| thinned(item, schema.items.as_ref().unwrap(), rng)).collect()
+        }
         scalar => scalar.clone(),
     }
 }
