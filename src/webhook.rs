@@ -43,4 +43,8 @@ impl Mapping for Versions {
     fn backward(&self, newer: &Value) -> Value {
         mapping::to_v1alpha1(newer)
     }
+
+    fn ignores_metadata_and_status(&self) -> bool {
+        true
+    }
 }

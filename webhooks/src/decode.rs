@@ -1,5 +1,7 @@
 //! Between JSON and an author's Rust types, for objects that are partial or mistyped too.
 
+use std::any::Any;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -26,10 +28,21 @@ pub(crate) struct Decoded<T> {
     pub faults: Vec<Fault>,
 }
 
+/// Decodes an object that fits `T` as it is.
+pub(crate) fn exact<T: DeserializeOwned + 'static>(object: &Value) -> Option<T> {
+    let mut typed: Option<T> = None;
+    match (&mut typed as &mut dyn Any).downcast_mut::<Option<Value>>() {
+        // Quicker than decoding, and safe from what `crate::json` guards against.
+        Some(json) => *json = Some(object.clone()),
+        None => typed = T::deserialize(object).ok(),
+    }
+    typed
+}
+
 /// Decodes an object, leaving out the values that `T` cannot hold and standing in for those that it cannot do without.
-pub(crate) fn lenient<T: DeserializeOwned>(schema: &Schema, object: &Value, filler: Filler) -> Decoded<T> {
+pub(crate) fn lenient<T: DeserializeOwned + 'static>(schema: &Schema, object: &Value, filler: Filler) -> Decoded<T> {
     let mut faults = Vec::new();
-    if let Ok(typed) = T::deserialize(object) {
+    if let Some(typed) = exact(object) {
         return Decoded { typed: Some(typed), faults };
     }
     let mut object = object.clone();

@@ -65,6 +65,7 @@ pub mod cli;
 pub mod cluster;
 pub mod conversion;
 mod decode;
+mod json;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 #[cfg(feature = "rules")]

@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::json::{self, Literal};
+
 /// A request's body is not the review that its route takes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the body is not {expected}: {problem}")]
@@ -23,22 +25,35 @@ pub struct NotAReview {
 #[serde(transparent)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-/// An object whose metadata is parsed only in part: all but `managedFields` if `FULL`, else what conversion uses.
+/// An object that is parsed only in part. If `FULL`, just `managedFields` stays raw; otherwise so do the status and all
+/// metadata but the annotations.
 #[derive(Default)]
 pub(crate) struct Object<'a, const FULL: bool> {
     pub value: Value,
-    pub raw_metadata: Vec<(Cow<'a, str>, &'a RawValue)>,
+    raw_metadata: Vec<(Cow<'a, str>, &'a RawValue)>,
+    raw_status: Option<&'a RawValue>,
 }
 
 impl<'a, const FULL: bool> Object<'a, FULL> {
     /// Anything that is JSON, even with metadata that is no object.
-    pub fn parse(json: &'a RawValue) -> serde_json::Result<Self> {
-        serde_json::from_str(json.get())
-            .or_else(|_| Ok(Self { value: serde_json::from_str(json.get())?, raw_metadata: Vec::new() }))
+    pub fn parse(raw: &'a RawValue) -> serde_json::Result<Self> {
+        serde_json::from_str(raw.get()).or_else(|_| Ok(Self { value: json::parse(raw.get())?, ..Self::default() }))
     }
 
     pub fn raw(&self, field: &str) -> Option<&'a RawValue> {
         self.raw_metadata.iter().find(|(name, _)| name == field).map(|(_, raw)| *raw)
+    }
+
+    /// Parses the rest of what a mapping may look at.
+    pub fn parse_visible(&mut self) -> serde_json::Result<()> {
+        let visible = |(name, _): &mut (Cow<str>, _)| matches!(name.as_ref(), "name" | "namespace" | "labels");
+        for (name, raw) in self.raw_metadata.extract_if(.., visible) {
+            self.value["metadata"][name.as_ref()] = json::parse(raw.get())?;
+        }
+        if let Some(raw) = self.raw_status.take() {
+            self.value["status"] = json::parse(raw.get())?;
+        }
+        Ok(())
     }
 }
 
@@ -69,7 +84,8 @@ impl<'de, const FULL: bool> Visitor<'de> for Fields<FULL> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut fields = Map::new();
-        let mut raw_metadata = Vec::new();
+        let mut raw_metadata = Vec::with_capacity(if self.of_metadata && !FULL { 10 } else { 0 });
+        let mut raw_status = None;
         while let Some(Text(name)) = entries.next_key()? {
             let parsed = match name.as_ref() {
                 "metadata" if !self.of_metadata => {
@@ -78,17 +94,21 @@ impl<'de, const FULL: bool> Visitor<'de> for Fields<FULL> {
                     fields.insert(name.into_owned(), metadata.value);
                     continue;
                 }
+                "status" if !self.of_metadata && !FULL => {
+                    raw_status = Some(entries.next_value()?);
+                    continue;
+                }
                 _ if !self.of_metadata => true,
                 "managedFields" => false,
-                other => FULL || matches!(other, "name" | "namespace" | "labels" | "annotations"),
+                other => FULL || other == "annotations",
             };
             if parsed {
-                fields.insert(name.into_owned(), entries.next_value()?);
+                fields.insert(name.into_owned(), entries.next_value::<Literal>()?.0);
             } else {
                 raw_metadata.push((name, entries.next_value()?));
             }
         }
-        Ok(Object { value: Value::Object(fields), raw_metadata })
+        Ok(Object { value: Value::Object(fields), raw_metadata, raw_status })
     }
 }
 
@@ -104,6 +124,7 @@ impl<const FULL: bool> Serialize for Object<'_, FULL> {
                 _ => map.serialize_entry(name, value)?,
             }
         }
+        self.raw_status.iter().try_for_each(|raw| map.serialize_entry("status", raw))?;
         map.end()
     }
 }

@@ -1,5 +1,7 @@
 //! An author's typed functions, wrapped to work on JSON.
 
+use std::any::Any;
+
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -26,24 +28,28 @@ pub(crate) struct Handlers {
 impl Handlers {
     pub fn defaulter<T>(function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static) -> Defaulter
     where
-        T: Serialize + DeserializeOwned,
+        T: Serialize + DeserializeOwned + 'static,
     {
         Box::new(move |version, request| {
             // A mistyped object passes unchanged: the schema's message is the better one, and comes next.
-            let decoded = || Some(read::<T>(version, request.object)).filter(|it| it.faults.is_empty())?.typed;
-            let mut typed = decoded()?;
+            let mut typed = Some(read::<T>(version, request.object)).filter(|it| it.faults.is_empty())?.typed?;
+            // JSON drops and respells nothing, so it is its own result.
+            let is_json = (&typed as &dyn Any).is::<Value>();
+            let before = (!is_json).then(|| decode::encode(&version.schema, &typed));
             function(&mut typed, &context(version, request));
+            let Some(before) = before else {
+                return (&mut typed as &mut dyn Any).downcast_mut().map(Value::take).filter(|it| it != request.object);
+            };
             let after = decode::encode(&version.schema, &typed);
-            if after == *request.object {
+            if after == before {
                 return None;
             }
             // Only what the function changed is carried over, so fields that `T` drops or respells stay as sent.
-            let before = decode::encode(&version.schema, &decoded()?);
             merge(Some(&version.schema), Some(request.object), Some(&before), Some(&after))
         })
     }
 
-    pub fn validator<T: DeserializeOwned>(
+    pub fn validator<T: DeserializeOwned + 'static>(
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Validator {
         Box::new(move |version, request, report| {
@@ -52,7 +58,7 @@ impl Handlers {
         })
     }
 
-    pub fn async_validator<T: DeserializeOwned, F: Future<Output = Report> + Send + 'static>(
+    pub fn async_validator<T: DeserializeOwned + 'static, F: Future<Output = Report> + Send + 'static>(
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
     ) -> Validator {
         Box::new(move |version, request, report| {
@@ -61,12 +67,16 @@ impl Handlers {
     }
 }
 
-fn read<T: DeserializeOwned>(version: &Version, object: &Value) -> Decoded<T> {
+fn read<T: DeserializeOwned + 'static>(version: &Version, object: &Value) -> Decoded<T> {
     decode::lenient(&version.schema, object, Filler::Low)
 }
 
 /// What does not fit `T` is a fault, and the rest is still validated. It is no reason to refuse a deletion.
-fn read_reporting<T: DeserializeOwned>(version: &Version, request: &Request, report: &mut Report) -> Option<T> {
+fn read_reporting<T: DeserializeOwned + 'static>(
+    version: &Version,
+    request: &Request,
+    report: &mut Report,
+) -> Option<T> {
     let Decoded { typed, mut faults } = read(version, request.object);
     if !request.deleting {
         // Each validator decodes the object for itself.
@@ -76,6 +86,6 @@ fn read_reporting<T: DeserializeOwned>(version: &Version, request: &Request, rep
     typed
 }
 
-fn context<T: DeserializeOwned>(version: &Version, request: &Request) -> Context<T> {
+fn context<T: DeserializeOwned + 'static>(version: &Version, request: &Request) -> Context<T> {
     Context::new(request, &version.api_version, request.old.and_then(|old| read(version, old).typed))
 }

@@ -245,3 +245,16 @@ fn warnings_fit_what_the_api_server_passes_on() {
     assert!(warnings.iter().all(|line| line.len() <= 256 && !line.contains('\n')) && warnings.concat().len() <= 4096);
     assert_eq!(warnings.last().unwrap(), &format!("and {} more warnings", 41 - warnings.len()));
 }
+
+#[test]
+fn functions_on_json_see_every_key_as_it_was_sent() {
+    const KEY: &str = "$serde_json::private::RawValue";
+    let webhook = (mappings::moved_builder())
+        .defaults("v2", |thing: &mut Value, _: &Context<Value>| {
+            thing["spec"]["greeting"] = json!({"text": thing["spec"]["labels"][KEY]});
+        })
+        .build()
+        .unwrap();
+    let defaulted = mutated(&webhook, "v2", &create(thing("v2", json!({"labels": {KEY: "1"}}))));
+    assert_eq!(defaulted["spec"], json!({"labels": {KEY: "1"}, "greeting": {"text": "1"}}));
+}

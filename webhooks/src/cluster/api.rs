@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::ClusterError;
 use crate::Crd;
+use crate::json::Literal;
 
 /// The field manager that our writes are recorded under.
 pub(super) const MANAGER: &str = "crdhook";
@@ -140,10 +141,11 @@ impl Api {
             };
             let (head, body) = self.0.send(request?.map(Into::into)).await?.into_parts();
             let bytes = body.collect().await?.to_bytes();
-            let answer = match serde_json::from_slice::<serde_json::Map<_, _>>(&bytes) {
-                Ok(object) => object.into(),
+            let answer = match serde_json::from_slice(&bytes) {
+                Ok(Literal(object)) if object.is_object() => object,
+                Ok(_) if head.status.is_success() => return Err("the reply is not an object".into()),
                 Err(error) if head.status.is_success() => return Err(error.into()),
-                Err(_) => serde_json::json!({"message": String::from_utf8_lossy(&bytes).trim()}),
+                _ => serde_json::json!({"message": String::from_utf8_lossy(&bytes).trim()}),
             };
             Ok::<_, Box<dyn Error + Send + Sync>>((head.status.as_u16(), answer))
         };

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::diff::{MAX_STEPS, is_saved_root};
 use super::node::{Node, State, Step, well_typed};
+use crate::json::{self, Literal};
 use crate::schema::{Crd, Schema, Type, Version, names};
 
 const MAX_NAME: usize = 63;
@@ -47,7 +48,7 @@ pub(super) struct Format {
 
 #[derive(Deserialize)]
 struct Envelope {
-    path: Vec<Value>,
+    path: Literal,
     #[serde(default, deserialize_with = "even_null")]
     value: Option<Value>,
     #[serde(default)]
@@ -55,7 +56,7 @@ struct Envelope {
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+    Literal::deserialize(deserializer).map(|Literal(value)| Some(value))
 }
 
 impl Format {
@@ -105,7 +106,7 @@ impl Format {
         for (key, value) in annotations {
             let (Some(name), Some(value)) = (key.strip_prefix(&self.prefix), value.as_str()) else { continue };
             if name == INDEX {
-                let paths: Vec<Vec<Value>> = serde_json::from_str(value).unwrap_or_default();
+                let Ok(Value::Array(paths)) = json::parse(value) else { continue };
                 saved.index = paths.into_iter().filter_map(decode_path).filter(|path| in_bounds(path)).collect();
             } else {
                 saved.nodes.extend(decode(name, value).filter(|node| trustworthy(schema, node)));
@@ -173,16 +174,15 @@ fn decode<'a>(name: &'a str, text: &str) -> Option<Node<'a>> {
     let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
     let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {
         Some(path) if suffix == ABSENT || text.is_empty() => (path, None, false),
-        Some(path) => (path, Some(serde_json::from_str(text).ok()?), false),
+        Some(path) => (path, Some(json::parse(text).ok()?), false),
         None => {
             let envelope: Envelope = serde_json::from_str(text).ok()?;
-            (decode_path(envelope.path)?, envelope.value, envelope.mistyped)
+            (decode_path(envelope.path.0)?, envelope.value, envelope.mistyped)
         }
     };
     let state = match (suffix, value) {
         (ABSENT, _) => State::Absent,
-        (ORDER, Some(Value::Array(steps))) => State::Order(decode_path(steps)?),
-        (ORDER, _) => return None,
+        (ORDER, steps) => State::Order(decode_path(steps?)?),
         (_, None) => State::Shown,
         (_, Some(value)) if mistyped => State::Mistyped(Cow::Owned(value)),
         (_, Some(Value::Object(fields))) if fields.is_empty() => State::Present,
@@ -200,7 +200,8 @@ fn encode_path(path: &[Step]) -> Value {
     path.iter().map(encode).collect()
 }
 
-fn decode_path(steps: Vec<Value>) -> Option<Vec<Step<'static>>> {
+fn decode_path(steps: Value) -> Option<Vec<Step<'static>>> {
+    let Value::Array(steps) = steps else { return None };
     let decode = |step| match step {
         Value::String(name) => Some(Step::Field(Cow::Owned(name))),
         Value::Object(keys) if !keys.is_empty() => Some(Step::Item(keys)),
@@ -227,7 +228,7 @@ fn trustworthy(root: &Schema, node: &Node) -> bool {
     if !in_bounds(&node.path) {
         return false;
     }
-    if matches!(&node.path[0], Step::Field(name) if name == "metadata") {
+    if node.is_in_metadata() {
         let is_label = matches!(&node.path[1], Step::Field(map) if map == "labels");
         return match &node.state {
             State::Set(value) => value.as_str().is_some_and(|text| !is_label || names::label_value(text).is_ok()),

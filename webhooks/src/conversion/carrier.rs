@@ -1,5 +1,7 @@
 //! An object taken apart for the journey between versions, and put together again.
 
+use std::mem::take;
+
 use serde_json::{Map, Value};
 
 use crate::schema::{Schema, Type};
@@ -9,54 +11,89 @@ pub(crate) const ANNOTATION_LIMIT: usize = 256 * 1024;
 
 pub(super) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
 
+/// The fields that a bare object lacks. It is all that mappings are given if they ignore these.
+pub(super) const NOT_BARE: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
+
 pub(super) struct Carrier {
-    /// What mappings see. Its metadata always has a name, labels and annotations, and none of the saved ones.
+    /// What mappings see. Unless it is bare, its metadata has a name, labels and annotations, but no saved ones.
     pub content: Value,
     /// The saved annotations of every version.
     pub saved: Map<String, Value>,
-    /// The metadata that mappings do not see.
-    metadata: Option<Value>,
+    /// What mappings do not see.
+    rest: Map<String, Value>,
 }
 
 impl Carrier {
-    pub fn new(mut object: Map<String, Value>, is_saved_key: impl Fn(&str) -> bool) -> Self {
-        let mut metadata = object.remove("metadata");
-        let mut take = |name| match metadata.as_mut().and_then(|metadata| metadata.get_mut(name)) {
-            Some(Value::Object(entries)) => std::mem::take(entries),
-            _ => Map::new(),
-        };
-        let (saved, annotations) = take("annotations").into_iter().partition(|(key, _)| is_saved_key(key));
-        let mut visible = Map::new();
-        visible.insert("annotations".into(), Value::Object(annotations));
-        visible.insert("labels".into(), Value::Object(take("labels")));
-        let text = |name| metadata.as_ref().and_then(|metadata| metadata.get(name)).filter(|text| text.is_string());
-        visible.insert("name".into(), text("name").cloned().unwrap_or_else(|| "".into()));
-        visible.extend(text("namespace").map(|namespace| ("namespace".into(), namespace.clone())));
-        object.insert("metadata".into(), Value::Object(visible));
-        Self { content: Value::Object(object), saved, metadata }
-    }
-
-    pub fn into_object(self) -> Value {
-        let Self { mut content, saved, mut metadata } = self;
-        let Some(object) = content.as_object_mut() else { return content };
-        let mut visible = object.remove("metadata").unwrap_or_default();
-        for (name, mut entries) in METADATA_MAPS.into_iter().zip([saved, Map::new()]) {
-            if let Some(Value::Object(own)) = visible.get_mut(name) {
-                entries.append(own);
-            }
-            if !entries.is_empty() {
-                if !metadata.as_ref().is_some_and(Value::is_object) {
-                    metadata = Some(Value::Object(Map::new()));
-                }
-                metadata.iter_mut().for_each(|metadata| metadata[name] = Value::Object(std::mem::take(&mut entries)));
-            } else if let Some(Value::Object(fields)) = &mut metadata
-                && fields.get(name).is_some_and(|old| old.is_object() || old.is_null())
-            {
-                fields.remove(name);
+    pub fn new(mut object: Map<String, Value>, bare: bool, is_saved_key: impl Fn(&str) -> bool) -> Self {
+        let mut saved = Map::new();
+        if let Some(annotations) = metadata_map(&mut object, "annotations") {
+            let count = annotations.keys().filter(|key| is_saved_key(key)).count();
+            if count == annotations.len() {
+                saved = take(annotations);
+            } else if count > 0 {
+                (saved, *annotations) = take(annotations).into_iter().partition(|(key, _)| is_saved_key(key));
             }
         }
-        object.extend(metadata.map(|metadata| ("metadata".into(), metadata)));
-        content
+        let mut content = Map::new();
+        object.retain(|name, value| {
+            let hidden = if bare { NOT_BARE.contains(&name.as_str()) } else { name == "metadata" };
+            if !hidden {
+                content.insert(name.clone(), value.take());
+            }
+            hidden
+        });
+        if !bare {
+            content.insert("metadata".into(), visible_metadata(&mut object));
+        }
+        Self { content: Value::Object(content), saved, rest: object }
+    }
+
+    pub fn into_object(self, api_version: &str) -> Value {
+        let Self { content, mut saved, rest: mut object } = self;
+        let Value::Object(mut content) = content else { return content };
+        if let Some(Value::Object(mut visible)) = content.remove("metadata") {
+            for name in METADATA_MAPS {
+                let entries = visible.get_mut(name).and_then(Value::as_object_mut).map(take);
+                set_metadata_map(&mut object, name, entries.unwrap_or_default());
+            }
+        }
+        if let Some(own) = metadata_map(&mut object, "annotations") {
+            saved.append(own);
+        }
+        set_metadata_map(&mut object, "annotations", saved);
+        object.extend(content);
+        match object.get_mut("apiVersion") {
+            Some(Value::String(text)) => api_version.clone_into(text),
+            _ => _ = object.insert("apiVersion".into(), api_version.into()),
+        }
+        Value::Object(object)
+    }
+}
+
+fn visible_metadata(object: &mut Map<String, Value>) -> Value {
+    let mut visible = Map::new();
+    for name in METADATA_MAPS {
+        visible.insert(name.into(), metadata_map(object, name).map(take).unwrap_or_default().into());
+    }
+    let text = |name| object.get("metadata").and_then(|metadata| metadata.get(name)).filter(|text| text.is_string());
+    visible.insert("name".into(), text("name").cloned().unwrap_or_else(|| "".into()));
+    visible.extend(text("namespace").map(|namespace| ("namespace".into(), namespace.clone())));
+    visible.into()
+}
+
+fn metadata_map<'a>(object: &'a mut Map<String, Value>, name: &str) -> Option<&'a mut Map<String, Value>> {
+    object.get_mut("metadata")?.get_mut(name)?.as_object_mut()
+}
+
+/// An empty map is left out. A mistyped value stays where there is nothing to put in its place.
+fn set_metadata_map(object: &mut Map<String, Value>, name: &str, entries: Map<String, Value>) {
+    match object.get_mut("metadata") {
+        Some(Value::Object(metadata)) if !entries.is_empty() => _ = metadata.insert(name.into(), entries.into()),
+        Some(Value::Object(metadata)) if metadata.get(name).is_some_and(|old| old.is_object() || old.is_null()) => {
+            metadata.remove(name);
+        }
+        _ if entries.is_empty() => {}
+        _ => _ = object.insert("metadata".into(), Map::from_iter([(name.into(), entries.into())]).into()),
     }
 }
 

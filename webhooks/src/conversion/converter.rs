@@ -31,6 +31,8 @@ pub(crate) struct Converter {
     crd: Arc<Crd>,
     links: Vec<Link>,
     formats: Vec<Format>,
+    /// Whether no mapping needs metadata or status, and every version has the same status.
+    bare: bool,
     /// `toward[to][from]` is the link that leads from `from` one step nearer to `to`.
     toward: Vec<Vec<Option<usize>>>,
     /// Sabotage, to show that `verify` notices.
@@ -56,7 +58,10 @@ impl Converter {
             }
             first_link
         };
+        let status = |version: usize| crd.versions[version].schema.properties.get("status");
+        let bare = |link: &Link| link.mapping.ignores_metadata_and_status() && status(link.older) == status(link.newer);
         Self {
+            bare: !links.is_empty() && links.iter().all(bare),
             toward: (0..count).map(routes_to).collect(),
             formats: crd.versions.iter().map(|version| Format::new(&crd, version)).collect(),
             links,
@@ -68,6 +73,11 @@ impl Converter {
 
     pub fn has_mappings(&self) -> bool {
         !self.links.is_empty()
+    }
+
+    /// Whether conversion looks at nothing of an object's metadata but the annotations, and not at its status.
+    pub fn is_bare(&self) -> bool {
+        self.bare
     }
 
     pub fn connects(&self, from: usize, to: usize) -> bool {
@@ -113,7 +123,7 @@ impl Converter {
 
     fn carry(&self, object: Value, from: usize, to: usize, purpose: Purpose) -> Value {
         let Value::Object(fields) = object else { return object };
-        let mut carrier = Carrier::new(fields, |key| self.is_saved_key(key));
+        let mut carrier = Carrier::new(fields, self.bare, |key| self.is_saved_key(key));
         let refill = purpose == Purpose::FieldManagement || !carrier.saved.is_empty();
         settle_nulls(&self.crd.versions[from].schema, &mut carrier.content, refill);
         for crossing in self.crossings(from, to) {
@@ -121,7 +131,7 @@ impl Converter {
             #[cfg(test)]
             self.tamper.inspect(|tamper| tamper(&mut carrier.saved));
         }
-        carrier.into_object()
+        carrier.into_object(&self.crd.versions[to].api_version)
     }
 
     /// What converting an object with these `managedFields` may be for.
@@ -138,6 +148,7 @@ impl Converter {
             to_format: &self.formats[far],
             mapping: link.mapping.as_ref(),
             forward: link.older == near,
+            bare: self.bare,
             only_moves: &link.only_moves[usize::from(link.older == near)],
         })
     }

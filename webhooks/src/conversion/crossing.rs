@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde_json::{Map, Value};
 
 use super::annotations::Format;
-use super::carrier::{Carrier, METADATA_MAPS};
+use super::carrier::{Carrier, METADATA_MAPS, NOT_BARE};
 use super::diff::diff;
 use super::restore::{Restored, restore};
 use super::{Mapping, Purpose, pruning};
@@ -18,6 +18,8 @@ pub(super) struct Crossing<'a> {
     pub to_format: &'a Format,
     pub mapping: &'a dyn Mapping,
     pub forward: bool,
+    /// Whether objects travel without their metadata and status.
+    pub bare: bool,
     /// Whether the mapping only copies, moves and drops values in this direction, once that is known.
     pub only_moves: &'a OnceLock<bool>,
 }
@@ -25,7 +27,8 @@ pub(super) struct Crossing<'a> {
 impl Crossing<'_> {
     pub fn carry(&self, carrier: &mut Carrier, purpose: Purpose) {
         let source = &carrier.content;
-        let saved = self.to_format.read(&self.to.schema, &carrier.saved);
+        let mut saved = self.to_format.read(&self.to.schema, &carrier.saved);
+        saved.nodes.retain(|node| !(self.bare && node.is_in_metadata()));
         let Restored { target, view } = restore(self, source, &saved);
         // The source version's own keys on the source object can only be forged.
         let spent = [&self.to_format.prefix, &self.from_format.prefix];
@@ -52,25 +55,35 @@ impl Crossing<'_> {
 
     fn map(&self, object: &Value, forward: bool, version: &Version) -> Value {
         let mut mapped = if forward { self.mapping.forward(object) } else { self.mapping.backward(object) };
-        if !mapped.is_object() {
-            mapped = Value::Object(Map::new());
+        match &mut mapped {
+            Value::Object(fields) if self.bare => fields.retain(|name, _| !NOT_BARE.contains(&name.as_str())),
+            Value::Object(_) => {}
+            other => *other = Value::Object(Map::new()),
         }
-        set_text(&mut mapped, "apiVersion", &version.api_version);
-        set_text(&mut mapped, "kind", &version.kind);
-        if mapped["metadata"] != object["metadata"] {
-            let mut metadata = object["metadata"].clone();
-            if mapped["metadata"].get("name").is_some() {
-                for name in METADATA_MAPS {
-                    let mut entries = mapped["metadata"][name].as_object().cloned().unwrap_or_default();
-                    entries.retain(|_, value| value.is_string());
-                    metadata[name] = Value::Object(entries);
-                }
-            }
-            mapped["metadata"] = metadata;
+        if !self.bare {
+            set_text(&mut mapped, "apiVersion", &version.api_version);
+            set_text(&mut mapped, "kind", &version.kind);
+            settle_metadata(&mut mapped, &object["metadata"]);
         }
         version.prune(&mut mapped);
         mapped
     }
+}
+
+/// A mapping may change labels and annotations, and only if it has kept the name.
+fn settle_metadata(mapped: &mut Value, original: &Value) {
+    if mapped["metadata"] == *original {
+        return;
+    }
+    let mut metadata = original.clone();
+    if mapped["metadata"].get("name").is_some() {
+        for name in METADATA_MAPS {
+            let mut entries = mapped["metadata"][name].as_object().cloned().unwrap_or_default();
+            entries.retain(|_, value| value.is_string());
+            metadata[name] = Value::Object(entries);
+        }
+    }
+    mapped["metadata"] = metadata;
 }
 
 fn set_text(object: &mut Value, name: &str, text: &str) {

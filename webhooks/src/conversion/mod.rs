@@ -56,6 +56,12 @@ pub trait Mapping: Send + Sync {
     fn forward(&self, older: &Value) -> Value;
     /// Maps an object of the newer version to the older.
     fn backward(&self, newer: &Value) -> Value;
+
+    /// Whether both directions would only copy `metadata` and `status`, and read neither them nor `apiVersion` and
+    /// `kind`. The mapping may then be given objects without these four, which makes conversion about twice as quick.
+    fn ignores_metadata_and_status(&self) -> bool {
+        false
+    }
 }
 
 /// Why an object could not be converted. Its content is never the reason.

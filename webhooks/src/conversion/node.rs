@@ -37,6 +37,12 @@ pub(super) enum State<'a> {
     Order(Vec<Step<'a>>),
 }
 
+impl Node<'_> {
+    pub fn is_in_metadata(&self) -> bool {
+        matches!(self.path.first(), Some(Step::Field(name)) if name == "metadata")
+    }
+}
+
 impl Step<'_> {
     fn names(&self, item: &Value) -> bool {
         match self {

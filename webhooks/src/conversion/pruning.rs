@@ -71,9 +71,9 @@ fn survey<'a>(crossing: &Crossing, source: &'a Value, target: &Value, lost: &[No
     let mut marks = diff(schema, source, target);
     marks.retain(|node| node.state != State::Absent);
     let moved: HashSet<&[Step]> = marks.iter().map(|node| node.path.as_slice()).collect();
-    let bare = serde_json::json!({"metadata": source["metadata"]});
+    let empty = Value::from_iter(source.get("metadata").map(|metadata| ("metadata", metadata.clone())));
     let (moved_nodes, copied_nodes): (Vec<_>, Vec<_>) =
-        diff(schema, source, &bare).into_iter().partition(|node| moved.contains(node.path.as_slice()));
+        diff(schema, source, &empty).into_iter().partition(|node| moved.contains(node.path.as_slice()));
 
     let is_order = |node: &Node| matches!(node.state, State::Order(_));
     let saved: HashSet<_> = lost.iter().map(|node| (node.path.clone(), is_order(node))).collect();
@@ -108,7 +108,7 @@ fn samples_only_move(crossing: &Crossing) -> bool {
         let native = index % 4 != 0;
         let version = if native { crossing.from } else { crossing.to };
         let Value::Object(sample) = version.generate(&mut rng, Shape::Partial) else { return false };
-        let sample = Carrier::new(sample, |_| false).content;
+        let sample = Carrier::new(sample, crossing.bare, |_| false).content;
         let source = if native { sample } else { crossing.back(&sample) };
         let target = crossing.there(&source);
         survey(crossing, &source, &target, &diff(&crossing.from.schema, &source, &crossing.back(&target))).1

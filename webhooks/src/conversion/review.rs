@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::annotation_bytes;
 use crate::Webhook;
@@ -130,8 +130,11 @@ fn convert<'a>(
     desired: &str,
     observe: &mut impl FnMut(Conversion),
 ) -> Result<Object<'a>, Failure> {
-    let name = describe(&object.value);
-    let fail = |reason: &str| Failure { reason: format!("cannot convert {name}: {}", clip(reason, 500)), panic: None };
+    let names = [object.raw("namespace"), object.raw("name")];
+    let fail = |reason: &str| Failure {
+        reason: format!("cannot convert {}: {}", describe(names), clip(reason, 500)),
+        panic: None,
+    };
     let Some(webhook) = webhooks.iter().find(|webhook| webhook.crd().defines(&object.value)) else {
         let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
         return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
@@ -140,6 +143,9 @@ fn convert<'a>(
     let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
     let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
     let purpose = converter.purpose(object.raw("managedFields"), from, to);
+    if !converter.is_bare() {
+        object.parse_visible().map_err(|error| fail(&error.to_string()))?;
+    }
 
     let value = object.value.take();
     object.value = catch_unwind(AssertUnwindSafe(|| converter.convert(value, from, to, purpose))).map_err(|panic| {
@@ -157,11 +163,11 @@ fn convert<'a>(
     Ok(object)
 }
 
-fn describe(object: &Value) -> String {
-    let text = |field: &str| object["metadata"][field].as_str().map(|text| clip(text, 253));
-    match (text("namespace"), text("name")) {
-        (Some(namespace), Some(name)) => [&namespace, "/", &name].concat(),
-        (None, Some(name)) => name.into_owned(),
-        (_, None) => "an object with no name".into(),
+fn describe(names: [Option<&RawValue>; 2]) -> String {
+    let text = |raw: Option<&RawValue>| Some(clip(&serde_json::from_str::<String>(raw?.get()).ok()?, 253).into_owned());
+    match names.map(text) {
+        [Some(namespace), Some(name)] => format!("{namespace}/{name}"),
+        [None, Some(name)] => name,
+        [_, None] => "an object with no name".into(),
     }
 }

@@ -23,8 +23,8 @@ pub(crate) struct TypedMapping<Older, Newer, Forward, Backward> {
 
 impl<Older, Newer, Forward, Backward> Mapping for TypedMapping<Older, Newer, Forward, Backward>
 where
-    Older: Serialize + DeserializeOwned,
-    Newer: Serialize + DeserializeOwned,
+    Older: Serialize + DeserializeOwned + 'static,
+    Newer: Serialize + DeserializeOwned + 'static,
     Forward: Fn(Older) -> Newer + Send + Sync,
     Backward: Fn(Newer) -> Older + Send + Sync,
 {
@@ -39,13 +39,13 @@ where
 
 /// An object that lacks required fields is mapped twice, with different stand-ins for them. Whatever differs between
 /// the results came from a stand-in, and is left out.
-fn map<A: DeserializeOwned, B: Serialize>(
+fn map<A: DeserializeOwned + 'static, B: Serialize>(
     from: &Schema,
     to: &Schema,
     object: &Value,
     function: impl Fn(A) -> B,
 ) -> Value {
-    if let Ok(typed) = A::deserialize(object) {
+    if let Some(typed) = decode::exact(object) {
         return decode::encode(to, &function(typed));
     }
     let [low, high] = [Filler::Low, Filler::High].map(|filler| {

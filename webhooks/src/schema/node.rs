@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::FieldPath;
 
 /// One node of a structural schema.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Schema {
     /// The JSON type.

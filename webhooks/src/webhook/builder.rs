@@ -74,7 +74,7 @@ impl Builder {
     /// Sets defaults on writes in any version, which arrive converted to this one. Only what the function changes is
     /// patched. It is not called for an update that changes nothing but metadata, nor for a mistyped object; a missing
     /// required field is given to it as empty or zero.
-    pub fn defaults<T: Serialize + DeserializeOwned>(
+    pub fn defaults<T: Serialize + DeserializeOwned + 'static>(
         self,
         version: &str,
         function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static,
@@ -86,7 +86,7 @@ impl Builder {
     ///
     /// Faults are ratcheted: when an update has some, the function is called on the old object too, and any that it
     /// already had, at an unchanged value, become warnings. An update that only removes finalizers is always allowed.
-    pub fn validate<T: DeserializeOwned>(
+    pub fn validate<T: DeserializeOwned + 'static>(
         self,
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
@@ -95,7 +95,7 @@ impl Builder {
     }
 
     /// As [`validate`](Self::validate), for rules that have to wait on something.
-    pub fn validate_async<T: DeserializeOwned, F: Future<Output = Report> + Send + 'static>(
+    pub fn validate_async<T: DeserializeOwned + 'static, F: Future<Output = Report> + Send + 'static>(
         self,
         version: &str,
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
@@ -104,7 +104,7 @@ impl Builder {
     }
 
     /// Validates deletions. A fault refuses one with 403 Forbidden.
-    pub fn validate_delete<T: DeserializeOwned>(
+    pub fn validate_delete<T: DeserializeOwned + 'static>(
         self,
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::mappings::{self, thing};
 use crate::Webhook;
-use crate::conversion::review;
+use crate::conversion::{Mapping, review};
 
 fn request(desired: &str, objects: &[Value]) -> String {
     let request = json!({"uid": "u\"1", "desiredAPIVersion": format!("example.com/{desired}"), "objects": objects});
@@ -13,7 +13,7 @@ fn request(desired: &str, objects: &[Value]) -> String {
 
 fn respond(webhook: Webhook, body: &str) -> Value {
     let reviewed = review(&[webhook], body.as_bytes(), |_| {}).unwrap();
-    let mut reply: Value = serde_json::from_slice(&reviewed.body).unwrap();
+    let mut reply = crate::json::parse(str::from_utf8(&reviewed.body).unwrap()).unwrap();
     assert_eq!((&reply["kind"], &reply["response"]["uid"]), (&json!("ConversionReview"), &json!("u\"1")));
     assert_eq!(reviewed.failure.is_some(), reply["response"]["result"]["status"] != "Success");
     reply["response"].take()
@@ -91,5 +91,62 @@ fn what_is_no_review_is_refused_with_the_reason() {
     for (body, reason) in cases {
         let error = review(&[], body, |_| {}).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
+    }
+}
+
+/// Copies everything, and notes the name and the phase that it is shown.
+struct Witness {
+    bare: bool,
+}
+
+impl Mapping for Witness {
+    fn forward(&self, older: &Value) -> Value {
+        let mut newer = older.clone();
+        let seen = [&older["metadata"]["name"], &older["metadata"]["labels"]["a"], &older["status"]["phase"]];
+        newer["spec"]["seen"] = seen.map(|value| value.as_str().unwrap_or("-")).join(" ").into();
+        newer
+    }
+
+    fn backward(&self, newer: &Value) -> Value {
+        newer.clone()
+    }
+
+    fn ignores_metadata_and_status(&self) -> bool {
+        self.bare
+    }
+}
+
+#[test]
+fn metadata_and_status_go_round_a_mapping_only_if_it_ignores_them_and_the_versions_agree() {
+    let spec = mappings::object(json!({"seen": mappings::text()}));
+    let same = mappings::crd(&[spec.clone(), spec]);
+    let mut wider = same.clone();
+    wider.versions[0].schema.properties.get_mut("status").unwrap().preserve_unknown = true;
+    let mut object = thing("v1", json!({}));
+    object["metadata"]["labels"] = json!({"a": "b"});
+    object["metadata"]["annotations"] = json!({"own": "kept"});
+    object["status"] = json!({"phase": "Ready"});
+
+    for (crd, bare, seen) in [(&same, true, "- - -"), (&same, false, "it b Ready"), (&wider, true, "it b Ready")] {
+        let webhook = Webhook::builder(crd.clone()).mapping("v1", "v2", Witness { bare }).build().unwrap();
+        let converted = respond(webhook.clone(), &request("v2", &[object.clone()]))["convertedObjects"][0].take();
+        assert_eq!(converted, webhook.convert(object.clone(), "v2").unwrap());
+        assert_eq!(converted["spec"]["seen"], seen);
+        assert_eq!(webhook.convert(converted.clone(), "v1").unwrap(), object);
+
+        let mut forged = object.clone();
+        forged["metadata"]["annotations"]["v2.things.example.com/metadata.labels.a"] = r#""forged""#.into();
+        assert_eq!(webhook.convert(forged, "v2").unwrap(), converted);
+    }
+}
+
+#[test]
+fn the_key_that_serde_json_reserves_is_a_key_like_any_other() {
+    for text in ["1", "not JSON"] {
+        let labels = json!({"$serde_json::private::RawValue": text});
+        let newer = thing("v2", json!({"labels": labels, "unknown": [labels]}));
+        let older = respond(mappings::moved(), &request("v1", std::slice::from_ref(&newer)))["convertedObjects"].take();
+        let back = respond(mappings::moved(), &request("v2", older.as_array().unwrap()));
+        assert_eq!(back["convertedObjects"][0], newer);
     }
 }

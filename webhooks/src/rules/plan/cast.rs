@@ -79,7 +79,7 @@ impl Cast {
     pub(in crate::rules) fn apply(self, value: &Value) -> Option<Value> {
         match (self.from, self.to) {
             (_, Form::Json) => Some(value.to_string().into()),
-            (Form::Json, _) => serde_json::from_str(value.as_str()?).ok(),
+            (Form::Json, _) => crate::json::parse(value.as_str()?).ok(),
             (_, Form::Base64) => Some(STANDARD.encode(value.as_str()?).into()),
             (Form::Base64, _) => String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok().map(Value::from),
             (_, Form::Plain(kind)) => scalar(value, kind),

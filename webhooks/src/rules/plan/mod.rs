@@ -8,6 +8,7 @@ mod cast;
 mod condition;
 pub(super) mod edit;
 mod parts;
+mod reach;
 mod transform;
 
 use serde_json::{Map, Value};
@@ -129,6 +130,10 @@ impl Mapping for Plan {
 
     fn backward(&self, newer: &Value) -> Value {
         self.backward.convert(newer)
+    }
+
+    fn ignores_metadata_and_status(&self) -> bool {
+        reach::stays_in_spec(&self.forward) && reach::stays_in_spec(&self.backward)
     }
 }
 

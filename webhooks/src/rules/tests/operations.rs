@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{Rules, file, thing};
+use crate::conversion::Mapping;
 
 #[test]
 fn a_move_makes_and_removes_parents_only_as_needed() {
@@ -396,7 +397,7 @@ fn cel_that_costs_too_much_gives_no_value() {
     let many = format!("{:?}", vec![1; 1000]);
     let rules = Rules::new("{a: [integer]}", "{ok: boolean}", &[rule]);
     rules.forward("{a: [1]}", "{ok: true}");
-    let mapped = crate::conversion::Mapping::forward(&rules.plan, &thing("v1", &format!("{{a: {many}}}")));
+    let mapped = rules.plan.forward(&thing("v1", &format!("{{a: {many}}}")));
     assert_eq!(mapped["spec"].get("ok"), None);
 }
 
@@ -408,4 +409,17 @@ fn one_way_rules_leave_the_other_way_alone() {
     Rules::new("{a: string}", "{b: string}", &["backward: [rename: {spec.a: spec.b}]"])
         .backward("{b: p}", "{a: p}")
         .forward("{a: p}", "{}");
+}
+
+#[test]
+fn only_rules_that_stay_in_spec_go_without_metadata() {
+    for (rule, ignores) in [
+        ("move: {from: spec.a, to: spec.b}", true),
+        ("move: {from: 'metadata.annotations[a]', to: spec.b}", false),
+        ("move: {from: spec.a, to: 'metadata.annotations[a]'}", false),
+        ("set: {newer: spec.b, cel: object.metadata.name}", false),
+    ] {
+        let rules = Rules::new("{a: string}", "{b: string}", &[rule]);
+        assert_eq!(rules.plan.ignores_metadata_and_status(), ignores, "{rule}");
+    }
 }
