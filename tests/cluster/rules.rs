@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::apply::wrong_pairs;
 use crate::support::{ControlPlane, Serving, eventually, program, repository, yaml};
 
 const ADMISSION: &str = "
@@ -105,4 +106,44 @@ async fn defaults_and_validations_apply_in_every_version() {
     old.patch("a", &json!({"spec": {"backupBucket": null}})).await.unwrap();
     old.delete("a").await.unwrap();
     plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+}
+
+#[tokio::test]
+async fn apply_prunes_inside_a_value_that_only_the_other_version_has_as_atomic() {
+    let (plane, folder, group) = (ControlPlane::shared(), tempfile::tempdir().unwrap(), "atomic.example.com");
+    let version = |name: &str, map: &str, list: &str| {
+        let text = json!({"type": "string"});
+        let spec = json!({"type": "object", "properties": {
+            "size": {"type": "integer"},
+            "ref": {"type": "object", "x-kubernetes-map-type": map, "properties": {"kind": text, "name": text}},
+            "tags": {"type": "array", "x-kubernetes-list-type": list, "items": text},
+        }});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+        json!({"name": name, "served": true, "storage": name == "v2", "schema": schema})
+    };
+    let mut crd = yaml(&tutorial("crd.yaml", group));
+    crd["spec"]["versions"] = json!([version("v1", "atomic", "atomic"), version("v2", "granular", "set")]);
+    mount(folder.path(), "..1", "{crd: crd.yaml, conversions: [{from: v1, to: v2}]}", &crd.to_string());
+    let rules = folder.path().join("rules.yaml");
+    let _serving = Serving::start(plane, program("crdhook"), &["--rules", rules.to_str().unwrap()]).await;
+
+    let namespace = plane.namespace("atomic").await;
+    let [old, new] =
+        ["v1", "v2"].map(|name| plane.resource(&format!("{group}/{name}"), "databases").namespace(&namespace));
+    let whole = json!({"size": 1, "ref": {"kind": "Secret", "name": "a"}, "tags": ["x", "y"]});
+    let parts = [
+        json!({"size": 1, "ref": {"kind": "Secret"}, "tags": ["x", "y"]}),
+        json!({"size": 1, "ref": {"name": "b"}, "tags": ["y"]}),
+        json!({"size": 1, "tags": ["z"]}),
+        json!({"size": 1}),
+    ];
+    let pairs = parts.iter().map(|part| [whole.clone(), part.clone()]).collect();
+    assert_eq!(wrong_pairs(&new, "Database", "v1", pairs).await, [""; 0]);
+
+    // Where the other manager owns the whole value, none of it is pruned behind its back.
+    let manifest = |version: &str, spec: &Value| json!({"apiVersion": format!("{group}/{version}"), "kind": "Database", "metadata": {"name": "shared"}, "spec": spec});
+    new.apply(&manifest("v2", &whole)).await.unwrap();
+    old.manager("other").apply(&manifest("v1", &json!({"ref": whole["ref"]}))).await.unwrap();
+    let refusal = new.apply(&manifest("v2", &parts[0])).await.unwrap_err();
+    assert_eq!((refusal.code, &new.get("shared").await.unwrap()["spec"]), (409, &whole));
 }

@@ -146,6 +146,8 @@ pub(super) fn with_nodes(mut object: Value, nodes: &[Node], revive: bool) -> Val
     };
     let mut items: Vec<&Node> = nodes.iter().filter(makes_item).collect();
     items.sort_by_key(|node| node.path.len());
+    let surfaced = |node: &&&Node| node.state == State::Present && find(&object, &node.path).is_some();
+    let surfaced: Vec<&[Step]> = items.iter().filter(surfaced).map(|node| node.path.as_slice()).collect();
     for Node { path, .. } in items {
         make(&mut object, path, path[..path.len() - 1].iter().rposition(is_item));
     }
@@ -165,7 +167,15 @@ pub(super) fn with_nodes(mut object: Value, nodes: &[Node], revive: bool) -> Val
     }
     for node in nodes {
         if let (State::Order(order), Some(Value::Array(items))) = (&node.state, find_mut(&mut object, &node.path)) {
-            sort(items, order);
+            sort(
+                items,
+                order,
+                surfaced
+                    .iter()
+                    .filter_map(|path| path.split_last())
+                    .filter(|(_, list)| *list == node.path)
+                    .map(|(item, _)| item),
+            );
         }
     }
     object
@@ -178,7 +188,8 @@ fn make<'v>(object: &'v mut Value, path: &[Step], existing: Option<usize>) -> Op
 }
 
 /// Puts the items in `order`. Those that a client has added take the places of those that it has removed, or go last.
-fn sort(items: &mut [Value], order: &[Step]) {
+/// The `surfaced` ones were hidden until the client wrote their keys, and take such a place if one is left.
+fn sort<'a>(items: &mut [Value], order: &[Step<'a>], surfaced: impl Iterator<Item = &'a Step<'a>>) {
     if items.len() == order.len() && order.iter().zip(&*items).all(|(step, item)| step.names(item)) {
         return;
     }
@@ -190,8 +201,11 @@ fn sort(items: &mut [Value], order: &[Step]) {
         };
         ranks.get(&step).copied()
     };
-    let known: Vec<Option<usize>> = items.iter().map(rank).collect();
+    let mut known: Vec<Option<usize>> = items.iter().map(rank).collect();
     let taken: HashSet<usize> = known.iter().flatten().copied().collect();
+    let vacancies = order.len().saturating_sub(items.len());
+    let moving: HashSet<usize> = surfaced.filter_map(|step| ranks.get(step).copied()).take(vacancies).collect();
+    known.iter_mut().for_each(|rank| *rank = rank.filter(|rank| !moving.contains(rank)));
     let mut free = (0..).filter(|rank| !taken.contains(rank));
     let mut ranked: Vec<_> =
         known.iter().zip(&mut *items).map(|(rank, item)| (rank.or_else(|| free.next()), item.take())).collect();

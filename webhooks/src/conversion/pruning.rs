@@ -3,8 +3,9 @@
 //! To drop a field, the API server converts the object with and without it to each manager's version, removes the
 //! paths that only the first has, and converts the rest back. Changed values and new paths go unnoticed. So a field is
 //! pruned only if it has a path of its own over there, and kept only if that path does not depend on other fields.
-//! Saved nodes have one. Where a mapping joins, derives or invents fields, an object that may be pruned in this way gets
-//! a *mark* for each such field too, and an index from which the way back learns which marks are gone.
+//! Saved nodes have one. Where a mapping joins, derives or invents fields, or the other version has them inside an atomic
+//! value, an object that may be pruned in this way gets a *mark* for each such field too, and an index from which the way
+//! back learns which marks are gone.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -22,7 +23,7 @@ use super::crossing::Crossing;
 use super::diff::diff;
 use super::node::{Node, State, Step, find, remove};
 use super::restore::{Restored, trials};
-use crate::schema::{Schema, Shape};
+use crate::schema::{ListType, Schema, Shape};
 
 /// A schema with more nodes than this cannot be covered by a few samples.
 const MAX_SAMPLED_NODES: usize = 200;
@@ -80,10 +81,13 @@ fn survey<'a>(crossing: &Crossing, source: &'a Value, target: &Value, lost: &[No
     let dependent = [&moved_nodes, &copied_nodes].map(|dropped| disturbed_by(crossing, source, dropped));
     let dependent: HashSet<_> =
         dependent.into_iter().flatten().filter(|path| !saved.contains(&(path.clone(), false))).collect();
+    let (enclosed, copied_nodes): (Vec<_>, Vec<_>) = (copied_nodes.into_iter())
+        .partition(|node| has_own_path(schema, &node.path) && !has_own_path(&crossing.to.schema, &node.path));
+    marks.extend(enclosed);
     marks.retain(|node| !saved.contains(&(node.path.clone(), is_order(node))));
     let only_moved = dependent.is_empty()
         && lost.iter().all(|node| node.state != State::Absent)
-        && tally(&marks) == tally(&diff(&crossing.to.schema, target, source));
+        && tally(schema, &marks) == tally(&crossing.to.schema, &diff(&crossing.to.schema, target, source));
     for node in copied_nodes.into_iter().filter(|node| !is_order(node) && !saved.contains(&(node.path.clone(), false)))
     {
         if dependent.contains(&node.path) {
@@ -139,12 +143,29 @@ fn leaf<'n>(node: &'n Node) -> Option<&'n Value> {
     }
 }
 
-/// How often each value occurs, with `None` for list items.
-fn tally<'n>(nodes: &'n [Node]) -> HashMap<Option<&'n Value>, usize> {
+/// Whether field management can name this place. It cannot inside an atomic value, nor by other keys than a list's own.
+fn has_own_path(root: &Schema, path: &[Step]) -> bool {
+    let mut schema = Some(root);
+    path.iter().all(|step| {
+        let Some(parent) = schema else { return true };
+        schema = step.schema(parent);
+        match (step, &parent.list_type) {
+            (Step::Field(_), _) => !parent.atomic_map,
+            (Step::Item(keys), ListType::Map(names)) => {
+                keys.len() == names.len() && names.iter().all(|name| keys.contains_key(name))
+            }
+            (Step::Member(_), ListType::Set) => true,
+            _ => false,
+        }
+    })
+}
+
+/// How often each value occurs, with `None` for list items, and whether it has a path of its own.
+fn tally<'n>(schema: &Schema, nodes: &'n [Node]) -> HashMap<(Option<&'n Value>, bool), usize> {
     let mut counts = HashMap::new();
     let is_item = |node: &Node| node.state == State::Present && !matches!(node.path.last(), Some(Step::Field(_)));
     for node in nodes.iter().filter(|node| leaf(node).is_some() || is_item(node)) {
-        *counts.entry(leaf(node)).or_default() += 1;
+        *counts.entry((leaf(node), has_own_path(schema, &node.path))).or_default() += 1;
     }
     counts
 }
@@ -155,8 +176,10 @@ pub(super) fn finish(crossing: &Crossing, sent: &Value, mut whole: Value, mut go
     // Children before parents; and last those that are on show unchanged, which seldom can go.
     gone.sort_by_cached_key(|path| (find(sent, path) == find(&whole, path), std::cmp::Reverse(path.len())));
     let schema = &crossing.from.schema;
-    let unshown =
-        |view: &Value| diff(schema, sent, view).iter().filter(|node| find(view, &node.path).is_none()).count();
+    let unshown = |view: &Value| {
+        let missing = |node: &&Node| find(view, &node.path).is_none() && has_own_path(schema, &node.path);
+        diff(schema, sent, view).iter().filter(missing).count()
+    };
     let mut view = crossing.back(&whole);
     let mut trials = trials(&whole);
     for path in gone {

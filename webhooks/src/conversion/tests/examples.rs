@@ -159,3 +159,10 @@ fn mappings_must_join_all_versions_once() {
         "things.example.com has no version \"v9\"; it has v1, v2, v3"
     );
 }
+
+#[test]
+fn writing_a_hidden_item_s_key_brings_it_forward_and_keeps_the_others() {
+    let hosts = json!({"hosts": [{"name": "a"}, {"name": "b", "weight": 2}, {"name": "c", "weight": 3}]});
+    let spec = edited_in_v1(&mappings::first_of_list(), hosts, |shown| shown["spec"]["host"] = "c".into());
+    assert_eq!(spec, json!({"hosts": [{"name": "c", "weight": 3}, {"name": "b", "weight": 2}]}));
+}

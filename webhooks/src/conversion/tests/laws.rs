@@ -21,7 +21,19 @@ macro_rules! laws_hold_for {
     )*};
 }
 
-laws_hold_for!(moved, first_of_list, map_and_list, inside_items, split, joined, derived, annotated, chain, typed);
+laws_hold_for!(
+    moved,
+    first_of_list,
+    map_and_list,
+    inside_items,
+    split,
+    joined,
+    derived,
+    annotated,
+    chain,
+    typed,
+    regrouped
+);
 
 fn broken_by(webhook: Webhook, tamper: fn(&mut Map<String, Value>)) -> (Vec<Law>, Outcome) {
     let outcome = Verifier::new(&webhook.sabotaged(tamper)).cases(200).run();

@@ -313,3 +313,30 @@ pub(crate) fn typed_builder() -> Builder {
 pub(crate) fn typed() -> Webhook {
     typed_builder().build().unwrap()
 }
+
+/// The same fields, which each version divides among managers in its own way, and one that moves into an atomic object.
+pub(crate) fn regrouped() -> Webhook {
+    let reference = || object(json!({"kind": text(), "name": text(), "path": text()}));
+    let mut atomic = reference();
+    atomic["x-kubernetes-map-type"] = "atomic".into();
+    let port = || json!({"name": text(), "port": integer()});
+    let forward: Edit = |spec| {
+        if let Some(path) = spec.remove("path")
+            && let Value::Object(target) = spec.entry("target").or_insert_with(|| json!({}))
+        {
+            target.insert("path".into(), path);
+        }
+    };
+    let backward: Edit = |spec| {
+        let path = spec.remove("target").and_then(|target| target.get("path").cloned());
+        put(spec, "path", path);
+    };
+    pair(
+        json!({"a": reference(), "b": atomic, "tags": set(text()), "ports": list(object(port())), "path": text()}),
+        json!({"a": atomic, "b": reference(), "tags": list(text()), "ports": keyed(&["name"], port()), "target": atomic}),
+        forward,
+        backward,
+    )
+    .build()
+    .unwrap()
+}
