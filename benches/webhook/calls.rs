@@ -6,11 +6,12 @@ use hello_api::Policy;
 
 use crate::client::{cost, request};
 use crate::reviews::{self, CONVERT, DEFAULT, VALIDATE, conversion, stored};
-use crate::servers::{Certificate, Server};
+use crate::servers::{Certificate, OtherCore, Server};
 use crate::{median, plot};
 
-const ROUNDS: usize = 7;
-const ROUND: Duration = Duration::from_millis(400);
+// Many short rounds, so that all servers meet the same changes in the machine's speed.
+const ROUNDS: usize = 31;
+const ROUND: Duration = Duration::from_millis(100);
 
 pub async fn run(certificate: &Certificate) {
     let mut servers = Vec::new();
@@ -18,6 +19,7 @@ pub async fn run(certificate: &Certificate) {
         servers.push(Server::start(name, certificate, true).await);
     }
     tokio::time::sleep(Duration::from_secs(2)).await;
+    let _apart = OtherCore::enter();
     let idle: Vec<f64> = servers.iter().map(|server| server.process.memory("VmRSS")).collect();
 
     let carrying = hello_operator::webhook::hello(Policy::default()).convert(stored(0), "v1alpha1").unwrap();

@@ -69,6 +69,13 @@ pub async fn cost(
         }
         count
     };
+    // A client that sleeps has to be woken, on the server's time, and only a slow server lets it sleep.
+    let awake = tokio::spawn(async {
+        loop {
+            tokio::task::yield_now().await;
+        }
+    });
     let (micros, counts) = server.cpu_during(join_all(connections.iter_mut().map(repeat))).await;
+    awake.abort();
     micros / f64::from(counts.into_iter().sum::<u32>())
 }

@@ -81,3 +81,24 @@ impl Server {
         threads.filter_map(read).collect()
     }
 }
+
+/// Keeps this thread off the pinned servers' core until it is dropped.
+pub struct OtherCore;
+
+impl OtherCore {
+    pub fn enter() -> Self {
+        run_on("1");
+        Self
+    }
+}
+
+impl Drop for OtherCore {
+    fn drop(&mut self) {
+        run_on("0-1023");
+    }
+}
+
+fn run_on(cores: &str) {
+    let output = Command::new("taskset").args(["--pid", "--cpu-list", cores, &std::process::id().to_string()]).output();
+    assert!(output.is_ok_and(|output| output.status.success()), "the benchmark needs taskset and two cores");
+}
