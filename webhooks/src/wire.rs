@@ -25,31 +25,38 @@ pub struct NotAReview {
 #[serde(transparent)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-/// An object that is parsed only in part. If `FULL`, just `managedFields` stays raw; otherwise so do the status and all
-/// metadata but the annotations.
+/// An object whose status, and all metadata but the annotations, stay raw until they are asked for.
 #[derive(Default)]
-pub(crate) struct Object<'a, const FULL: bool> {
+pub(crate) struct Object<'a> {
     pub value: Value,
     raw_metadata: Vec<(Cow<'a, str>, &'a RawValue)>,
     raw_status: Option<&'a RawValue>,
 }
 
-impl<'a, const FULL: bool> Object<'a, FULL> {
+impl<'a> Object<'a> {
     /// Anything that is JSON, even with metadata that is no object.
     pub fn parse(raw: &'a RawValue) -> serde_json::Result<Self> {
         serde_json::from_str(raw.get()).or_else(|_| Ok(Self { value: json::parse(raw.get())?, ..Self::default() }))
     }
 
+    /// A field of the metadata that has not been parsed.
     pub fn raw(&self, field: &str) -> Option<&'a RawValue> {
         self.raw_metadata.iter().find(|(name, _)| name == field).map(|(_, raw)| *raw)
     }
 
-    /// Parses the rest of what a mapping may look at.
-    pub fn parse_visible(&mut self) -> serde_json::Result<()> {
-        let visible = |(name, _): &mut (Cow<str>, _)| matches!(name.as_ref(), "name" | "namespace" | "labels");
-        for (name, raw) in self.raw_metadata.extract_if(.., visible) {
-            self.value["metadata"][name.as_ref()] = json::parse(raw.get())?;
+    pub fn raw_status(&self) -> Option<&'a str> {
+        self.raw_status.map(RawValue::get)
+    }
+
+    pub fn parse_metadata(&mut self, wanted: impl Fn(&str) -> bool) -> serde_json::Result<()> {
+        let Some(Value::Object(metadata)) = self.value.get_mut("metadata") else { return Ok(()) };
+        for (name, raw) in self.raw_metadata.extract_if(.., |(name, _)| wanted(name)) {
+            metadata.insert(name.into_owned(), json::parse(raw.get())?);
         }
+        Ok(())
+    }
+
+    pub fn parse_status(&mut self) -> serde_json::Result<()> {
         if let Some(raw) = self.raw_status.take() {
             self.value["status"] = json::parse(raw.get())?;
         }
@@ -57,62 +64,55 @@ impl<'a, const FULL: bool> Object<'a, FULL> {
     }
 }
 
-impl<'de: 'a, 'a, const FULL: bool> Deserialize<'de> for Object<'a, FULL> {
+impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields::<FULL> { of_metadata: false })
+        deserializer.deserialize_map(Fields { of_metadata: false })
     }
 }
 
-struct Metadata<'a, const FULL: bool>(Object<'a, FULL>);
+struct Metadata<'a>(Object<'a>);
 
-impl<'de, const FULL: bool> Deserialize<'de> for Metadata<'de, FULL> {
+impl<'de> Deserialize<'de> for Metadata<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields::<FULL> { of_metadata: true }).map(Self)
+        deserializer.deserialize_map(Fields { of_metadata: true }).map(Self)
     }
 }
 
-struct Fields<const FULL: bool> {
+struct Fields {
     of_metadata: bool,
 }
 
-impl<'de, const FULL: bool> Visitor<'de> for Fields<FULL> {
-    type Value = Object<'de, FULL>;
+impl<'de> Visitor<'de> for Fields {
+    type Value = Object<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        const USUAL_METADATA: usize = 10;
         let mut fields = Map::new();
-        let mut raw_metadata = Vec::with_capacity(if self.of_metadata && !FULL { 10 } else { 0 });
+        let mut raw_metadata = Vec::with_capacity(if self.of_metadata { USUAL_METADATA } else { 0 });
         let mut raw_status = None;
         while let Some(Text(name)) = entries.next_key()? {
-            let parsed = match name.as_ref() {
-                "metadata" if !self.of_metadata => {
-                    let Metadata::<FULL>(metadata) = entries.next_value()?;
+            match (self.of_metadata, name.as_ref()) {
+                (false, "metadata") => {
+                    let Metadata(metadata) = entries.next_value()?;
                     raw_metadata = metadata.raw_metadata;
                     fields.insert(name.into_owned(), metadata.value);
-                    continue;
                 }
-                "status" if !self.of_metadata && !FULL => {
-                    raw_status = Some(entries.next_value()?);
-                    continue;
+                (false, "status") => raw_status = Some(entries.next_value()?),
+                (false, _) | (true, "annotations") => {
+                    fields.insert(name.into_owned(), entries.next_value::<Literal>()?.0);
                 }
-                _ if !self.of_metadata => true,
-                "managedFields" => false,
-                other => FULL || other == "annotations",
-            };
-            if parsed {
-                fields.insert(name.into_owned(), entries.next_value::<Literal>()?.0);
-            } else {
-                raw_metadata.push((name, entries.next_value()?));
+                (true, _) => raw_metadata.push((name, entries.next_value()?)),
             }
         }
         Ok(Object { value: Value::Object(fields), raw_metadata, raw_status })
     }
 }
 
-impl<const FULL: bool> Serialize for Object<'_, FULL> {
+impl Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Some(fields) = self.value.as_object() else { return self.value.serialize(serializer) };
         let mut map = serializer.serialize_map(None)?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Context, Report, Request};
+use super::{Context, Report, Request, reading};
 use crate::conversion::merge;
 use crate::decode::{self, Decoded, Filler};
 use crate::schema::Version;
@@ -23,9 +23,21 @@ pub(crate) struct Handlers {
     pub defaulters: Vec<Defaulter>,
     pub validators: Vec<Validator>,
     pub delete_validators: Vec<Validator>,
+    /// The fields of each of `validators`' types, where known.
+    validated_fields: Vec<Option<&'static [&'static str]>>,
 }
 
 impl Handlers {
+    pub fn add_validator<T: DeserializeOwned>(&mut self, validator: Validator) {
+        self.validators.push(validator);
+        self.validated_fields.push(reading::fields_of::<T>());
+    }
+
+    /// Whether a validator of writes may look at this top-level field.
+    pub fn validators_read(&self, field: &str) -> bool {
+        self.validated_fields.iter().any(|fields| fields.is_none_or(|fields| fields.contains(&field)))
+    }
+
     pub fn defaulter<T>(function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static) -> Defaulter
     where
         T: Serialize + DeserializeOwned + 'static,

@@ -4,6 +4,7 @@ mod context;
 mod handlers;
 mod mutate;
 mod ratchet;
+mod reading;
 mod review;
 mod size;
 #[cfg(test)]

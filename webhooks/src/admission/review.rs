@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Report, Request, UserInfo, mutate, validate};
+use super::{Report, Request, UserInfo, mutate, reading, validate};
 use crate::schema::{Crd, Fault, FaultKind};
-use crate::wire::{self, NotAReview, Text, clip, write_json};
+use crate::wire::{self, NotAReview, Object, Text, clip, write_json};
 use crate::{Hook, Role, Webhook};
 
 // Past 4096 characters in all, the API server cuts each warning to 256 and drops the rest.
@@ -19,8 +19,6 @@ const WARNING_BYTES: usize = 256;
 const ALL_WARNING_BYTES: usize = 4096;
 const MAX_CAUSES: usize = 200;
 const CAUSE_BYTES: usize = 1024;
-
-type Object<'a> = wire::Object<'a, true>;
 
 /// The answer to an AdmissionReview.
 #[derive(Debug)]
@@ -95,10 +93,16 @@ struct Response {
 }
 
 /// Answers an AdmissionReview that was sent to one of the webhook's hooks.
-pub async fn review(webhook: &Webhook, hook: &Hook, body: &[u8]) -> Result<Reviewed, NotAReview> {
+pub async fn review<'a>(webhook: &Webhook, hook: &Hook, body: &'a [u8]) -> Result<Reviewed, NotAReview> {
     let refuse = |problem| NotAReview { expected: "an AdmissionReview of admission.k8s.io/v1", problem };
     let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
-    let call = match open::<Call>(text) {
+    let read = |mut call: Call<'a>| {
+        let objects = [call.object.as_mut(), call.old_object.as_mut()];
+        reading::parse_what_is_read(webhook, hook, call.operation.0 == "DELETE", objects)
+            .map(|()| call)
+            .map_err(|error| error.to_string())
+    };
+    let call = match open(text).and_then(read) {
         Ok(call) => call,
         Err(problem) => {
             let Addressed { uid } = open(text).map_err(refuse)?;

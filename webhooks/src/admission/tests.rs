@@ -258,3 +258,36 @@ fn functions_on_json_see_every_key_as_it_was_sent() {
     let defaulted = mutated(&webhook, "v2", &create(thing("v2", json!({"labels": {KEY: "1"}}))));
     assert_eq!(defaulted["spec"], json!({"labels": {KEY: "1"}, "greeting": {"text": "1"}}));
 }
+
+#[test]
+fn a_validator_is_given_all_that_its_type_has_a_field_for() {
+    #[derive(serde::Deserialize)]
+    struct Around {
+        metadata: Value,
+        status: Value,
+    }
+    let mut object = thing("v2", json!({}));
+    (object["metadata"]["uid"], object["status"]) = (json!("u"), json!({"phase": "Ready"}));
+    let update = request("UPDATE", object.clone(), object.clone());
+    let builder = || Webhook::builder(mappings::crd(&[json!({"type": "object"}), json!({"type": "object"})]));
+    let by_struct = builder().validate("v2", |new: &Around, context: &Context<Around>, report: &mut Report| {
+        let old = context.old.as_ref().unwrap();
+        report.warn(json!([new.metadata["uid"], new.status, old.metadata["uid"], old.status]).to_string());
+    });
+    let by_json = builder().validate("v2", |new: &Value, context: &Context<Value>, report: &mut Report| {
+        let old = context.old.as_ref().unwrap();
+        report.warn(json!([new["metadata"]["uid"], new["status"], old["metadata"]["uid"], old["status"]]).to_string());
+    });
+    for builder in [by_struct, by_json] {
+        let seen = r#"["u",{"phase":"Ready"},"u",{"phase":"Ready"}]"#;
+        assert_eq!(validate(&builder.build().unwrap(), &update)["warnings"], json!([seen]));
+    }
+
+    #[derive(serde::Deserialize)]
+    struct Nothing {}
+    let blind = builder().validate("v2", |_: &Nothing, _: &Context<Nothing>, _: &mut Report| {}).build().unwrap();
+    let mut mistyped = object.clone();
+    mistyped["status"]["phase"] = 1.into();
+    assert_eq!(causes(&validate(&blind, &request("UPDATE", mistyped.clone(), object))), ["status.phase"]);
+    assert_eq!(validate(&blind, &request("UPDATE", mistyped.clone(), mistyped))["allowed"], true);
+}

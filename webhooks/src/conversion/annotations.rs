@@ -164,7 +164,7 @@ fn unspell(name: &str) -> Option<Vec<Step<'_>>> {
         path.push(Step::Field(Cow::Borrowed(parts.next()?)));
         for item in parts {
             let (key, value) = item.split_once('-')?;
-            path.push(Step::Item(Map::from_iter([(key.to_owned(), value.into())])));
+            path.push(Step::Item(Map::from_iter([(key.to_owned(), value.into())]).into()));
         }
     }
     Some(path)
@@ -194,7 +194,7 @@ fn decode<'a>(name: &'a str, text: &str) -> Option<Node<'a>> {
 fn encode_path(path: &[Step]) -> Value {
     let encode = |step: &Step| match step {
         Step::Field(name) => Value::from(name.as_ref()),
-        Step::Item(keys) => Value::Object(keys.clone()),
+        Step::Item(keys) => Value::Object(Map::clone(keys)),
         Step::Member(member) => json!([member]),
     };
     path.iter().map(encode).collect()
@@ -204,7 +204,7 @@ fn decode_path(steps: Value) -> Option<Vec<Step<'static>>> {
     let Value::Array(steps) = steps else { return None };
     let decode = |step| match step {
         Value::String(name) => Some(Step::Field(Cow::Owned(name))),
-        Value::Object(keys) if !keys.is_empty() => Some(Step::Item(keys)),
+        Value::Object(keys) if !keys.is_empty() => Some(Step::Item(keys.into())),
         Value::Array(mut member) if member.len() == 1 => member.pop().map(Step::Member),
         _ => None,
     };

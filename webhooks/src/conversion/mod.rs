@@ -15,6 +15,7 @@ mod node;
 mod pruning;
 mod restore;
 mod review;
+mod stream;
 #[cfg(test)]
 pub(crate) mod tests;
 mod typed;

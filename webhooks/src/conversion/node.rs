@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ use crate::schema::{ListType, Schema};
 pub(super) enum Step<'a> {
     Field(Cow<'a, str>),
     /// The item of a keyed list that has these key fields.
-    Item(Map<String, Value>),
+    Item(Rc<Map<String, Value>>),
     /// This member of a set.
     Member(Value),
 }
@@ -79,7 +80,7 @@ impl Step<'_> {
                 None
             }
             _ if self.find(parent).is_some() => None,
-            Self::Item(keys) => Some(Value::Object(keys.clone())),
+            Self::Item(keys) => Some(Value::Object(Map::clone(keys))),
             Self::Member(member) => Some(member.clone()),
         };
         match (new_item, &mut *parent) {
@@ -108,7 +109,7 @@ pub(super) fn identities(schema: Option<&Schema>, items: &[Value]) -> Option<Vec
             let keys = |item: &Value| -> Option<Map<String, Value>> {
                 names.iter().map(|name| Some((name.clone(), item.get(name)?.clone()))).collect()
             };
-            items.iter().map(|item| keys(item).map(Step::Item)).collect::<Option<_>>()?
+            items.iter().map(|item| Some(Step::Item(keys(item)?.into()))).collect::<Option<_>>()?
         }
     };
     // Comparing a few short keys is cheaper than hashing them.
@@ -196,7 +197,9 @@ fn sort<'a>(items: &mut [Value], order: &[Step<'a>], surfaced: impl Iterator<Ite
     let ranks: HashMap<&Step, usize> = order.iter().zip(0..).collect();
     let rank = |item: &Value| {
         let step = match order.first()? {
-            Step::Item(keys) => Step::Item(keys.keys().map(|name| (name.clone(), item[name].clone())).collect()),
+            Step::Item(keys) => {
+                Step::Item(Rc::new(keys.keys().map(|name| (name.clone(), item[name].clone())).collect()))
+            }
             _ => Step::Member(item.clone()),
         };
         ranks.get(&step).copied()

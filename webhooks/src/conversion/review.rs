@@ -6,13 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::annotation_bytes;
+use super::{annotation_bytes, stream};
 use crate::Webhook;
-use crate::wire::{self, NotAReview, Text, clip, write_json};
+use crate::wire::{self, NotAReview, Object, Text, clip, write_json};
 
-const API_VERSION: &str = "apiextensions.k8s.io/v1";
-
-type Object<'a> = wire::Object<'a, false>;
+const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 
 /// The answer to a ConversionReview.
 #[derive(Debug)]
@@ -44,22 +42,23 @@ pub struct Conversion<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Review<'a, O> {
+struct Review<'a> {
     #[serde(borrow, default)]
     api_version: Text<'a>,
     #[serde(borrow, default)]
     kind: Text<'a>,
     #[serde(borrow)]
-    request: Option<Request<'a, O>>,
+    request: Option<Request<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Request<'a, O> {
+struct Request<'a> {
     #[serde(borrow)]
     uid: Text<'a>,
     #[serde(borrow, rename = "desiredAPIVersion")]
     desired: Text<'a>,
-    objects: Option<Vec<O>>,
+    #[serde(borrow)]
+    objects: Option<Vec<&'a RawValue>>,
 }
 
 struct Failure {
@@ -67,61 +66,73 @@ struct Failure {
     panic: Option<String>,
 }
 
-/// Answers a ConversionReview for any of these CRDs, telling `observe` of each object.
-pub fn review(webhooks: &[Webhook], body: &[u8], observe: impl FnMut(Conversion)) -> Result<Reviewed, NotAReview> {
-    // The API server sends one object a call, which is quickest read in one pass. A long list is read an object at a
-    // time, so that memory does not grow with it.
-    const ONE_PASS_BYTES: usize = 16 * 1024;
-    let refuse = |problem| NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem };
-    let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
-    if text.len() <= ONE_PASS_BYTES
-        && let Ok(request) = open::<Object>(text)
-    {
-        return Ok(answer(webhooks, request, Ok, text.len(), observe));
-    }
-    Ok(answer(webhooks, open::<&RawValue>(text).map_err(refuse)?, Object::parse, text.len(), observe))
+/// A reply that is written an object at a time.
+struct Reply {
+    body: Vec<u8>,
+    objects: usize,
 }
 
-fn open<'a, O: Deserialize<'a>>(text: &'a str) -> Result<Request<'a, O>, String> {
-    let review: Review<O> = serde_json::from_str(text).map_err(|error| clip(&error.to_string(), 300).into_owned())?;
-    wire::expect_envelope(&review.api_version, &review.kind, [API_VERSION, "ConversionReview"])?;
+/// Answers a ConversionReview for any of these CRDs, telling `observe` of each object.
+pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Conversion)) -> Result<Reviewed, NotAReview> {
+    let refuse = |problem| NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem };
+    let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
+    let mut reply = Reply::new(text.len());
+    let streamed = stream::read(text, ENVELOPE, |desired, object| {
+        convert(webhooks, object, desired, &mut observe).map(|converted| reply.push(&converted)).ok()
+    });
+    if let Some(uid) = streamed {
+        return Ok(reply.finish(&uid, None));
+    }
+
+    // Reading the envelope first finds the uid and the exact fault. The objects that were streamed are done.
+    let Request { uid, desired, objects } = open(text).map_err(refuse)?;
+    let outcome = objects.into_iter().flatten().enumerate().skip(reply.objects).try_for_each(|(index, raw)| {
+        let unreadable = |error| Failure { reason: format!("object {index} cannot be read: {error}"), panic: None };
+        reply.push(&convert(webhooks, Object::parse(raw).map_err(unreadable)?, &desired.0, &mut observe)?);
+        Ok(())
+    });
+    Ok(reply.finish(&uid, outcome.err()))
+}
+
+fn open(text: &str) -> Result<Request<'_>, String> {
+    let review: Review = serde_json::from_str(text).map_err(|error| clip(&error.to_string(), 300).into_owned())?;
+    wire::expect_envelope(&review.api_version, &review.kind, ENVELOPE)?;
     review.request.ok_or_else(|| "it has no request".into())
 }
 
-fn answer<'a, O>(
-    webhooks: &[Webhook],
-    request: Request<'a, O>,
-    parse: impl Fn(O) -> serde_json::Result<Object<'a>>,
-    size: usize,
-    mut observe: impl FnMut(Conversion),
-) -> Reviewed {
-    let mut body = Vec::with_capacity(size + size / 2 + 1024);
-    body.extend(br#"{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","response":{"uid":"#);
-    write_json(&mut body, &request.uid.0);
-    let opening = body.len();
-    body.extend(br#","result":{"status":"Success"},"convertedObjects":["#);
-    for (index, object) in request.objects.into_iter().flatten().enumerate() {
-        let unreadable = |error| Failure { reason: format!("object {index} cannot be read: {error}"), panic: None };
-        match parse(object)
-            .map_err(unreadable)
-            .and_then(|object| convert(webhooks, object, &request.desired.0, &mut observe))
-        {
-            Ok(converted) => {
-                body.extend((index > 0).then_some(b','));
-                write_json(&mut body, &converted);
-            }
-            Err(Failure { reason, panic }) => {
+impl Reply {
+    const OPENING: &[u8] =
+        br#"{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","response":{"result":"#;
+
+    fn new(request_bytes: usize) -> Self {
+        let mut body = Vec::with_capacity(request_bytes + request_bytes / 2 + 1024);
+        body.extend(Self::OPENING);
+        body.extend(br#"{"status":"Success"},"convertedObjects":["#);
+        Self { body, objects: 0 }
+    }
+
+    fn push(&mut self, object: &Object) {
+        self.body.extend((self.objects > 0).then_some(b','));
+        write_json(&mut self.body, object);
+        self.objects += 1;
+    }
+
+    fn finish(self, uid: &Text, failure: Option<Failure>) -> Reviewed {
+        let mut body = self.body;
+        match &failure {
+            None => body.push(b']'),
+            Some(Failure { reason, panic }) => {
                 let message = panic.as_ref().map_or(reason.clone(), |panic| format!("{reason}: {panic}"));
-                body.truncate(opening);
-                body.extend(br#","result":"#);
+                body.truncate(Self::OPENING.len());
                 write_json(&mut body, &json!({"status": "Failure", "message": message}));
-                body.extend(b"}}");
-                return Reviewed { body, failure: Some(reason), panicked: panic.is_some() };
             }
         }
+        body.extend(br#","uid":"#);
+        write_json(&mut body, &uid.0);
+        body.extend(b"}}");
+        let panicked = failure.as_ref().is_some_and(|failure| failure.panic.is_some());
+        Reviewed { body, failure: failure.map(|failure| failure.reason), panicked }
     }
-    body.extend(b"]}}");
-    Reviewed { body, failure: None, panicked: false }
 }
 
 fn convert<'a>(
@@ -144,7 +155,11 @@ fn convert<'a>(
     let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
     let purpose = converter.purpose(object.raw("managedFields"), from, to);
     if !converter.is_bare() {
-        object.parse_visible().map_err(|error| fail(&error.to_string()))?;
+        let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");
+        object
+            .parse_metadata(visible)
+            .and_then(|()| object.parse_status())
+            .map_err(|error| fail(&error.to_string()))?;
     }
 
     let value = object.value.take();

@@ -91,7 +91,7 @@ impl Builder {
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Self {
-        self.on(version, |handlers| handlers.validators.push(Handlers::validator(function)))
+        self.on(version, |handlers| handlers.add_validator::<T>(Handlers::validator(function)))
     }
 
     /// As [`validate`](Self::validate), for rules that have to wait on something.
@@ -100,7 +100,7 @@ impl Builder {
         version: &str,
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.on(version, |handlers| handlers.validators.push(Handlers::async_validator(function)))
+        self.on(version, |handlers| handlers.add_validator::<T>(Handlers::async_validator(function)))
     }
 
     /// Validates deletions. A fault refuses one with 403 Forbidden.

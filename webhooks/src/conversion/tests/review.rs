@@ -27,7 +27,6 @@ fn lists_keep_their_order_and_their_metadata() {
         object["metadata"] = metadata(index);
         object
     };
-    // Short and long lists are read in different ways.
     for count in [0, 1, 3, 400] {
         let objects = |version, spec: Value| {
             Vec::from_iter(vec![thing(version, spec); count].into_iter().enumerate().map(with_metadata))
@@ -149,4 +148,30 @@ fn the_key_that_serde_json_reserves_is_a_key_like_any_other() {
         let back = respond(mappings::moved(), &request("v2", older.as_array().unwrap()));
         assert_eq!(back["convertedObjects"][0], newer);
     }
+}
+
+#[test]
+fn any_order_of_a_review_s_fields_gives_the_same_and_counts_each_object_once() {
+    let usual = thing("v1", json!({"message": "hi"}));
+    let mut odd = usual.clone();
+    odd["metadata"] = "no object".into();
+    let objects = json!([usual, odd, usual]);
+    let (envelope, desired) = (
+        r#""kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1""#,
+        r#""desiredAPIVersion":"example.com/v2""#,
+    );
+    let replies = [
+        format!(r#"{{{envelope},"request":{{"uid":"u",{desired},"objects":{objects}}}}}"#),
+        format!(r#"{{{envelope},"request":{{"objects":{objects},{desired},"uid":"u"}}}}"#),
+        format!(r#"{{"request":{{"uid":"u",{desired},"objects":{objects}}},{envelope}}}"#),
+    ]
+    .map(|body| {
+        let mut counted = 0;
+        let reviewed = review(&[mappings::moved()], body.as_bytes(), |_| counted += 1).unwrap();
+        let reply: Value = serde_json::from_slice(&reviewed.body).unwrap();
+        assert_eq!((counted, reply["response"]["convertedObjects"].as_array().unwrap().len()), (3, 3));
+        reply
+    });
+    assert_eq!(replies[0]["response"]["convertedObjects"][2], thing("v2", json!({"greeting": {"text": "hi"}})));
+    assert!(replies.iter().all(|reply| *reply == replies[0]));
 }
