@@ -164,7 +164,9 @@ fn unspell(name: &str) -> Option<Vec<Step<'_>>> {
         path.push(Step::Field(Cow::Borrowed(parts.next()?)));
         for item in parts {
             let (key, value) = item.split_once('-')?;
-            path.push(Step::Item(Map::from_iter([(key.to_owned(), value.into())]).into()));
+            let mut keys = Map::new();
+            keys.insert(key.into(), value.into());
+            path.push(Step::Item(keys.into()));
         }
     }
     Some(path)
@@ -174,6 +176,7 @@ fn decode<'a>(name: &'a str, text: &str) -> Option<Node<'a>> {
     let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
     let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {
         Some(path) if suffix == ABSENT || text.is_empty() => (path, None, false),
+        Some(path) if suffix.is_empty() && text == "{}" => return Some(Node { path, state: State::Present }),
         Some(path) => (path, Some(json::parse(text).ok()?), false),
         None => {
             let envelope: Envelope = serde_json::from_str(text).ok()?;

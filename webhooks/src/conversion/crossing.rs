@@ -55,8 +55,11 @@ impl Crossing<'_> {
 
     fn map(&self, object: &Value, forward: bool, version: &Version) -> Value {
         let mut mapped = if forward { self.mapping.forward(object) } else { self.mapping.backward(object) };
+        let is_not_bare = |name: &String| NOT_BARE.contains(&name.as_str());
         match &mut mapped {
-            Value::Object(fields) if self.bare => fields.retain(|name, _| !NOT_BARE.contains(&name.as_str())),
+            Value::Object(fields) if self.bare && fields.keys().any(is_not_bare) => {
+                fields.retain(|name, _| !is_not_bare(name))
+            }
             Value::Object(_) => {}
             other => *other = Value::Object(Map::new()),
         }

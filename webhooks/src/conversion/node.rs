@@ -107,7 +107,11 @@ pub(super) fn identities(schema: Option<&Schema>, items: &[Value]) -> Option<Vec
         ListType::Set => items.iter().cloned().map(Step::Member).collect(),
         ListType::Map(names) => {
             let keys = |item: &Value| -> Option<Map<String, Value>> {
-                names.iter().map(|name| Some((name.clone(), item.get(name)?.clone()))).collect()
+                let mut keys = Map::new();
+                for name in names {
+                    keys.insert(name.clone(), item.get(name)?.clone());
+                }
+                Some(keys)
             };
             items.iter().map(|item| Some(Step::Item(keys(item)?.into()))).collect::<Option<_>>()?
         }
@@ -167,7 +171,9 @@ pub(super) fn with_nodes(mut object: Value, nodes: &[Node], revive: bool) -> Val
         }
     }
     for node in nodes {
-        if let (State::Order(order), Some(Value::Array(items))) = (&node.state, find_mut(&mut object, &node.path)) {
+        if let State::Order(order) = &node.state
+            && let Some(Value::Array(items)) = find_mut(&mut object, &node.path)
+        {
             sort(
                 items,
                 order,
