@@ -80,3 +80,13 @@ fn the_json_schema_accepts_every_example() {
         }
     }
 }
+
+#[test]
+fn hello_webhook_is_crdhook_under_that_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("crdhook");
+    std::os::unix::fs::symlink(program("hello-webhook"), &link).unwrap();
+    let [linked, real] = [link, program("crdhook")].map(|path| run(Command::new(path).arg("--help"), "").success());
+    assert_eq!(linked, real);
+    assert!(linked.contains("init"), "{linked}");
+}
