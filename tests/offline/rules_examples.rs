@@ -5,6 +5,7 @@ use std::process::Command;
 
 use crdhook::manifest::File;
 use crdhook::schema::Shape;
+use crdhook::verify::Verifier;
 use crdhook::{Webhook, rules};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -221,4 +222,26 @@ fn hellos_rules_agree_with_its_typed_mapping() {
         assert_eq!(from_rules.convert(converted.clone(), from).unwrap(), typed.convert(converted, from).unwrap());
     }
     assert!(with_saved_fields > 500, "only {with_saved_fields} cases saved anything");
+}
+
+fn old_build(spec: &str) -> Value {
+    json!({"apiVersion": "shipwright.io/v1alpha1", "kind": "Build", "metadata": {"name": "a"}, "spec": yaml(spec)})
+}
+
+#[test]
+fn a_field_that_is_shown_only_beside_an_object_is_not_pruned_with_it() {
+    let Some(example) = Example::load("shipwright") else { return };
+    let build = old_build("{source: {bundleContainer: {image: i}, contextDir: d}}");
+    // Each copy has other fields dropped.
+    Verifier::new(&example.webhooks[0]).cases(0).objects(vec![build; 60]).run().assert_passed();
+}
+
+#[test]
+fn an_edit_that_would_bring_a_hidden_field_on_show_does_not_cost_the_others() {
+    let Some(example) = Example::load("shipwright") else { return };
+    let webhook = &example.webhooks[0];
+    let build = old_build("{source: {bundleContainer: {image: i}, url: u, revision: r}}");
+    let mut shown = webhook.convert(build, "v1beta1").unwrap();
+    shown["spec"]["source"]["type"] = "Other".into();
+    assert_eq!(webhook.convert(shown, "v1alpha1").unwrap()["spec"], yaml("{source: {revision: r}}"));
 }

@@ -78,7 +78,10 @@ fn survey<'a>(crossing: &Crossing, source: &'a Value, target: &Value, lost: &[No
 
     let is_order = |node: &Node| matches!(node.state, State::Order(_));
     let saved: HashSet<_> = lost.iter().map(|node| (node.path.clone(), is_order(node))).collect();
-    let dependent = [&moved_nodes, &copied_nodes].map(|dropped| disturbed_by(crossing, source, dropped));
+    let is_leaf: fn(&&Node) -> bool = |node| leaf(node).is_some();
+    // A mapping may also depend on an object's being there at all.
+    let dependent = [(&moved_nodes, is_leaf), (&moved_nodes, |_| true), (&copied_nodes, is_leaf)]
+        .map(|(nodes, dropped)| disturbed_by(crossing, source, nodes.iter().filter(dropped)));
     let dependent: HashSet<_> =
         dependent.into_iter().flatten().filter(|path| !saved.contains(&(path.clone(), false))).collect();
     let (enclosed, copied_nodes): (Vec<_>, Vec<_>) = (copied_nodes.into_iter())
@@ -121,10 +124,14 @@ fn samples_only_move(crossing: &Crossing) -> bool {
         && catch_unwind(AssertUnwindSafe(|| (0..SAMPLES).all(only_moves))).unwrap_or(false)
 }
 
-/// The fields of `source` that a plain round trip invents or loses once the values among `dropped` are taken out.
-fn disturbed_by(crossing: &Crossing, source: &Value, dropped: &[Node]) -> Vec<Vec<Step<'static>>> {
+/// The fields of `source` that a plain round trip invents or loses once these nodes are taken out.
+fn disturbed_by<'n>(
+    crossing: &Crossing,
+    source: &Value,
+    dropped: impl Iterator<Item = &'n Node<'n>>,
+) -> Vec<Vec<Step<'static>>> {
     let mut rest = source.clone();
-    dropped.iter().filter(|node| leaf(node).is_some()).for_each(|node| remove(&mut rest, &node.path));
+    dropped.for_each(|node| remove(&mut rest, &node.path));
     let returned = crossing.back(&crossing.there(&rest));
     let changed = diff(&crossing.from.schema, &rest, &returned).into_iter();
     let fields = changed.filter(|node| leaf(node).is_some() || node.state == State::Absent);

@@ -10,7 +10,7 @@ use super::annotations::Saved;
 use super::crossing::Crossing;
 use super::diff::agrees;
 use super::merge::merge;
-use super::node::with_nodes;
+use super::node::{self, Node, State, with_nodes};
 use super::pruning;
 use crate::schema::{Schema, Segment};
 
@@ -52,6 +52,10 @@ pub(super) fn restore(crossing: &Crossing, sent: &Value, saved: &Saved) -> Resto
     let wanted = seen.and_then(|seen| merge(schema, Some(&whole), Some(&seen), Some(&plain))).unwrap_or(whole);
     let mut target = plain.clone();
     judge.salvage(&mut target, &mut Vec::new(), schema, Some(&wanted));
+    // An edit can bring hidden values into `seen`, where they look deleted. With marks, `seen` is what was on show.
+    if saved.index.is_empty() {
+        saved.nodes.iter().for_each(|node| judge.readmit(&mut target, node));
+    }
     Restored { view: crossing.back(&target), target }
 }
 
@@ -105,6 +109,19 @@ impl Judge<'_> {
             replace(target, path, previous);
         }
         kept
+    }
+
+    /// Puts back a saved value that is missing from a parent that is not, if the result is consistent.
+    fn readmit(&self, target: &mut Value, saved: &Node) {
+        let (State::Set(_), Some((_, parent))) = (&saved.state, saved.path.split_last()) else { return };
+        if self.trials.get() == 0 || node::find(target, parent).is_none() || node::find(target, &saved.path).is_some() {
+            return;
+        }
+        self.trials.set(self.trials.get() - 1);
+        let fuller = with_nodes(target.clone(), std::slice::from_ref(saved), false);
+        if try_map(|| self.crossing.back(&fuller)).is_some_and(|view| self.consistent(&fuller, &view)) {
+            *target = fuller;
+        }
     }
 
     /// Brings `target` as near to `wanted` at `path` as it can go: all at once, or else part by part.
