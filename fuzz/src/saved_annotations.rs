@@ -8,7 +8,13 @@ use serde_json::{Value, json};
 use super::fixture::{CRD, WEBHOOK};
 
 pub fn check(input: &[u8]) {
-    let Some((home, object, plain)) = parse(input) else { return };
+    let Some((home, mut object, mut plain)) = parse(input) else { return };
+    if may_tell_of_pruning(&object) {
+        CRD.versions.iter().for_each(|away| _ = convert(&object, away));
+        object = WEBHOOK.mutate(object, None).expect("the object is of this CRD");
+        home.prune(&mut object);
+        plain["spec"] = object["spec"].clone();
+    }
     let well_formed = home.validate(&object).is_empty() && !has_null(&object["spec"]);
     for away in CRD.versions.iter().filter(|away| away.name != home.name) {
         let there = convert(&object, away);
@@ -18,6 +24,8 @@ pub fn check(input: &[u8]) {
             assert_eq!(names::annotation_key(key), Ok(()), "{key}");
         }
         let back = convert(&there, home);
+        // A saved field that the schema lacks is taken for a newer CRD's, which the API server would keep.
+        let well_formed = well_formed && WEBHOOK.convert(object.clone(), &away.name).is_ok_and(|whole| whole == there);
         if well_formed {
             assert_eq!(back["spec"], object["spec"], "what a client wrote it reads back, by way of {there}");
         }
@@ -30,6 +38,13 @@ pub fn check(input: &[u8]) {
     if well_formed && object == plain {
         Verifier::new(&WEBHOOK).seed(input.len() as u64).cases(0).objects(vec![object]).run().assert_passed();
     }
+}
+
+/// Conversion has to believe an index or an order that names what is gone, so only the guard can make such a forgery
+/// harmless.
+fn may_tell_of_pruning(object: &Value) -> bool {
+    let mut keys = object["metadata"]["annotations"].as_object().into_iter().flat_map(|all| all.keys());
+    keys.any(|key| key.ends_with("/saved_index") || key.ends_with("_order"))
 }
 
 /// The version, and the object with its annotations and without.

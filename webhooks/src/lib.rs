@@ -53,6 +53,8 @@
 //! The default feature builds the `crdhook` program. A library user turns it off and picks from `cli`, `server`,
 //! `cluster`, `rules`, `cel`, `manifest` and `traces`.
 #![warn(missing_docs)]
+// Some of the server and the cluster code has no caller but the subcommands.
+#![cfg_attr(all(feature = "server", not(feature = "cli")), allow(dead_code, unused_imports))]
 
 pub mod admission;
 #[cfg(feature = "cel")]
