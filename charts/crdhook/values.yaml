@@ -51,7 +51,7 @@ webhook:
   servicePort: 443
   # No CPU limit: a throttled webhook slows every request for the CRD.
   # @schema {"additionalProperties": true}
-  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 512Mi}}
+  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 768Mi}}
   podDisruptionBudget:
     enabled: true
     # @schema {"type": ["integer", "string"]}

@@ -59,7 +59,7 @@ pub trait Mapping: Send + Sync {
     fn backward(&self, newer: &Value) -> Value;
 
     /// Whether both directions would only copy `metadata` and `status`, and read neither them nor `apiVersion` and
-    /// `kind`. The mapping may then be given objects without these four, which makes conversion about twice as quick.
+    /// `kind`. The mapping may then be given objects without these four, which spares parsing and copying them.
     fn ignores_metadata_and_status(&self) -> bool {
         false
     }
