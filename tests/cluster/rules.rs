@@ -146,4 +146,5 @@ async fn apply_prunes_inside_a_value_that_only_the_other_version_has_as_atomic()
     old.manager("other").apply(&manifest("v1", &json!({"ref": whole["ref"]}))).await.unwrap();
     let refusal = new.apply(&manifest("v2", &parts[0])).await.unwrap_err();
     assert_eq!((refusal.code, &new.get("shared").await.unwrap()["spec"]), (409, &whole));
+    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
 }

@@ -11,7 +11,7 @@ pub(crate) const ANNOTATION_LIMIT: usize = 256 * 1024;
 
 pub(super) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
 
-/// The fields that a bare object lacks. It is all that mappings are given if they ignore these.
+/// An object without these fields is *bare*. Mappings that ignore them are given bare objects.
 pub(super) const NOT_BARE: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
 
 pub(super) struct Carrier {

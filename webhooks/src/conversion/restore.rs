@@ -99,12 +99,17 @@ impl Judge<'_> {
                 .is_some_and(|again| agrees(&to.schema, self.plain, &[candidate, &again]))
     }
 
-    /// Puts `value` at `path` if the result is consistent.
-    fn attempt(&self, target: &mut Value, path: &[Segment], value: Option<Value>) -> bool {
+    /// Spends one trial on a candidate.
+    fn accepts(&self, candidate: &Value) -> bool {
         let Some(left) = self.trials.get().checked_sub(1) else { return false };
         self.trials.set(left);
+        try_map(|| self.crossing.back(candidate)).is_some_and(|view| self.consistent(candidate, &view))
+    }
+
+    /// Puts `value` at `path` if the result is consistent.
+    fn attempt(&self, target: &mut Value, path: &[Segment], value: Option<Value>) -> bool {
         let previous = replace(target, path, value);
-        let kept = try_map(|| self.crossing.back(target)).is_some_and(|view| self.consistent(target, &view));
+        let kept = self.accepts(target);
         if !kept {
             replace(target, path, previous);
         }
@@ -117,9 +122,8 @@ impl Judge<'_> {
         if self.trials.get() == 0 || node::find(target, parent).is_none() || node::find(target, &saved.path).is_some() {
             return;
         }
-        self.trials.set(self.trials.get() - 1);
         let fuller = with_nodes(target.clone(), std::slice::from_ref(saved), false);
-        if try_map(|| self.crossing.back(&fuller)).is_some_and(|view| self.consistent(&fuller, &view)) {
+        if self.accepts(&fuller) {
             *target = fuller;
         }
     }

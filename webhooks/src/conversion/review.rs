@@ -77,8 +77,10 @@ pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Convers
     let refuse = |problem| NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem };
     let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
     let mut reply = Reply::new(text.len());
+    let mut failure = None;
     let streamed = stream::read(text, ENVELOPE, |desired, object| {
-        convert(webhooks, object, desired, &mut observe).map(|converted| reply.push(&converted)).ok()
+        let converted = convert(webhooks, object, desired, &mut observe).map_err(|failed| failure = Some(failed));
+        converted.map(|converted| reply.push(&converted)).ok()
     });
     if let Some(uid) = streamed {
         return Ok(reply.finish(&uid, None));
@@ -86,6 +88,9 @@ pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Convers
 
     // Reading the envelope first finds the uid and the exact fault. The objects that were streamed are done.
     let Request { uid, desired, objects } = open(text).map_err(refuse)?;
+    if failure.is_some() {
+        return Ok(reply.finish(&uid, failure));
+    }
     let outcome = objects.into_iter().flatten().enumerate().skip(reply.objects).try_for_each(|(index, raw)| {
         let unreadable = |error| Failure { reason: format!("object {index} cannot be read: {error}"), panic: None };
         reply.push(&convert(webhooks, Object::parse(raw).map_err(unreadable)?, &desired.0, &mut observe)?);

@@ -19,8 +19,7 @@ pub(super) fn read<'a>(
     let mut reader = Reader { expected, each, within: Part::Review, texts: Default::default(), listed: false };
     let mut deserializer = serde_json::Deserializer::from_str(text);
     reader.deserialize(&mut deserializer).and_then(|()| deserializer.end()).ok()?;
-    let [.., uid] = reader.texts;
-    uid.filter(|_| reader.listed)
+    reader.texts.uid.filter(|_| reader.listed)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,12 +29,19 @@ enum Part {
     Objects,
 }
 
+#[derive(Default)]
+struct Texts<'a> {
+    api_version: Option<Text<'a>>,
+    kind: Option<Text<'a>>,
+    desired: Option<Text<'a>>,
+    uid: Option<Text<'a>>,
+}
+
 struct Reader<'a, 'e, F> {
     expected: [&'e str; 2],
     each: F,
     within: Part,
-    /// `apiVersion`, `kind`, `desiredAPIVersion` and `uid`.
-    texts: [Option<Text<'a>>; 4],
+    texts: Texts<'a>,
     listed: bool,
 }
 
@@ -62,10 +68,10 @@ impl<'a, F: FnMut(&str, Object<'a>) -> Option<()>> Visitor<'a> for &mut Reader<'
         let part = self.within;
         while let Some(Text(name)) = entries.next_key()? {
             let place = match (part, name.as_ref()) {
-                (Part::Review, "apiVersion") => 0,
-                (Part::Review, "kind") => 1,
-                (Part::Request, "desiredAPIVersion") => 2,
-                (Part::Request, "uid") => 3,
+                (Part::Review, "apiVersion") => &mut self.texts.api_version,
+                (Part::Review, "kind") => &mut self.texts.kind,
+                (Part::Request, "desiredAPIVersion") => &mut self.texts.desired,
+                (Part::Request, "uid") => &mut self.texts.uid,
                 (Part::Review, "request") | (Part::Request, "objects") => {
                     self.within = if part == Part::Review { Part::Request } else { Part::Objects };
                     entries.next_value_seed(&mut *self)?;
@@ -76,7 +82,7 @@ impl<'a, F: FnMut(&str, Object<'a>) -> Option<()>> Visitor<'a> for &mut Reader<'
                     continue;
                 }
             };
-            if self.texts[place].replace(entries.next_value()?).is_some() {
+            if place.replace(entries.next_value()?).is_some() {
                 return Err(unusual());
             }
         }
@@ -84,7 +90,9 @@ impl<'a, F: FnMut(&str, Object<'a>) -> Option<()>> Visitor<'a> for &mut Reader<'
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut objects: A) -> Result<(), A::Error> {
-        let [Some(api_version), Some(kind), Some(desired), _] = &self.texts else { return Err(unusual()) };
+        let Texts { api_version: Some(api_version), kind: Some(kind), desired: Some(desired), .. } = &self.texts else {
+            return Err(unusual());
+        };
         if std::mem::replace(&mut self.listed, true) || [&api_version.0, &kind.0] != self.expected {
             return Err(unusual());
         }
