@@ -1,10 +1,11 @@
 CARGO ?= cargo
 IMG ?= hello-operator:0.1.0
-SCRIPTS = .ci/run $(shell find hack -type f)
+RELEASED_IMG ?= hello-operator:first-release
+SCRIPTS = .ci/run install.sh $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
 
-.PHONY: help build release programs run test lint fuzz generate image deploy e2e soak bench bench-controller verify-examples bench-check
+.PHONY: help build release programs run test lint fuzz generate image dist deploy e2e released-image e2e-releases soak bench bench-controller verify-examples bench-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -16,7 +17,7 @@ release: ## Build every program, optimised
 	$(if $(PROGRAMS_DIR),,$(CARGO) build --locked --workspace --bins --release)
 
 programs: ## Fetch etcd, Kubernetes and Helm at their pinned versions
-	@hack/program etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 >/dev/null
+	@hack/program etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 promtool >/dev/null
 
 run: build ## Run the operator on a local control plane, with a tour; ONCE=1 exits after it
 	@ONCE=$(ONCE) exec hack/run
@@ -24,25 +25,61 @@ run: build ## Run the operator on a local control plane, with a tour; ONCE=1 exi
 test: programs build ## Run every test that needs no node
 	$(CARGO) test --locked --workspace --no-fail-fast
 
+CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
+.PHONY: test-corpus exact-trial diff-trial features doc deny bench-diff
+
+test-corpus: programs build ## Run the tests that need other projects' CRDs; CORPUS_DIR=FOLDER
+	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster -- --ignored
+	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster rules_examples::
+
+exact-trial: programs ## Judge generated writes on an API server, for each CRD and stored version; WRITES=700 SEED=1
+	CORPUS_DIR=$(CORPUS) WRITES=$(or $(WRITES),700) \
+	  $(CARGO) test --locked --workspace --test cluster exact::trial -- --ignored --nocapture
+
+diff-trial: programs build ## Have an API server check diff's verdicts on changes to those CRDs; CHANGES=1000 DIFF_SEED=1
+	CORPUS_DIR=$(CORPUS) DIFF_CHANGES=$(or $(CHANGES),1000) \
+	  $(CARGO) test --locked --workspace --test cluster diff:: -- --ignored --nocapture
+
+features: ## Check that crdhook compiles with each feature alone
+	CARGO=$(CARGO) hack/features
+
+doc: ## Build the API docs, with warnings denied
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps --lib
+
+deny: ## Check the dependencies' licences and sources
+	hack/deny
+
 lint: ## Check formatting, clippy and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --test e2e --test soak --test scale -- -D warnings
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
 	shellcheck $(SCRIPTS)
+	"$$(hack/program actionlint)"
 
-generate: build ## Rewrite the charts' copies of the CRD and their values schemas
+generate: build ## Rewrite the charts' values schemas, and their copies of the CRD and the shared templates
+	hack/copy-templates
 	GENERATE=1 $(CARGO) test --locked --workspace --test offline generated::
 
-image: ## Build the image IMG; PROFILE=dev is quicker
+image: ## Build the image IMG; PROFILE=dev is quicker to build, and GUIDED=1 to run
 	hack/image $(IMG)
+
+dist: ## Write a release's files to dist/, with charts that name the image IMG; PROFILE=dev is quicker
+	rm -rf dist
+	IMG=$(IMG) DIST=dist hack/dist programs charts sums
 
 deploy: ## Install or upgrade charts/hello with the image IMG, in the current cluster
 	image=$(IMG); helm upgrade --install hello charts/hello --namespace hello-system --create-namespace --wait \
 	  --set image.repository="$${image%:*}" --set-string image.tag="$${image##*:}"
 
-e2e: programs build ## Test with real pods of the image IMG, in the throwaway cluster that KUBECONFIG names
+e2e: programs build dist ## Test with real pods of the image IMG, in the throwaway cluster that KUBECONFIG names
 	IMG=$(IMG) $(CARGO) test --locked --workspace --test e2e -- --test-threads=1 --nocapture
+
+released-image: ## Build the first release's image RELEASED_IMG, from git history
+	hack/released-image $(RELEASED_IMG)
+
+e2e-releases: programs build ## As e2e, for upgrades and rollbacks under traffic; the nodes need RELEASED_IMG too
+	IMG=$(IMG) RELEASED_IMG=$(RELEASED_IMG) $(CARGO) test --locked --workspace --test e2e life:: -- --ignored --test-threads=1 --nocapture
 
 fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECONDS=600
 	hack/fuzz $(TARGETS)
@@ -50,7 +87,7 @@ fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECOND
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
 
-bench: release ## Measure the webhook beside two baselines; PARTS="calls limits cluster" PLOT=FILE.svg
+bench: release ## Measure the webhook beside two baselines; PARTS="calls paths growth limits cluster" PLOT=FILE.svg
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
@@ -59,8 +96,11 @@ bench-controller: release ## Measure the controller's time and memory; HELLOS=10
 verify-examples: release ## Verify the example rules on their projects' CRDs; CASES=10000 CORPUS_DIR=FOLDER
 	@set -e; for pair in cronjob:kubebuilder-cronjob cert-manager:cert-manager shipwright:shipwright-build; do \
 		$(RELEASE_PROGRAMS)/crdhook verify --cases $(or $(CASES),10000) --rules examples/$${pair%:*}/rules.yaml \
-			--crd $(or $(CORPUS_DIR),../shared/corpus)/$${pair#*:}/crds; \
+			--crd $(CORPUS)/$${pair#*:}/crds; \
 	done
+
+bench-diff: release ## Time the diff subcommand on the corpus' largest CRD; CORPUS_DIR=FOLDER
+	hack/bench-diff $(RELEASE_PROGRAMS)/crdhook $(CORPUS)/kubebuilder-cronjob/crds/*.yaml
 
 bench-check: release ## Time the check subcommand on 1 to 100,000 Hellos
 	hack/bench-check $(RELEASE_PROGRAMS)/hello-webhook

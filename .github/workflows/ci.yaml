@@ -20,11 +20,11 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt,clippy
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: |
             ~/.cache/hello-operator
@@ -40,11 +40,11 @@ jobs:
       IMG: hello-operator:ci
       KUBECONFIG: /tmp/kubeconfig
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: docker build --tag "$IMG" .
       - run: kind create cluster --wait 5m
       - run: kind load docker-image "$IMG"
-      - run: make e2e
+      - run: make e2e PROFILE=dev

@@ -17,36 +17,11 @@ pub enum Quantity {
 impl Quantity {
     /// The amount in billionths, rounded up as Kubernetes does. `None` if it is malformed, negative or huge.
     pub fn billionths(&self) -> Option<u128> {
-        let text = match self {
-            Self::Number(number) => return Some(u128::try_from(*number).ok()? * 1_000_000_000),
-            Self::Text(text) => text.strip_prefix('+').unwrap_or(text),
-        };
-        let (number, suffix) =
-            text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if whole.is_empty() && fraction.is_empty() {
-            return None;
-        }
-        let digits = whole
-            .chars()
-            .chain(fraction.chars())
-            .try_fold(0_u128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.to_digit(10)?.into()))?;
-        let (twos, tens) = scale(suffix)?;
-        let scaled = digits.checked_mul(1 << twos)?;
-        let tens = i32::from(tens) + 9 - i32::try_from(fraction.len()).ok()?;
-        let power = 10_u128.checked_pow(tens.unsigned_abs());
-        if tens < 0 { Some(scaled.div_ceil(power.unwrap_or(u128::MAX))) } else { scaled.checked_mul(power?) }
+        let text = self.to_string();
+        // The API server takes `Mi` alone for zero, which is more likely a slip.
+        let has_number = text.trim_start_matches(['+', '.']).starts_with(|first: char| first.is_ascii_digit());
+        text.parse::<crdhook::schema::Quantity>().ok().filter(|_| has_number)?.billionths().try_into().ok()
     }
-}
-
-/// The powers of two and of ten that a suffix stands for.
-fn scale(suffix: &str) -> Option<(u32, i16)> {
-    const BINARY: [(&str, u32); 6] = [("Ki", 10), ("Mi", 20), ("Gi", 30), ("Ti", 40), ("Pi", 50), ("Ei", 60)];
-    const DECIMAL: [(&str, i16); 10] =
-        [("", 0), ("m", -3), ("u", -6), ("n", -9), ("k", 3), ("M", 6), ("G", 9), ("T", 12), ("P", 15), ("E", 18)];
-    (BINARY.iter().find_map(|&(name, twos)| (name == suffix).then_some((twos, 0))))
-        .or_else(|| DECIMAL.iter().find_map(|&(name, tens)| (name == suffix).then_some((0, tens))))
-        .or_else(|| Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))
 }
 
 impl fmt::Display for Quantity {

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::quantity::Quantity;
-use crate::validation::GREETING_BYTES;
+
+pub(crate) const DEFAULT_REPLICAS: i32 = 1;
+pub(crate) const GREETING_BYTES: usize = 64 * 1024;
 
 /// A Hello in v1.
 pub type Hello = crate::Object<HelloSpec>;
@@ -25,7 +27,7 @@ pub struct HelloSpec {
 
     /// How many pods serve the greeting.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = 100), extend("default" = crate::defaults::REPLICAS))]
+    #[schemars(range(min = 0, max = 100), extend("default" = DEFAULT_REPLICAS))]
     pub replicas: Option<i32>,
 
     /// The labels that a pod must keep to count as one of this Hello's; each must be among template.labels.

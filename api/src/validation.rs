@@ -1,18 +1,35 @@
 //! The rules that the schema cannot state. The webhook and the controller both apply them.
 
 use crdhook::schema::names;
-use crdhook::{Fault, FaultKind, FieldPath};
+use crdhook::{Context, Fault, FaultKind, FieldPath, Report};
+use kube::ResourceExt;
 use language_tags::LanguageTag;
-use serde_json::Value;
 
-use crate::v1::{Greeting, HelloSpec, Resources, StringMap, Template, Toleration};
+use crate::v1::{Greeting, Hello, HelloSpec, Resources, StringMap, Template, Toleration};
 use crate::{GREETING_ANNOTATION, IDENTITY_LABEL, PROTECTED_LABEL, Policy};
 
 /// The most that a greeting and its translations may take together.
-pub const GREETING_BYTES: usize = 64 * 1024;
+pub const GREETING_BYTES: usize = crate::v1::GREETING_BYTES;
 
 /// The Deployment's own controller sets the second.
 const RESERVED_LABELS: [&str; 2] = [IDENTITY_LABEL, "pod-template-hash"];
+
+/// Judges a creation or an update.
+pub fn validate(hello: &Hello, context: &Context<Hello>, policy: &Policy, report: &mut Report) {
+    let blank = HelloSpec::default();
+    let spec = hello.spec.as_ref().unwrap_or(&blank);
+    report.faults.extend(faults(spec, policy));
+    if let Some(old) = &context.old {
+        report.warnings.extend(update_warning(spec, old.spec.as_ref().unwrap_or(&blank)).map(String::from));
+    }
+}
+
+/// Judges a deletion.
+pub fn validate_deletion(hello: &Hello, _: &Context<Hello>, report: &mut Report) {
+    if hello.labels().get(PROTECTED_LABEL).is_some_and(|value| value == "true") {
+        report.deny(protected());
+    }
+}
 
 /// Everything that is wrong with a spec that fits the schema.
 pub fn faults(spec: &HelloSpec, policy: &Policy) -> Vec<Fault> {
@@ -38,11 +55,15 @@ pub fn update_warning(spec: &HelloSpec, old: &HelloSpec) -> Option<&'static str>
 }
 
 /// Why an object may not be deleted.
-pub fn deletion_fault(hello: &Value) -> Option<Fault> {
-    (hello["metadata"]["labels"][PROTECTED_LABEL] == "true").then(|| {
-        let path = FieldPath::from("metadata.labels").key(PROTECTED_LABEL);
-        Fault::forbidden(path, "this Hello is protected; remove the label to delete it")
-    })
+#[doc(hidden)]
+#[deprecated(note = "use `validate_deletion`")]
+pub fn deletion_fault(hello: &serde_json::Value) -> Option<Fault> {
+    (hello["metadata"]["labels"][PROTECTED_LABEL] == "true").then(protected)
+}
+
+fn protected() -> Fault {
+    let path = FieldPath::from("metadata.labels").key(PROTECTED_LABEL);
+    Fault::forbidden(path, "this Hello is protected; remove the label to delete it")
 }
 
 fn check_greeting(greeting: &Greeting, faults: &mut Vec<Fault>) {
@@ -183,7 +204,7 @@ fn check_toleration(index: usize, toleration: &Toleration, faults: &mut Vec<Faul
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

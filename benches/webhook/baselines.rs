@@ -97,6 +97,7 @@ fn default(review: AdmissionReview<v1::Hello>) -> AdmissionReview<DynamicObject>
     let request: AdmissionRequest<v1::Hello> = review.try_into().unwrap();
     let sent = to_value(&request.object).unwrap();
     let mut defaulted = sent.clone();
+    #[allow(deprecated, reason = "kube's review needs a patch, and so JSON")]
     defaults::apply(&mut defaulted, None, || false);
     // kube has its own version of json-patch, whose type this one has to be turned into.
     let patch = from_value(to_value(json_patch::diff(&sent, &defaulted)).unwrap()).unwrap();

@@ -13,6 +13,17 @@ use crate::{median, plot};
 const ROUNDS: usize = 31;
 const ROUND: Duration = Duration::from_millis(100);
 
+/// Each server's median cost for a request.
+pub async fn in_turn(servers: &[&Server], certificate: &Certificate, request: &[u8], connections: usize) -> Vec<f64> {
+    let mut samples = vec![Vec::new(); servers.len()];
+    for _ in 0..ROUNDS {
+        for (server, samples) in servers.iter().zip(&mut samples) {
+            samples.push(cost(server, certificate, request, connections, ROUND).await);
+        }
+    }
+    samples.into_iter().map(median).collect()
+}
+
 pub async fn run(certificate: &Certificate) {
     let mut servers = Vec::new();
     for name in ["constant", "hello-webhook", "crdhook", "plain"] {
@@ -34,22 +45,14 @@ pub async fn run(certificate: &Certificate) {
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     let mut bars = Vec::new();
     for (name, path, body, connections) in calls {
-        let mut samples = vec![Vec::new(); servers.len()];
-        for _ in 0..ROUNDS {
-            // Hello's rules file has only the conversion.
-            for (server, samples) in servers.iter().zip(&mut samples) {
-                let served = path == CONVERT || server.name != "crdhook";
-                let request = request(path, &body);
-                samples.push(if served {
-                    cost(server, certificate, &request, connections, ROUND).await
-                } else {
-                    f64::NAN
-                });
-            }
-        }
-        let [constant, ours, rules, plain] = Vec::from_iter(samples.into_iter().map(median))[..] else {
-            unreachable!()
-        };
+        // Hello's rules file has only the conversion.
+        let serving = Vec::from_iter(servers.iter().filter(|server| path == CONVERT || server.name != "crdhook"));
+        let (constant, ours, rules, plain) =
+            match in_turn(&serving, certificate, &request(path, &body), connections).await[..] {
+                [constant, ours, rules, plain] => (constant, ours, rules, plain),
+                [constant, ours, plain] => (constant, ours, f64::NAN, plain),
+                _ => unreachable!(),
+            };
         let costs = format!("{constant:.1} | {ours:.1} | {rules:.1} | {plain:.1}");
         let ratios = format!("{:.2} | {:.2} | {:.2}", ours / constant, ours / plain, rules / ours);
         println!(

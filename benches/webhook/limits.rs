@@ -1,57 +1,18 @@
-//! Growth with size, and the worst that callers within the default limits can do.
+//! The worst that callers within the default limits can do.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::future::{join, join_all};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::client::{Connection, cost, request};
+use crate::client::{Connection, request};
 use crate::median;
-use crate::reviews::{self, CONVERT, VALIDATE, admission, conversion, stored};
+use crate::reviews::{self, CONVERT, VALIDATE, admission, conversion, escaped_update, stored, with_labels};
 use crate::servers::{Certificate, Server};
 
-pub async fn run(certificate: &Certificate) {
-    println!("| Growth | CPU ms | at ten times the size | ratio | MiB above idle | at ten times the size |");
-    println!("|---|--:|--:|--:|--:|--:|");
-    let list = |scale: usize| request(CONVERT, &conversion((0..500 * scale).map(stored), "v1alpha1"));
-    let fields = |scale: usize| request(CONVERT, &conversion([with_labels(200 * scale)], "v1alpha1"));
-    let text = |scale: usize| request(VALIDATE, &escaped_update(150_000 * scale));
-    growth("convert 500 objects", certificate, list).await;
-    growth("convert 200 saved fields", certificate, fields).await;
-    growth("validate 1.8 MB", certificate, text).await;
-    println!();
-    worst_case(certificate).await;
-}
-
-fn with_labels(count: usize) -> Value {
-    let mut object = stored(0);
-    object["spec"]["template"]["labels"] = (0..count).map(|index| (format!("label-{index}"), "value")).collect();
-    object
-}
-
-/// An update of an object with one long text, escaped as Go escapes it.
-fn escaped_update(characters: usize) -> String {
-    let mut object = stored(0);
-    object["unknown"] = "<".repeat(characters).into();
-    admission(&object, Some(&object)).replace('<', r"\u003c")
-}
-
-async fn growth(name: &str, certificate: &Certificate, sized: impl Fn(usize) -> Vec<u8>) {
-    let mut figures = Vec::new();
-    for scale in [1, 10] {
-        let server = Server::start("hello-webhook", certificate, true).await;
-        cost(&server, certificate, &request(VALIDATE, &reviews::update()), 1, Duration::ZERO).await;
-        let idle = server.process.memory("VmRSS");
-        let millis = cost(&server, certificate, &sized(scale), 1, Duration::from_secs(2)).await / 1000.0;
-        figures.push((millis, server.process.memory("VmHWM") - idle));
-    }
-    let [(small, small_memory), (large, large_memory)] = figures[..] else { unreachable!() };
-    println!("| {name} | {small:.2} | {large:.2} | {:.1} | {small_memory:.0} | {large_memory:.0} |", large / small);
-}
-
 /// Stalled callers fill most connections, and others send the costliest bodies, while small calls are timed.
-async fn worst_case(certificate: &Certificate) {
+pub async fn run(certificate: &Certificate) {
     const TIME: Duration = Duration::from_secs(12);
     let server = Server::start("hello-webhook", certificate, false).await;
     let mut stalled = Vec::new();

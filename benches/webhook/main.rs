@@ -1,6 +1,6 @@
 //! `make bench`: what a webhook call costs, beside a plain kube-rs webhook and a constant reply. Linux only.
 //!
-//! Arguments choose among the parts `calls`, `limits` and `cluster`; with none, all run.
+//! Arguments choose among the parts `calls`, `paths`, `growth`, `limits` and `cluster`; with none, all run.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -9,26 +9,44 @@ mod baselines;
 mod calls;
 mod client;
 mod cluster;
+mod growth;
 mod limits;
+mod paths;
 mod plot;
 mod reviews;
 mod servers;
+mod subjects;
+
+use std::process::ExitCode;
+
+use crdhook::cli::Program;
+use hello_operator::policy::PolicyArgs;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() {
+fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     if let [verb, kind, port, folder] = &args[..]
         && verb == "baseline"
     {
-        return baselines::serve(kind, port.parse().unwrap(), folder.as_ref());
+        baselines::serve(kind, port.parse().unwrap(), folder.as_ref());
+        return ExitCode::SUCCESS;
+    }
+    if args.first().is_some_and(|verb| verb == "serve") {
+        return Program::new("typed", "", "").run(|args: &PolicyArgs| Ok(vec![subjects::typed(args.policy())]));
     }
     let wanted = |part: &str| args.is_empty() || args.iter().any(|arg| arg == part);
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let certificate = servers::Certificate::new();
         if wanted("calls") {
             calls::run(&certificate).await;
+        }
+        if wanted("paths") {
+            paths::run(&certificate).await;
+        }
+        if wanted("growth") {
+            growth::run(&certificate).await;
         }
         if wanted("limits") {
             limits::run(&certificate).await;
@@ -37,6 +55,7 @@ fn main() {
             cluster::run(&certificate).await;
         }
     });
+    ExitCode::SUCCESS
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 pub const VALIDATE: &str = "/validate-examples-com-v1-hello";
 pub const DEFAULT: &str = "/mutate-examples-com-v1-hello";
+pub const GUARD: &str = "/mutate-examples-com-v1alpha1-hello";
 pub const CONVERT: &str = "/convert";
 
 /// A spec that v1alpha1 can hold only in part.
@@ -61,9 +62,45 @@ pub fn stored(index: usize) -> Value {
     })
 }
 
+/// A Hello that a client of v1alpha1 has scaled.
+pub fn managed_in_two_versions() -> Value {
+    let mut object = stored(0);
+    let entries = object["metadata"]["managedFields"].as_array_mut().unwrap();
+    entries[0]["fieldsV1"]["f:spec"].as_object_mut().unwrap().remove("f:replicas");
+    let mut scaler = entries[0].clone();
+    (scaler["manager"], scaler["apiVersion"]) = ("scaler".into(), "examples.com/v1alpha1".into());
+    scaler["fieldsV1"] = json!({"f:spec": {"f:replicas": {}}});
+    entries.push(scaler);
+    object
+}
+
+/// A Hello of about 20 kB, most of it a pod template.
+pub fn with_pod() -> Value {
+    let variable =
+        |index| json!({"name": format!("SETTING_{index}"), "value": format!("https://service-{index}.example.com")});
+    let container = |index| {
+        json!({
+            "name": format!("worker-{index}"),
+            "image": "registry.example.com/team/worker:1.24.3",
+            "args": ["--listen=:8080", "--log-format=json"],
+            "env": Value::from_iter((0..49).map(variable)),
+            "ports": [{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
+            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "256Mi"}},
+            "readinessProbe": {"httpGet": {"path": "/readyz", "port": "http"}, "periodSeconds": 5},
+            "volumeMounts": [{"name": "config", "mountPath": "/etc/worker", "readOnly": true}],
+        })
+    };
+    let volume = json!({"name": "config", "configMap": {"name": "worker"}});
+    let mut object = stored(0);
+    object["spec"]["pod"] =
+        json!({"spec": {"containers": Value::from_iter((0..5).map(container)), "volumes": [volume]}});
+    object
+}
+
 pub fn admission(object: &Value, old: Option<&Value>) -> String {
-    let kind = json!({"group": "examples.com", "version": "v1", "kind": "Hello"});
-    let resource = json!({"group": "examples.com", "version": "v1", "resource": "hellos"});
+    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+    let kind = json!({"group": group, "version": version, "kind": "Hello"});
+    let resource = json!({"group": group, "version": version, "resource": "hellos"});
     let request = json!({
         "uid": "0df28fbd-5f5f-11e8-bc74-36e6bb280816",
         "kind": kind,
@@ -83,7 +120,9 @@ pub fn admission(object: &Value, old: Option<&Value>) -> String {
 }
 
 pub fn conversion(objects: impl IntoIterator<Item = Value>, version: &str) -> String {
-    let (desired, objects) = (format!("examples.com/{version}"), Value::from_iter(objects));
+    let objects = Value::from_iter(objects);
+    let (group, _) = objects[0]["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+    let desired = format!("{group}/{version}");
     let request =
         json!({"uid": "0df28fbd-5f5f-11e8-bc74-36e6bb280816", "desiredAPIVersion": desired, "objects": objects});
     json!({"kind": "ConversionReview", "apiVersion": "apiextensions.k8s.io/v1", "request": request}).to_string()
@@ -104,4 +143,17 @@ pub fn creation() -> String {
     }
     object["metadata"]["managedFields"].as_array_mut().unwrap().pop();
     admission(&object, None)
+}
+
+pub fn with_labels(count: usize) -> Value {
+    let mut object = stored(0);
+    object["spec"]["template"]["labels"] = (0..count).map(|index| (format!("label-{index}"), "value")).collect();
+    object
+}
+
+/// An update of an object with one long text, escaped as Go escapes it.
+pub fn escaped_update(characters: usize) -> String {
+    let mut object = stored(0);
+    object["unknown"] = "<".repeat(characters).into();
+    admission(&object, Some(&object)).replace('<', r"\u003c")
 }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
+use crate::subjects::Subject;
 use crate::support::{Process, eventually, free_port, program, repository};
 
 /// One self-signed certificate for every server, so that their handshakes and records cost the same.
@@ -38,17 +40,17 @@ impl Certificate {
 }
 
 impl Server {
-    /// `hello-webhook`, `crdhook` with Hello's mapping as rules, or a baseline's name.
+    /// `hello-webhook`, `crdhook` with Hello's mapping as rules, `typed`, or a baseline's name.
     pub async fn start(name: &'static str, certificate: &Certificate, pinned: bool) -> Self {
         let (port, folder) = (free_port(), certificate.folder.path());
+        let is_ours = matches!(name, "hello-webhook" | "crdhook");
         let mut command = Command::new(if pinned { "taskset" } else { "env" });
         command.args(pinned.then_some(["--cpu-list", "0"]).into_iter().flatten());
-        if matches!(name, "hello-webhook" | "crdhook") {
-            command.arg(program(name)).args(["serve", "--webhook-port", &port.to_string()]);
-            command.args(["--health-probe-bind-address", "0", "--metrics-bind-address", &free_port().to_string()]);
-            command.arg("--webhook-cert-path").arg(folder);
+        command.arg(if is_ours { program(name) } else { std::env::current_exe().unwrap() });
+        if is_ours || name == "typed" {
+            serve(&mut command, port, certificate);
         } else {
-            command.arg(std::env::current_exe().unwrap()).args(["baseline", name, &port.to_string()]).arg(folder);
+            command.args(["baseline", name, &port.to_string()]).arg(folder);
         }
         if name == "crdhook" {
             std::fs::write(folder.join("crd.json"), hello_api::crd().to_string()).unwrap();
@@ -58,6 +60,27 @@ impl Server {
                 .arg("--crd")
                 .arg(folder.join("crd.json"));
         }
+        Self::listening(name, command, port).await
+    }
+
+    /// `crdhook` with these CRDs, pinned.
+    pub async fn with_rules(subjects: &[Subject], certificate: &Certificate) -> Self {
+        let port = free_port();
+        let mut command = Command::new("taskset");
+        serve(command.args(["--cpu-list", "0"]).arg(program("crdhook")), port, certificate);
+        for (index, Subject { crd, rules }) in subjects.iter().enumerate() {
+            for (flag, content) in [("crd", crd), ("rules", rules)] {
+                let file = certificate.folder.path().join(format!("{flag}-{port}-{index}.json"));
+                std::fs::write(&file, content.to_string()).unwrap();
+                command.arg(format!("--{flag}")).arg(file);
+            }
+        }
+        // Status is saved only behind the guard.
+        command.arg("--guarded");
+        Self::listening("crdhook", command, port).await
+    }
+
+    async fn listening(name: &'static str, mut command: Command, port: u16) -> Self {
         let process = Process::spawn(&mut command);
         eventually("the server to listen", async || std::net::TcpStream::connect(("127.0.0.1", port))).await;
         Self { name, process, port }
@@ -80,6 +103,24 @@ impl Server {
         };
         threads.filter_map(read).collect()
     }
+}
+
+/// A program that counts for `hack/profile-guided` writes its counts as it exits, which a killed one never does.
+impl Drop for Server {
+    fn drop(&mut self) {
+        if self.process.exit_status().is_none() {
+            self.process.signal("TERM");
+        }
+        while self.process.exit_status().is_none() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+fn serve(command: &mut Command, port: u16, certificate: &Certificate) {
+    command.args(["serve", "--webhook-port", &port.to_string()]);
+    command.args(["--health-probe-bind-address", "0", "--metrics-bind-address", &free_port().to_string()]);
+    command.arg("--webhook-cert-path").arg(certificate.folder.path());
 }
 
 /// Keeps this thread off the pinned servers' core until it is dropped.

@@ -25,6 +25,14 @@ imagePullSecrets: []
 # Objects are named <fullname>-<component>. By default the fullname comes from the release's name.
 fullnameOverride: ""
 
+# Labels for every object and pod. They are in no selector, so they can be changed.
+# @schema {"additionalProperties": {"type": "string"}}
+commonLabels: {}
+
+rbac:
+  # With false no role or binding is rendered, and docs/permissions.md says what to grant.
+  create: true
+
 webhook:
   # Reads as well as writes need the webhook, so keep at least two.
   replicaCount: 2
@@ -40,6 +48,8 @@ webhook:
   shutdownDelaySeconds: 5
   # For a control plane that cannot reach pod addresses. Needs a node for each replica, and a privileged namespace.
   hostNetwork: false
+  # With hostNetwork, Helm refuses more replicas than there are nodes. Turn this off where nodes are added on demand.
+  countNodes: true
   ports:
     # @schema {"minimum": 1, "maximum": 65535}
     https: 9443
@@ -49,6 +59,11 @@ webhook:
     metrics: 8080
   # @schema {"minimum": 1, "maximum": 65535}
   servicePort: 443
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-webhook.
+    create: true
+    name: ""
+    annotations: {}
   # No CPU limit: a throttled webhook slows every request for the CRD.
   # @schema {"additionalProperties": true}
   resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 768Mi}}
@@ -86,6 +101,13 @@ migration:
   enabled: false
   # Versions for it to stop serving and remove. A rollback does not bring them back.
   retire: []
+  # Refuse to retire a version that still has managers, recent writers or saved fields.
+  ifUnused: false
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-migrate.
+    create: true
+    name: ""
+    annotations: {}
 
 doctor:
   # `helm test` runs `doctor`.
@@ -94,6 +116,11 @@ doctor:
   onInstall: true
   # How long it waits for faults to clear.
   wait: 2m
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-doctor.
+    create: true
+    name: ""
+    annotations: {}
 
 networkPolicy:
   enabled: false
@@ -104,6 +131,14 @@ networkPolicy:
 monitoring:
   # Labels by which your Prometheus finds its ServiceMonitors and rules.
   labels: {}
+  # Serve metrics over TLS, and only to callers who may get the URL /metrics.
+  secure:
+    enabled: false
+    # Who may, as RBAC subjects: [{kind: ServiceAccount, name: prometheus, namespace: monitoring}]
+    readers: []
+    # A Secret with tls.crt, tls.key and ca.crt for <fullname>-metrics.<namespace>.svc. With none, each pod signs its own
+    # certificate, and Prometheus cannot verify to whom it sends its token.
+    secretName: ""
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -123,3 +158,7 @@ log:
 # The user comes from the image, so that OpenShift can choose another.
 # @schema {"additionalProperties": true}
 podSecurityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+
+# For every container of this chart.
+# @schema {"additionalProperties": true}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

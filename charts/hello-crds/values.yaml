@@ -8,6 +8,10 @@ service:
   # @schema {"minimum": 1, "maximum": 65535}
   port: 443
 
+# Labels for the CRD.
+# @schema {"additionalProperties": {"type": "string"}}
+commonLabels: {}
+
 # Deleting a CRD deletes all its objects, so uninstalling keeps it.
 keep: true
 

@@ -14,6 +14,10 @@ imagePullSecrets: []
 # Objects are named <fullname>-<component>. By default the fullname comes from the release's name.
 fullnameOverride: ""
 
+# Labels for every object and pod. They are in no selector, so they can be changed.
+# @schema {"additionalProperties": {"type": "string"}}
+commonLabels: {}
+
 crds:
   # The webhook creates and upgrades the CRD. With false someone else does, and it writes only the caBundle.
   manage: true
@@ -26,6 +30,8 @@ policy:
   allowedServiceTypes: [ClusterIP]
 
 rbac:
+  # With false no role or binding is rendered, and docs/permissions.md says what to grant.
+  create: true
   # Lets holders of the built-in view, edit and admin roles read or write Hellos.
   aggregate: true
 
@@ -44,6 +50,8 @@ webhook:
   shutdownDelaySeconds: 5
   # For a control plane that cannot reach pod addresses. Needs a node for each replica, and a privileged namespace.
   hostNetwork: false
+  # With hostNetwork, Helm refuses more replicas than there are nodes. Turn this off where nodes are added on demand.
+  countNodes: true
   ports:
     # @schema {"minimum": 1, "maximum": 65535}
     https: 9443
@@ -53,6 +61,11 @@ webhook:
     metrics: 8080
   # @schema {"minimum": 1, "maximum": 65535}
   servicePort: 443
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-webhook.
+    create: true
+    name: ""
+    annotations: {}
   # No CPU limit: a throttled webhook slows every request for the CRD.
   # @schema {"additionalProperties": true}
   resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 768Mi}}
@@ -74,6 +87,17 @@ webhook:
 controller:
   # One leads at a time, and any others stand by.
   replicaCount: 1
+  # Act only on the Hellos of these namespaces, which must exist, with a Role in each and no ClusterRole. Empty means all.
+  # @schema {"uniqueItems": true, "items": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}}
+  watchNamespaces: []
+  # The user that runs a Hello's own template.image. On OpenShift, which chooses the user, set it to `none`.
+  # @schema {"type": ["integer", "string"], "minimum": 1, "pattern": "^none$"}
+  customImageUser: 65532
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-controller.
+    create: true
+    name: ""
+    annotations: {}
   ports:
     # @schema {"minimum": 1, "maximum": 65535}
     health: 8081
@@ -115,6 +139,13 @@ migration:
   enabled: false
   # Versions for it to stop serving and remove. A rollback does not bring them back.
   retire: []
+  # Refuse to retire a version that still has managers, recent writers or saved fields.
+  ifUnused: false
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-migrate.
+    create: true
+    name: ""
+    annotations: {}
 
 doctor:
   # `helm test` runs `doctor`.
@@ -123,6 +154,11 @@ doctor:
   onInstall: false
   # How long it waits for faults to clear.
   wait: 2m
+  serviceAccount:
+    # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-doctor.
+    create: true
+    name: ""
+    annotations: {}
 
 networkPolicy:
   enabled: false
@@ -133,6 +169,14 @@ networkPolicy:
 monitoring:
   # Labels by which your Prometheus finds its ServiceMonitors and rules.
   labels: {}
+  # Serve metrics over TLS, and only to callers who may get the URL /metrics.
+  secure:
+    enabled: false
+    # Who may, as RBAC subjects: [{kind: ServiceAccount, name: prometheus, namespace: monitoring}]
+    readers: []
+    # A Secret with tls.crt, tls.key and ca.crt for <fullname>-metrics.<namespace>.svc. With none, each pod signs its own
+    # certificate, and Prometheus cannot verify to whom it sends its token.
+    secretName: ""
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -152,3 +196,7 @@ log:
 # The user comes from the image, so that OpenShift can choose another.
 # @schema {"additionalProperties": true}
 podSecurityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+
+# For every container of this chart.
+# @schema {"additionalProperties": true}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

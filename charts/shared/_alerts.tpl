@@ -1,3 +1,11 @@
+{{/*
+The counters of a selector that rose in the last five minutes. `increase` alone misses a counter whose first sample is
+already above zero, as when a new pod fails before its first scrape.
+*/}}
+{{- define "webhook.rose" -}}
+increase({{ . }}[5m]) > 0 or ({{ . }} > 0 unless last_over_time({{ . }}[1h] offset 5m))
+{{- end }}
+
 {{/* Takes (dict "ours" LABEL-MATCHERS "margin" SECONDS-BEFORE-EXPIRY "controller" WHETHER-THERE-IS-ONE). */}}
 {{- define "webhook.alerts" -}}
 - alert: CrdhookDown
@@ -8,13 +16,13 @@
     summary: No webhook pod can be scraped. If none is running, requests for its CRDs fail.
     description: Run `doctor`, or `helm test`.
 - alert: CrdhookRequestsFailing
-  expr: sum by (webhook) (increase(controller_runtime_webhook_requests_total{ {{- .ours }},code=~"5.."}[5m])) > 0
+  expr: sum by (webhook) ({{ include "webhook.rose" (printf `controller_runtime_webhook_requests_total{%s,code=~"5.."}` .ours) }})
   labels: {severity: critical}
   annotations:
     summary: The webhook answers the API server with errors.
     description: Read its log. A 503 names the limit that was reached.
 - alert: CrdhookConversionsFailing
-  expr: sum(increase(crdhook_conversion_failures_total{ {{- .ours -}} }[5m])) > 0
+  expr: sum({{ include "webhook.rose" (printf "crdhook_conversion_failures_total{%s}" .ours) }})
   labels: {severity: critical}
   annotations:
     summary: Objects cannot be converted, so lists and watches fail.

@@ -55,10 +55,10 @@
   "targets" (list (dict "refId" "A" "legendFormat" "__auto" "expr" (replace "OURS" $.ours $panel.query)))
 ) }}
 {{- end }}
-{{- $title := printf "%s/%s" .root.Release.Namespace (include "webhook.fullname" .root) }}
+{{- $title := include "webhook.fullname" .root }}
 {{- toPrettyJson (dict
-  "uid" (sha256sum $title | trunc 16)
-  "title" (replace "/" ": " $title)
+  "uid" (printf "%s/%s" .root.Release.Namespace $title | sha256sum | trunc 16)
+  "title" $title
   "schemaVersion" 39
   "time" (dict "from" "now-3h" "to" "now")
   "templating" (dict "list" (list (dict "name" "datasource" "type" "datasource" "query" "prometheus")))

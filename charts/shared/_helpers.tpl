@@ -1,5 +1,6 @@
 {{/*
-This folder is linked into the templates of charts/hello and charts/crdhook. Each of them defines "<chart>.program":
+Edit these templates in charts/shared only: `make generate` copies them into charts/hello and charts/crdhook.
+Each of those defines "<chart>.program":
 
   command: the executable
   args: what every subcommand needs
@@ -9,6 +10,9 @@ This folder is linked into the templates of charts/hello and charts/crdhook. Eac
   unmanaged: the value of --manage-crd when crds.manage is false
 
 The chart is named by an annotation, since an alias in a parent chart changes .Chart.Name.
+
+`helm upgrade --reuse-values` ignores a new chart's defaults. So a value that an earlier chart lacked may be absent, and
+is read with `dig` or in parentheses.
 */}}
 {{- define "webhook.program" -}}
 {{ include (print (index .Chart.Annotations "crdhook.dev/chart") ".program") . }}
@@ -41,9 +45,10 @@ app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
 {{- define "webhook.labels" -}}
-{{ include "webhook.selector" . }}
-app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- $labels := include "webhook.selector" . | fromYaml }}
+{{- $_ := set $labels "app.kubernetes.io/version" (first .).Chart.AppVersion }}
+{{- $_ := set $labels "app.kubernetes.io/managed-by" (first .).Release.Service }}
+{{- merge $labels ((first .).Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{- define "webhook.clusterMetadata" -}}
@@ -72,38 +77,6 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{- toJson $names }}
 {{- end }}
 
-{{/* A service account with its roles. Takes (dict "root" $ "component" NAME "ClusterRole" RULES "Role" RULES). */}}
-{{- define "webhook.account" -}}
-{{- $id := list .root .component -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "webhook.metadata" $id | nindent 2 }}
-{{- range $kind, $rules := pick . "ClusterRole" "Role" }}
-{{- $metadata := include (eq $kind "Role" | ternary "webhook.metadata" "webhook.clusterMetadata") $id }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}
-metadata:
-  {{- $metadata | nindent 2 }}
-rules:
-  {{- $rules | trim | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  {{- $metadata | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
-  name: {{ include "webhook.name" $id }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "webhook.name" $id }}
-    namespace: {{ $.root.Release.Namespace | quote }}
-{{- end }}
-{{- end }}
-
 {{/* The end of each chart's notes. */}}
 {{- define "webhook.notes" -}}
 {{- $namespace := .Release.Namespace }}
@@ -118,6 +91,14 @@ Certificates renew by themselves. To rotate the CA now:
 {{ end }}
 {{- if lt (int .Values.webhook.replicaCount) 2 }}
 WARNING: with fewer than two webhook replicas, calls fail whenever the pod is gone.
+{{ end }}
+{{- if .Values.webhook.hostNetwork }}
+On the host's network each webhook pod needs a node to itself. With fewer than {{ .Values.webhook.replicaCount }} such nodes, a pod stays
+Pending and no rollout can finish. A rollout stops one pod before it starts the next.
+{{ end }}
+{{- if or .Values.webhook.namespaceSelector .Values.webhook.objectSelector }}
+Objects that the webhook's selectors leave out get neither defaults nor validation. If they leave out the namespace
+{{ $namespace }}, the dry runs that check this installation test conversion only.
 {{ end }}
 Uninstalling keeps the CRDs and their objects. Migrate first, so that none needs the webhook:
   helm upgrade {{ .Release.Name }} CHART -n {{ $namespace }} --reuse-values --set migration.enabled=true --wait

@@ -1,6 +1,7 @@
 {{/* What every pod's spec holds. Takes (dict "root" $ "component" NAME "values" ITS-VALUES). */}}
 {{- define "webhook.pod" -}}
-serviceAccountName: {{ include "webhook.name" (list .root .component) }}
+serviceAccountName: {{ (include "webhook.accountValues" (list .root .component) | fromYaml).name | quote }}
+automountServiceAccountToken: true
 enableServiceLinks: false
 securityContext:
   {{- toYaml .root.Values.podSecurityContext | nindent 2 }}
@@ -22,17 +23,38 @@ image: {{ include "webhook.image" .root | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities:
-    drop: [ALL]
+  {{- $restricted := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+  {{- .root.Values.securityContext | default $restricted | toYaml | nindent 2 }}
 resources:
   {{- toYaml .values.resources | nindent 2 }}
 {{- end }}
 
+{{/* What a program needs to ask the cluster who is calling for its metrics, and whether they may. */}}
+{{- define "webhook.metricsReviewRules" }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
+
 {{/* A long-running program. Takes the same and "command" and "args"; perhaps "volumes" and "volumeMounts" too. */}}
 {{- define "webhook.deployment" -}}
-{{- $id := list .root .component -}}
+{{- $id := list .root .component }}
+{{- $secure := .root.Values.monitoring.secure | default dict }}
+{{- if $secure.enabled }}
+{{- $_ := set . "args" (append .args "--metrics-secure") }}
+{{- with $secure.secretName }}
+{{- $_ := set $ "args" (append $.args "--metrics-cert-path=/etc/metrics/tls") }}
+{{- $_ := set $ "volumes" (append ($.volumes | default list) (dict "name" "metrics-tls" "secret" (dict "secretName" .))) }}
+{{- $mount := dict "name" "metrics-tls" "mountPath" "/etc/metrics/tls" "readOnly" true }}
+{{- $_ := set $ "volumeMounts" (append ($.volumeMounts | default list) $mount) }}
+{{- end }}
+{{- $rules := include "webhook.metricsReviewRules" . }}
+{{- include "webhook.grant" (dict "id" $id "name" (printf "%s-reviews" (include "webhook.name" $id)) "rules" $rules) }}
+{{- end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -88,9 +110,16 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            - name: POD_NAME
+            {{- $fields := dict "POD_NAME" "metadata.name" "POD_NAMESPACE" "metadata.namespace" }}
+            {{- range .values.extraEnv }}
+            {{- $_ := unset $fields .name }}
+            {{- end }}
+            {{- range $name, $path := $fields }}
+            - name: {{ $name }}
               valueFrom:
-                fieldRef: {fieldPath: metadata.name}
+                {{- /* Server-side apply compares a fieldRef whole, so one without its default would conflict. */}}
+                fieldRef: {apiVersion: v1, fieldPath: {{ $path }}}
+            {{- end }}
             {{- with .values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -144,7 +173,7 @@ spec:
   ingress:
     {{- $callers := dict "https" .root.Values.networkPolicy.apiServer "metrics" .root.Values.networkPolicy.metrics }}
     {{- range $name, $port := omit .values.ports "health" }}
-    - ports: [{port: {{ $port }}}]
+    - ports: [{port: {{ $port }}, protocol: TCP}]
       {{- with get $callers $name }}
       from:
         {{- toYaml . | nindent 8 }}

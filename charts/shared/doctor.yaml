@@ -14,6 +14,10 @@
 {{- end }}
 
 {{- define "webhook.doctorRules" }}
+# In a Role, this reads only the Role's own namespace.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 - apiGroups: [""]
   resources: [services]
   resourceNames: [{{ include "webhook.name" (list . "webhook") }}]

@@ -3,6 +3,9 @@
   resources: [customresourcedefinitions, customresourcedefinitions/status]
   resourceNames: {{ include "webhook.crdNames" . }}
   verbs: [get, patch, update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list]
 {{- range (include "webhook.program" . | fromYaml).crds }}
 - apiGroups: [{{ .group }}]
   resources: [{{ .plural }}, {{ .plural }}/status]
@@ -14,6 +17,9 @@
 {{- $args := list "migrate" "--wait=5m" }}
 {{- range .Values.migration.retire }}
 {{- $args = append $args (printf "--retire=%s" .) }}
+{{- end }}
+{{- if and .Values.migration.retire .Values.migration.ifUnused }}
+{{- $args = append $args "--if-unused" }}
 {{- end }}
 {{ include "webhook.account" (dict "root" . "component" "migrate" "ClusterRole" (include "webhook.migrationRules" .)) }}
 ---

@@ -3,10 +3,39 @@
 {{- $job := include "webhook.name" $id }}
 {{- $metadata := include "webhook.metadata" $id | fromYaml }}
 {{- $_ := merge $metadata.labels $monitoring.labels }}
-{{- /* Every query is confined to this release. */}}
-{{- $ours := printf "namespace=%q,job=%q" .Release.Namespace $job }}
+{{- /* Confines each query to this release, whose fullname is unique in the cluster. kustomize may change its namespace. */}}
+{{- $ours := printf "job=%q" $job }}
+{{- $secure := $monitoring.secure | default dict }}
+
+{{- if and $secure.enabled (dig "create" true (.Values.rbac | default dict)) }}
+{{- $reader := list . "metrics-reader" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "webhook.clusterMetadata" $reader | nindent 2 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+{{- with $secure.readers }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "webhook.clusterMetadata" $reader | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "webhook.name" $reader }}
+subjects:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- else if and (not $secure.enabled) (or $secure.readers $secure.secretName) }}
+{{- fail "monitoring.secure.readers and secretName do nothing without monitoring.secure.enabled=true" }}
+{{- end }}
 
 {{- if $monitoring.serviceMonitor.enabled }}
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -29,6 +58,17 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ $monitoring.serviceMonitor.interval }}
+      {{- if $secure.enabled }}
+      scheme: https
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      tlsConfig:
+        {{- with $secure.secretName }}
+        serverName: {{ $job }}.{{ $.Release.Namespace }}.svc
+        ca: {secret: {name: {{ quote . }}, key: ca.crt}}
+        {{- else }}
+        insecureSkipVerify: true
+        {{- end }}
+      {{- end }}
 {{- end }}
 
 {{- if $monitoring.alerts.enabled }}
@@ -57,6 +97,6 @@ kind: ConfigMap
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 data:
-  {{ .Release.Namespace }}-{{ include "webhook.fullname" . }}.json: |
+  {{ include "webhook.fullname" . }}.json: |
     {{- include "webhook.dashboard" (dict "root" . "ours" $ours "controller" .Values.controller) | nindent 4 }}
 {{- end }}

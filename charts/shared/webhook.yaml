@@ -16,8 +16,13 @@
 {{- fail "certificates.mode=secret and certificates.secretName go together: set both or neither" }}
 {{- end }}
 
+{{- if and $webhook.hostNetwork (dig "countNodes" true $webhook) }}
+{{- include "webhook.requireNodes" $webhook }}
+{{- end }}
+
+{{- /* The kubelet fills in the namespace, so that kustomize can move a rendering to another. */}}
 {{- $args := concat (list "serve") $program.args $program.serveArgs (list
-  (printf "--service=%s/%s:%d" .Release.Namespace $name (int $webhook.servicePort))
+  (printf "--service=$(POD_NAMESPACE)/%s:%d" $name (int $webhook.servicePort))
   (printf "--webhook-bind-address=:%d" (int $webhook.ports.https))
   (printf "--webhook-configuration=%s" $name)
   (printf "--manage-crd=%s" (.Values.crds.manage | ternary "all" $program.unmanaged))
@@ -36,7 +41,7 @@
 {{- $mounts := $program.volumeMounts | default list }}
 {{- if eq $certificates.mode "self-managed" }}
 {{- $args = concat $args (list
-  (printf "--ca-secret=%s/%s-ca" .Release.Namespace $name)
+  (printf "--ca-secret=$(POD_NAMESPACE)/%s-ca" $name)
   (printf "--certificate-lifetime=%s" $certificates.lifetime)
   (printf "--ca-lifetime=%s" $certificates.caLifetime)
   (printf "--ca-rotation-pause=%s" $certificates.rotationPause)

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../webhooks/src/rules/schema.json
+# yaml-language-server: $schema=../../crates/rules/src/schema.json
 name: certificates.cert-manager.io
 crd: crd-certificates.yaml
 

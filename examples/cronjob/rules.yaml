@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../webhooks/src/rules/schema.json
+# yaml-language-server: $schema=../../crates/rules/src/schema.json
 name: cronjobs.batch.tutorial.kubebuilder.io
 crd: batch.tutorial.kubebuilder.io_cronjobs.yaml
 

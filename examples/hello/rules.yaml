@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../webhooks/src/rules/schema.json
+# yaml-language-server: $schema=../../crates/rules/src/schema.json
 # The conversion that hello-webhook has built in, as rules. Try it with:
 #
 #     hello-webhook crd | crdhook verify --rules examples/hello/rules.yaml --crd -

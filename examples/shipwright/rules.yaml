@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../webhooks/src/rules/schema.json
+# yaml-language-server: $schema=../../crates/rules/src/schema.json
 name: builds.shipwright.io
 crd: shipwright.io_builds.yaml
 

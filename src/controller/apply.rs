@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use hello_api::IDENTITY_LABEL;
 use kube::Api;
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
 
 use super::child::{Child, Kind, Live};
 use super::hello::Hello;
 use super::status::Problem;
-use super::{NAME, describe, has_code};
+use super::{NAME, describe, has_code, reclaim};
 
 /// Why a pass stopped early.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,9 @@ pub(super) enum Error {
     Api(#[from] kube::Error),
     #[error("the API server did not answer in time")]
     TimedOut,
+    /// What was planned without those objects may no longer fit, so the pass starts again.
+    #[error("objects from a backup were taken back")]
+    Reclaimed,
 }
 
 /// The objects of one Hello during one pass: the cache's view, updated by what the pass reads and writes.
@@ -57,7 +61,14 @@ impl<'a> Children<'a> {
         let name = &desired["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         if self.find(kind, name).is_none() {
             match self.create(kind, name, desired.clone()).await {
-                Err(error) if has_code(&error, 409) => self.remember(kind, self.api(kind).get(name).await?),
+                Err(error) if has_code(&error, 409) => {
+                    let live = self.api(kind).get(name).await?;
+                    if reclaim::former_uid(&live.metadata, self.hello).is_some() {
+                        self.reclaim(kind, live).await?;
+                        return Err(Error::Reclaimed);
+                    }
+                    self.remember(kind, live);
+                }
                 created => return self.written(kind, name, created),
             }
         }
@@ -81,6 +92,25 @@ impl<'a> Children<'a> {
         match self.api(child.kind).delete(&child.name, &params).await {
             Err(error) if !has_code(&error, 404) => return Err(error.into()),
             _ => self.known.retain(|other| other.uid != child.uid),
+        }
+        Ok(())
+    }
+
+    /// Takes back a restored object, and first the Deployments that came with it, whose names cannot be guessed.
+    async fn reclaim(&mut self, kind: Kind, live: Live) -> Result<(), Error> {
+        let former = reclaim::former_uid(&live.metadata, self.hello).unwrap_or_default();
+        let with_label = ListParams::default().labels(&format!("{IDENTITY_LABEL}={former}"));
+        let mut deployments = self.api(Kind::Deployment).list(&with_label).await?.items;
+        deployments.retain(|other| {
+            other.metadata.uid != live.metadata.uid && reclaim::former_uid(&other.metadata, self.hello).is_some()
+        });
+        let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+        for (kind, object) in deployments.into_iter().map(|other| (Kind::Deployment, other)).chain([(kind, live)]) {
+            let name = object.metadata.name.as_deref().unwrap_or_default();
+            let patch = Patch::Merge(reclaim::patch(&object.metadata, self.hello));
+            let patched = self.api(kind).patch(name, &params, &patch).await;
+            self.written(kind, name, patched)?;
+            tracing::info!(?kind, name, namespace = self.hello.namespace(), "took back a restored object");
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use crdhook::schema::names;
 use hello_api::v1::{HelloSpec, StringMap, Template};
-use hello_api::{GROUP, IDENTITY_LABEL, KIND, defaults};
+use hello_api::{IDENTITY_LABEL, defaults};
 use serde_json::{Value, json};
 
 use super::NAME;
@@ -14,8 +14,6 @@ use crate::echo::GREETING_KEY;
 const HASH_LABEL: &str = "examples.com/applied-hash";
 const PORT: u16 = 8080;
 const GREETINGS_FOLDER: &str = "/etc/hello";
-/// The customary "nonroot" user of empty images.
-const USER: u32 = 65532;
 
 /// The echo server's image.
 #[derive(Clone, Debug, clap::Args)]
@@ -31,7 +29,14 @@ pub(super) struct EchoArgs {
     /// A Secret, in each Hello's namespace, to pull that image with; may be repeated
     #[arg(long, value_name = "NAME")]
     echo_image_pull_secret: Vec<String>,
+
+    /// The user and group that run a Hello's own image; `none` leaves that to the image, or to OpenShift
+    #[arg(long, value_name = "ID", default_value = "65532", value_parser = parse_user)]
+    custom_image_user: User,
 }
+
+#[derive(Clone, Copy, Debug)]
+struct User(Option<i32>);
 
 /// A valid Hello, from which its objects follow.
 pub(super) struct Desired<'a> {
@@ -96,12 +101,7 @@ impl<'a> Desired<'a> {
             "tolerations": tolerations,
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": USER,
-                "runAsGroup": USER,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         });
         if template.custom_image().is_none_or(|image| image == echo.echo_image) {
             pod["imagePullSecrets"] = echo.echo_image_pull_secret.iter().map(|name| json!({"name": name})).collect();
@@ -109,6 +109,10 @@ impl<'a> Desired<'a> {
             container["image"] = json!(echo.echo_image);
             container["imagePullPolicy"] = json!(echo.echo_image_pull_policy);
             container["command"] = json!(["/hello-echo"]);
+        } else {
+            // Our image names a user of its own, but another's may name root, which the kubelet would refuse.
+            pod["securityContext"]["runAsUser"] = json!(echo.custom_image_user.0);
+            pod["securityContext"]["runAsGroup"] = json!(echo.custom_image_user.0);
         }
         let metadata =
             json!({"labels": self.with_identity(template.labels.as_ref()), "annotations": template.annotations});
@@ -135,14 +139,7 @@ impl<'a> Desired<'a> {
         object["metadata"] = json!({
             "name": name,
             "labels": {"app.kubernetes.io/managed-by": NAME, IDENTITY_LABEL: self.hello.uid(), HASH_LABEL: digest(&object)},
-            "ownerReferences": [{
-                "apiVersion": format!("{GROUP}/v1"),
-                "kind": KIND,
-                "name": self.hello.name(),
-                "uid": self.hello.uid(),
-                "controller": true,
-                "blockOwnerDeletion": true,
-            }],
+            "ownerReferences": [self.hello.owner_reference()],
         });
         object
     }
@@ -156,6 +153,14 @@ pub(super) fn child_name(name: &str) -> String {
     let prefix = if name.starts_with(|first: char| first.is_ascii_lowercase()) { "" } else { "hello-" };
     let stem: String = prefix.chars().chain(name.replace('.', "-").chars()).take(50).collect();
     format!("{}-{}", stem.trim_end_matches('-'), digest(&name.into()))
+}
+
+fn parse_user(text: &str) -> Result<User, &'static str> {
+    match text.parse() {
+        Ok(id @ 1..) => Ok(User(Some(id))),
+        _ if text == "none" => Ok(User(None)),
+        _ => Err("expected a user id above 0, or `none`"),
+    }
 }
 
 /// With the pod's own settings, this meets the restricted Pod Security level.
@@ -196,6 +201,28 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    /// OpenShift's `restricted-v2` refuses a pod that names a user or a group outside its namespace's range.
+    #[test]
+    fn only_a_custom_image_gets_a_fixed_user_and_that_can_be_turned_off() {
+        for (image, user, fixed) in [(None, "65532", false), (Some("own"), "65532", true), (Some("own"), "none", false)]
+        {
+            let stored = json!({"metadata": {"name": "a"}, "spec": {"template": {"image": image.unwrap_or("echo")}}});
+            let hello: Hello = serde_json::from_value(stored).unwrap();
+            let echo = EchoArgs {
+                echo_image: "echo".into(),
+                echo_image_pull_policy: None,
+                echo_image_pull_secret: Vec::new(),
+                custom_image_user: parse_user(user).unwrap(),
+            };
+            let deployment = Desired::new(&hello, hello.spec.as_ref().unwrap()).deployment("a", &echo);
+            let pod = &deployment["spec"]["template"]["spec"];
+            assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
+            for field in ["runAsUser", "runAsGroup"] {
+                assert_eq!(pod.to_string().contains(field), fixed, "{pod}");
+            }
+        }
+    }
 
     #[test]
     fn every_name_gives_a_legal_and_distinct_service_name() {

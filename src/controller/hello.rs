@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crdhook::{Crd, Fault};
+use crdhook::{Context, Crd, Fault};
 use hello_api::v1::{self, HelloSpec};
-use hello_api::{HelloStatus, defaults};
+use hello_api::{GROUP, HelloStatus, KIND, defaults};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::core::{NamespaceResourceScope, ObjectMeta};
 use serde::Deserialize;
@@ -65,6 +65,18 @@ impl Hello {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    /// What marks an object as controlled by this Hello.
+    pub fn owner_reference(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: format!("{GROUP}/v1"),
+            kind: KIND.into(),
+            name: self.name().into(),
+            uid: self.uid().into(),
+            controller: Some(true),
+            block_owner_deletion: Some(true),
+        }
+    }
+
     /// Counts a failed pass, and says how long to wait before the next.
     pub fn back_off(&self) -> Duration {
         let earlier = self.failures.fetch_add(1, Ordering::Relaxed);
@@ -106,13 +118,14 @@ impl From<Metadata> for ObjectMeta {
 fn read_spec(spec: Value) -> Result<HelloSpec, Vec<Fault>> {
     static CRD: LazyLock<Crd> = LazyLock::new(|| Crd::new(hello_api::crd()).expect("the built-in CRD is valid"));
     let mut object = json!({});
-    object["spec"] = spec;
-    defaults::apply(&mut object, None, || false);
+    object["spec"] = if spec.is_null() { json!({}) } else { spec };
     let faults = CRD.storage_version().validate(&object);
     if !faults.is_empty() {
         return Err(faults);
     }
-    serde_json::from_value(object["spec"].take()).map_err(|error| vec![Fault::invalid("spec", error.to_string())])
+    let mut hello = v1::Hello::deserialize(object).map_err(|error| vec![Fault::invalid("spec", error.to_string())])?;
+    defaults::set(&mut hello, &Context::create());
+    Ok(hello.spec.unwrap_or_default())
 }
 
 impl kube::Resource for Hello {

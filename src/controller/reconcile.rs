@@ -77,10 +77,13 @@ impl Reconciler {
             // Only an edit can help, so there is no retry.
             Err(problem) => return self.report(hello, &children, &Err(problem)).await,
         };
-        let outcome = match self.converge(hello, &Desired::new(hello, spec), &mut children).await {
-            Ok(progress) => Ok(progress),
-            Err(Error::Degraded(problem)) => Err(problem),
-            Err(error) => return Err(error),
+        let outcome = loop {
+            match self.converge(hello, &Desired::new(hello, spec), &mut children).await {
+                Ok(progress) => break Ok(progress),
+                Err(Error::Degraded(problem)) => break Err(problem),
+                Err(Error::Reclaimed) => {}
+                Err(error) => return Err(error),
+            }
         };
         self.report(hello, &children, &outcome).await?;
         outcome.map(drop).map_err(Error::Degraded)
@@ -203,6 +206,13 @@ async fn deployment_name(hello: &Hello, desired: &Desired<'_>, children: &mut Ch
 /// What all the Deployments' selectors share, so that the Service keeps the old pods until they are replaced.
 fn common_selector(desired: &Desired<'_>, children: &Children<'_>) -> StringMap {
     let mut selector = desired.selector();
+    // Restored pods carry the Hello's former uid, so no selector covers them and the new ones. They serve until replaced.
+    let identity = (IDENTITY_LABEL.to_owned(), selector[IDENTITY_LABEL].clone());
+    let serving_restored =
+        children.deployments().find(|child| child.rollout.available > 0 && !child.selector.contains(&identity));
+    if let Some(restored) = serving_restored.filter(|restored| !restored.deleting) {
+        return restored.selector.iter().cloned().collect();
+    }
     for deployment in children.deployments() {
         selector
             .retain(|key, value| key == IDENTITY_LABEL || deployment.selector.contains(&(key.clone(), value.clone())));

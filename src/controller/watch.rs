@@ -23,17 +23,19 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// Short, because at an install the CRD comes a moment after the controller.
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
-pub(super) async fn hellos(reconciler: &Reconciler, mut writer: Writer<Hello>, queue: &Queue) {
+pub(super) async fn hellos(reconciler: &Reconciler, namespace: Option<&str>, mut writer: Writer<Hello>, queue: &Queue) {
     let store = writer.as_reader();
     let enqueue = |hello: &Hello| queue.unbounded_send(ObjectRef::new(hello.name()).within(hello.namespace())).ok();
-    follow(Api::all(reconciler.client.clone()), watcher::Config::default(), |event| {
+    let client = || reconciler.client.clone();
+    let api = namespace.map_or_else(|| Api::all(client()), |namespace| Api::namespaced(client(), namespace));
+    follow(api, watcher::Config::default(), |event| {
         writer.apply_watcher_event(&event);
         match event {
             Event::Apply(hello) => drop(enqueue(&hello)),
             Event::Delete(hello) => reconciler.forget(&hello),
             // Only now does the store show what was listed.
             Event::InitDone => {
-                tracing::info!(hellos = store.len(), "reconciling");
+                tracing::info!(namespace, hellos = store.len(), "reconciling");
                 store.state().iter().for_each(|hello| _ = enqueue(hello));
             }
             Event::Init | Event::InitApply(_) => {}
@@ -43,9 +45,12 @@ pub(super) async fn hellos(reconciler: &Reconciler, mut writer: Writer<Hello>, q
 }
 
 /// Watches only the objects that carry our label.
-pub(super) async fn children(reconciler: &Reconciler, kind: Kind, queue: &Queue) {
+pub(super) async fn children(reconciler: &Reconciler, namespace: Option<&str>, kind: Kind, queue: &Queue) {
     let cache = &reconciler.cache;
-    let api = Api::<Live>::all_with(reconciler.client.clone(), &kind.resource());
+    let api = match namespace {
+        Some(namespace) => Api::<Live>::namespaced_with(reconciler.client.clone(), namespace, &kind.resource()),
+        None => Api::all_with(reconciler.client.clone(), &kind.resource()),
+    };
     follow(api, watcher::Config::default().labels(IDENTITY_LABEL), |event| {
         let affected = match event {
             Event::Apply(mut live) | Event::InitApply(mut live) => {

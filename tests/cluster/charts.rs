@@ -1,5 +1,7 @@
 //! The charts' objects before a real API server, and their queries beside the real metrics.
 
+mod installed;
+
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -30,8 +32,9 @@ async fn the_api_server_accepts_every_option_at_the_restricted_level_under_any_n
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn cert_manager_s_schemas_accept_our_issuers_and_certificates() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let mut crds = Vec::new();
     for file in std::fs::read_dir(corpus.join("cert-manager/crds")).unwrap() {
         crds.extend(documents(&std::fs::read_to_string(file.unwrap().path()).unwrap()));
@@ -54,6 +57,7 @@ fn cert_manager_s_schemas_accept_our_issuers_and_certificates() {
 async fn every_metric_and_label_in_the_dashboard_and_the_alerts_is_exported() {
     let plane = ControlPlane::start();
     let webhook = Serving::start(&plane, program("hello-webhook"), &["--max-body-bytes=50000"]).await;
+    assert!(webhook.metrics().contains(r#"{webhook="/convert",code="503"} 0"#), "an alert must see the first 503");
     let port = free_port();
     let mut command = plane.command(program("hello-controller"));
     command.args(["--echo-image=echo", "--leader-elect", "--health-probe-bind-address=0"]);
@@ -67,7 +71,7 @@ async fn every_metric_and_label_in_the_dashboard_and_the_alerts_is_exported() {
         "monitoring.serviceMonitor.enabled=true,monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true";
     let objects = documents(&helm_template("helm4", &format!("hello charts/hello --set {options}")).success());
     let of_kind = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
-    let dashboard = of_kind("ConfigMap")["data"]["default-hello.json"].as_str().unwrap();
+    let dashboard = of_kind("ConfigMap")["data"]["hello.json"].as_str().unwrap();
     let dashboard: Value = serde_json::from_str(dashboard).unwrap();
     let panels = dashboard["panels"].as_array().unwrap().iter().map(|panel| &panel["targets"][0]);
     let alerts = of_kind("PrometheusRule")["spec"]["groups"][0]["rules"].as_array().unwrap();
@@ -88,11 +92,16 @@ async fn every_metric_and_label_in_the_dashboard_and_the_alerts_is_exported() {
     }
 }
 
-/// The one metric of a query, and the labels that it groups or filters by, less the two that Prometheus adds.
+/// The one metric of a query, and the labels that it groups or filters by, less the one that Prometheus adds.
 fn needs(query: &str) -> (&str, Vec<&str>) {
-    assert_eq!(query.matches('{').count(), 1, "{query}");
-    let (before, after) = query.split_once(r#"{namespace="default",job="hello-metrics""#).unwrap();
+    let (before, after) = query.split_once(r#"{job="hello-metrics""#).unwrap();
+    let metric = before.rsplit('(').next().unwrap();
+    assert_eq!(
+        query.matches('{').count(),
+        query.matches(&format!(r#"{metric}{{job="hello-metrics""#)).count(),
+        "{query}"
+    );
     let filtered = after.split_once('}').unwrap().0.split(',').filter_map(|matcher| Some(matcher.split_once('=')?.0));
     let grouped = before.split(" by (").skip(1).flat_map(|list| list.split_once(')').unwrap().0.split(", "));
-    (before.rsplit('(').next().unwrap(), filtered.chain(grouped).collect())
+    (metric, filtered.chain(grouped).collect())
 }

@@ -106,6 +106,22 @@ async fn patches_and_subresources_keep_every_field() {
 }
 
 #[tokio::test]
+async fn a_status_sent_without_the_spec_leaves_other_versions_managers_their_fields() {
+    let hellos = Fixture::new().await;
+    for (name, applier, writer) in [("old", &hellos.old, &hellos.new), ("new", &hellos.new, &hellos.old)] {
+        let manifest = |api_version: &str, spec: Value| json!({"apiVersion": api_version, "kind": "Hello", "metadata": {"name": name}, "spec": spec});
+        let applied = applier.apply(&manifest(applier.api_version(), json!({"replicas": 3}))).await.unwrap();
+        let metadata = json!({"name": name, "resourceVersion": applied["metadata"]["resourceVersion"]});
+        let status = json!({"apiVersion": writer.api_version(), "kind": "Hello", "metadata": metadata, "status": {"replicas": 3}});
+        let written = writer.subresource("status").manager("operator").replace(&status).await.unwrap();
+        assert_eq!((&written["spec"]["replicas"], &written["status"]["replicas"]), (&json!(3), &json!(3)));
+
+        let pruned = applier.apply(&manifest(applier.api_version(), json!({}))).await.unwrap();
+        assert_eq!(pruned["spec"]["replicas"], 1, "{pruned}");
+    }
+}
+
+#[tokio::test]
 async fn a_stale_export_reverts_only_what_it_shows() {
     let hellos = Fixture::new().await;
     hellos
@@ -114,7 +130,12 @@ async fn a_stale_export_reverts_only_what_it_shows() {
         .await
         .unwrap();
     let mut export = hellos.old.get("full").await.unwrap();
-    assert_eq!(export["metadata"]["annotations"][PORT_KEY], "1");
+    assert!(
+        export["metadata"]["annotations"]["v1.hellos.examples.com/spec.service"]
+            .as_str()
+            .unwrap()
+            .contains(r#""port":1"#)
+    );
     export["metadata"] = json!({"name": "full", "annotations": export["metadata"]["annotations"]});
     for verb in ["apply", "replace"] {
         hellos.new.force().apply(&hello("full", full_spec())).await.unwrap();

@@ -32,7 +32,8 @@ async fn defaults_fill_only_what_is_absent() {
         object["apiVersion"] = resource.api_version().into();
         let created = resource.create(&object).await.unwrap();
         assert_eq!(created["spec"], expected);
-        assert_eq!(created["metadata"]["annotations"], Value::Null);
+        let mark = expected.get("selector").map(|_| json!({"examples.com/selector-defaulted": "true"}));
+        assert_eq!(created["metadata"]["annotations"], json!(mark));
     }
 }
 

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admission;
 mod apply;
 mod certificates;
 mod charts;
@@ -10,11 +11,16 @@ mod check;
 mod control_plane;
 mod controller;
 mod conversion;
+mod diff;
 mod doctor;
+mod exact;
 mod hello_rules;
+mod kubebuilder;
 mod library;
+mod library_examples;
 mod migrate;
 mod ratcheting;
+mod releases;
 mod rules;
 mod rules_examples;
 mod traces;

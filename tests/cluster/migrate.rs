@@ -65,3 +65,15 @@ async fn a_version_is_retired_only_once_every_object_is_rewritten() {
     assert_eq!(applied["spec"]["service"]["port"], json!(null), "v1's managers keep what they own");
     assert_eq!(applied["spec"]["greeting"]["text"], "old");
 }
+
+#[tokio::test]
+async fn on_a_terminal_a_bar_shows_the_progress() {
+    let plane = crate::support::hello_plane().await;
+    let hellos = plane.resource("examples.com/v1", "hellos").namespace(&plane.namespace("bar").await);
+    hellos.create(&crate::support::hello("a", json!({}))).await.unwrap();
+    let mut script = plane.command("script");
+    script.env("TERM", "xterm").env("PROGRAM", program("hello-webhook"));
+    let command = r#"stty cols 100 rows 30; "$PROGRAM" migrate --dry-run --force"#;
+    let shown = run(script.args(["--quiet", "--command", command, "/dev/null"]), "").stdout;
+    assert!(shown.contains("[====") && !shown.contains(" to go"), "{shown:?}");
+}

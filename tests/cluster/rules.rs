@@ -20,7 +20,7 @@ validations:
 ";
 
 /// The tutorial's file, in an API group of the test's own.
-fn tutorial(name: &str, group: &str) -> String {
+pub fn tutorial(name: &str, group: &str) -> String {
     let text = fs::read_to_string(repository("examples/tutorial").join(name)).unwrap();
     text.replace("tutorial.example.com", group)
 }
@@ -144,7 +144,35 @@ async fn apply_prunes_inside_a_value_that_only_the_other_version_has_as_atomic()
     let manifest = |version: &str, spec: &Value| json!({"apiVersion": format!("{group}/{version}"), "kind": "Database", "metadata": {"name": "shared"}, "spec": spec});
     new.apply(&manifest("v2", &whole)).await.unwrap();
     old.manager("other").apply(&manifest("v1", &json!({"ref": whole["ref"]}))).await.unwrap();
-    let refusal = new.apply(&manifest("v2", &parts[0])).await.unwrap_err();
-    assert_eq!((refusal.code, &new.get("shared").await.unwrap()["spec"]), (409, &whole));
+    assert_eq!(new.apply(&manifest("v2", &parts[0])).await.unwrap()["spec"], whole);
     plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+}
+
+#[tokio::test]
+async fn objects_from_an_earlier_webhook_keep_their_fields_and_its_annotation_goes() {
+    let (plane, folder, group) = (ControlPlane::shared(), tempfile::tempdir().unwrap(), "predecessor.example.com");
+    plane.install_crd(&yaml(&tutorial("crd-before.yaml", group))).await;
+    let old = plane.resource(&format!("{group}/v1alpha1"), "databases").namespace(&plane.namespace("earlier").await);
+    let mut orders = yaml(&tutorial("orders.yaml", group));
+    orders["metadata"]["annotations"] = json!({"example.com/data": r#"{"spec": {"disk": {"encrypted": true}}}"#});
+    old.create(&orders).await.unwrap();
+
+    let rules = tutorial("rules.yaml", group) + "    predecessor: {older: example.com/data}\n";
+    mount(folder.path(), "..1", &rules, &tutorial("crd.yaml", group));
+    let file = folder.path().join("rules.yaml");
+    let _serving = Serving::start(plane, program("crdhook"), &["--rules", file.to_str().unwrap()]).await;
+    let (new, expected) = (old.version("v1"), json!({"size": "10Gi", "encrypted": true}));
+    assert_eq!(new.get("orders").await.unwrap()["spec"]["disk"], expected);
+
+    // An export that still has the annotation is as good as the stored object.
+    orders["metadata"]["name"] = "restored".into();
+    old.create(&orders).await.unwrap();
+    for name in ["orders", "restored"] {
+        old.patch(name, &json!({"metadata": {"labels": {"seen": "yes"}}})).await.unwrap();
+        assert_eq!(new.get(name).await.unwrap()["spec"]["disk"], expected, "{name}");
+        new.patch(name, &json!({"spec": {"disk": {"encrypted": null}}})).await.unwrap();
+        let relabelled = old.patch(name, &json!({"metadata": {"labels": {"seen": "twice"}}})).await.unwrap();
+        assert_eq!(relabelled["metadata"]["annotations"].get("example.com/data"), None, "{name}");
+        assert_eq!(new.get(name).await.unwrap()["spec"]["disk"], json!({"size": "10Gi"}), "{name}");
+    }
 }

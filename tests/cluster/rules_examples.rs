@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::apply::wrong_pairs;
-use crate::support::{ControlPlane, Resource, Serving, corpus, program, repository, yaml};
+use crate::support::{ControlPlane, Resource, Serving, program, projects, repository, yaml};
 
 /// An object with things that the other version cannot say, and an edit made through that version.
 struct Edit {
@@ -21,24 +21,24 @@ struct Edit {
     change: [(&'static str, Value); 2],
 }
 
-async fn plane() -> Option<&'static ControlPlane> {
+async fn plane() -> &'static ControlPlane {
     static SERVING: OnceCell<Serving> = OnceCell::const_new();
-    let (corpus, plane) = (corpus()?, ControlPlane::shared());
+    let (projects, plane) = (projects(), ControlPlane::shared());
     let sets =
         [("cronjob", "kubebuilder-cronjob"), ("cert-manager", "cert-manager"), ("shipwright", "shipwright-build")];
     let args = sets.map(|(example, set)| {
         let rules = repository(&format!("examples/{example}/rules.yaml"));
-        [format!("--rules={}", rules.display()), format!("--crd={}", corpus.join(set).join("crds").display())]
+        [format!("--rules={}", rules.display()), format!("--crd={}", projects.join(set).join("crds").display())]
     });
     let args: Vec<&str> = args.iter().flatten().map(String::as_str).collect();
     SERVING.get_or_init(|| Serving::start(plane, program("crdhook"), &args)).await;
-    Some(plane)
+    plane
 }
 
 impl Edit {
     /// Makes the edit in each way that clients write, and expects nothing else to change.
     async fn check(self) {
-        let Some(plane) = plane().await else { return };
+        let plane = plane().await;
         let namespace = plane.namespace("edits").await;
         let plural = format!("{}s", self.kind.to_lowercase());
         let resource = |version| plane.resource(&format!("{}/{version}", self.group), &plural).namespace(&namespace);
@@ -94,7 +94,7 @@ async fn a_cronjob_keeps_its_explicit_star() {
 
 #[tokio::test]
 async fn an_hourly_cronjob_can_be_listed_labelled_and_repaired_in_v2() {
-    let Some(plane) = plane().await else { return };
+    let plane = plane().await;
     let namespace = plane.namespace("hourly").await;
     let [v1, v2] = ["v1", "v2"]
         .map(|name| plane.resource(&format!("batch.tutorial.kubebuilder.io/{name}"), "cronjobs").namespace(&namespace));
@@ -199,7 +199,7 @@ fn thinned(value: &Value, schema: &Schema, rng: &mut StdRng) -> Value {
 /// Applies seeded pairs of parts of these specs in `home`, with a manager of the `other` version in between.
 /// `APPLY_PAIRS` asks for more pairs.
 async fn apply_prunes(crd: &str, [home, other]: [&str; 2], specs: &str) {
-    let Some(plane) = plane().await else { return };
+    let plane = plane().await;
     let crd = crdhook::Crd::new(plane.crds().get(crd).await.unwrap()).unwrap();
     let (version, specs) = (crd.version(home).unwrap(), yaml(specs));
     let rng = &mut StdRng::seed_from_u64(5);

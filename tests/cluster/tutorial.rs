@@ -1,43 +1,12 @@
-//! Runs docs/tutorial.md: its `sh` blocks in one shell, each followed by a check of the `text` block after it.
+//! docs/tutorial.md, from a checkout.
 
-use std::fs;
 use std::process::Command;
 
-use crate::support::{ControlPlane, free_port, pinned, program, repository, run};
-
-const SEPARATOR: &str = "=== the next block ===";
+use crate::support::{follow_tutorial, program, repository, run};
 
 #[test]
 fn the_tutorial_works_as_written() {
-    let page = fs::read_to_string(repository("docs/tutorial.md")).unwrap();
-    let blocks: Vec<(&str, &str)> =
-        page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect();
     let folder = tempfile::tempdir().unwrap();
     run(Command::new("cp").arg("-R").arg(repository("examples/tutorial/.")).arg(folder.path()), "").success();
-    std::os::unix::fs::symlink(pinned("kubectl"), folder.path().join("kubectl")).unwrap();
-    std::os::unix::fs::symlink(program("crdhook"), folder.path().join("crdhook")).unwrap();
-
-    // Redefining `sleep` gives the polling loop a deadline.
-    let mut script = String::from(
-        "set -eo pipefail; PATH=$PWD:$PATH
-        trap 'cat crdhook.log >&2; kill $(jobs -p) 2> /dev/null || true' EXIT
-        sleep() { ((SECONDS < 300)) || exit 1; command sleep \"$@\"; }\n",
-    );
-    for (_, commands) in blocks.iter().filter(|(language, _)| *language == "sh") {
-        script += &format!("echo '{SEPARATOR}'\n{commands}");
-    }
-    let script = script.replace("9543", &free_port().to_string()).replace("8181", &free_port().to_string());
-    let mut shell = ControlPlane::shared().command("bash");
-    let printed = run(shell.args(["-c", &script]).current_dir(folder.path()), "").success();
-
-    let (mut outputs, mut output) = (printed.split(SEPARATOR).skip(1), "");
-    for (language, text) in blocks {
-        match language {
-            "sh" => output = outputs.next().unwrap(),
-            "text" => text
-                .lines()
-                .for_each(|line| assert!(output.lines().any(|said| said == line), "no {line:?} in:{output}")),
-            _ => assert_eq!(text, fs::read_to_string(repository("examples/tutorial/rules.yaml")).unwrap()),
-        }
-    }
+    follow_tutorial(&repository("docs/tutorial.md"), folder.path(), &program("crdhook"));
 }

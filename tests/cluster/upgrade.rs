@@ -65,6 +65,7 @@ async fn behind_a_service_an_existing_crd_waits_for_the_whole_rollout() {
     let serve = async |flags: &[&str]| {
         let (mut command, probes) = (plane.command(program("hello-webhook")), free_port());
         command.args(["serve", "--service=default/hook", "--pod-name=hook-new-aaaaa", "--webhook-port=0"]).args(flags);
+        command.arg("--webhook-bind-address=127.0.0.1");
         let mut process = Process::spawn(command.arg(format!("--health-probe-bind-address=127.0.0.1:{probes}")));
         process.ready(probes).await;
         process

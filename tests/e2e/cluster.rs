@@ -25,7 +25,7 @@ pub struct Cluster {
     pub namespace: String,
     /// Where commands run: it has a copy of the charts, and the programs under the names that the docs use.
     pub folder: TempDir,
-    kubeconfig: PathBuf,
+    pub kubeconfig: PathBuf,
     _turn: MutexGuard<'static, ()>,
 }
 

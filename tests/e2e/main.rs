@@ -4,9 +4,12 @@
 mod support;
 
 mod availability;
+mod callers;
 mod certificates;
 mod cluster;
 mod crd_ways;
+mod dist;
+mod life;
 mod manual;
 mod migration;
 mod operations;

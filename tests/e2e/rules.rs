@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::cluster::Cluster;
 use crate::manual;
-use crate::support::{corpus, repository, yaml};
+use crate::support::{projects, repository, yaml};
 
 #[tokio::test]
 async fn rules_files_are_served_straight_after_the_install() {
@@ -25,9 +25,8 @@ async fn rules_files_are_served_straight_after_the_install() {
     let spec = databases.get("orders").await.unwrap()["spec"].take();
     assert_eq!((&spec["disk"]["size"], &spec["backupBuckets"]), (&json!("20Gi"), &json!(["nightly", "weekly"])));
 
-    // Someone else installs this one, and it is too large for the annotation of a client-side apply.
-    let Some(corpus) = corpus() else { return };
-    let cronjob = corpus.join("kubebuilder-cronjob");
+    // Someone else installs this one, and upstream's is too large for the annotation of a client-side apply.
+    let cronjob = projects().join("kubebuilder-cronjob");
     cluster.sh(&format!(
         "kubectl apply --server-side -f {crd}
          echo 'name: databases.tutorial.example.com' | cat - {tutorial}/rules.yaml >named.yaml

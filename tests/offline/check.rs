@@ -79,6 +79,7 @@ fn every_fault_is_shown_with_its_place_and_path() {
   |
 5 |   replcias: 2
   |   ^^^^^^^^^^^
+  |
   = help: did you mean `replicas`?
 
 error: spec.greeting.text: Invalid value: "integer": spec.greeting.text in body must be of type string: "integer"
@@ -86,6 +87,7 @@ error: spec.greeting.text: Invalid value: "integer": spec.greeting.text in body 
   |
 6 |   greeting: {text: 1}
   |              ^^^^^^^
+  |
   = help: this reads as 1; put it in quotes to make it text
 
 0 valid, 1 invalid
@@ -147,7 +149,7 @@ fn users_text_stays_text_in_every_format() {
         r"::error file=new.yaml,line=5,col=3,title=Disk a::spec.<a>&\u{1b}[2J\n::error::100%25: unknown field";
     assert_eq!(github.lines().collect::<Vec<_>>(), [annotation, "0 valid, 1 invalid"]);
     let junit = [
-        r#"<testsuite name="check" tests="1" failures="1" errors="0" skipped="0">"#,
+        r#"<testsuite name="check" tests="1" skipped="0" errors="0" failures="1">"#,
         r#"<testcase name="Disk a" classname="new.yaml" file="new.yaml" line="1">"#,
         r#"<failure message="spec.&lt;a&gt;&amp;\u{1b}[2J\n::error::100%: unknown field">"#,
     ];

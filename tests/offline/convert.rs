@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, corpus, program, repository, run, yaml};
+use crate::support::{Output, corpus, program, projects, repository, run, yaml};
 
 const OLD: &str = r#"# A greeting for the team.
 apiVersion: examples.com/v1alpha1  # old
@@ -104,7 +104,7 @@ fn only_what_must_change_changes() {
 fn fields_with_no_place_are_named_and_come_back_byte_for_byte() {
     let Output { code: 0, stdout: there, stderr } = hello(&["--to", "v1alpha1", "-"], RICH) else { panic!() };
     assert!(stderr.starts_with("<stdin>:1: Hello rich: kept in annotations"), "{stderr}");
-    for field in ["spec.service.port", "spec.selector", "spec.greeting.translations[language=de].text"] {
+    for field in ["spec.service", "spec.selector", "spec.greeting.translations"] {
         assert!(stderr.contains(field), "{field} in {stderr}");
     }
     assert_eq!(yaml(&there)["spec"], json!({"message": "hi", "replicas": null}));
@@ -254,8 +254,9 @@ fn assert_comes_back(example: &str, set: &Path, text: &str, home: &str, away: &s
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn cert_manager_gives_upstreams_outputs() {
-    let Some(set) = corpus().map(|corpus| corpus.join("cert-manager")) else { return };
+    let set = corpus().join("cert-manager");
     let (inputs, outputs) = (files_in(set.join("input")), files_in(set.join("output")));
     let input = |name: &str| &inputs.iter().find(|(stem, _)| stem.trim_end_matches("_v1alpha2") == name).unwrap().1;
     assert_eq!(outputs.len(), 13);
@@ -272,8 +273,9 @@ fn cert_manager_gives_upstreams_outputs() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_corpus_comes_back_byte_for_byte() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     for (_, text) in files_in(corpus.join("cert-manager/input")) {
         assert_comes_back("cert-manager", &corpus.join("cert-manager"), &text, "v1alpha2", "v1");
     }
@@ -289,11 +291,35 @@ fn the_corpus_comes_back_byte_for_byte() {
     }
 }
 
+const OLD_CERTIFICATE: &str = "apiVersion: cert-manager.io/v1alpha2
+kind: Certificate
+metadata:
+  name: shop
+spec:
+  secretName: shop-tls
+  issuerRef:
+    name: ca
+  # As it is registered.
+  organization:
+    - Example
+  keyAlgorithm: rsa  # for old clients
+";
+
+#[test]
+fn files_come_back_byte_for_byte_through_the_example_rules() {
+    assert_comes_back("cert-manager", &projects().join("cert-manager"), OLD_CERTIFICATE, "v1alpha2", "v1");
+    let set = projects().join("kubebuilder-cronjob");
+    for (name, text) in files_in(set.join("samples")) {
+        let (home, away) = if name.contains("v1") { ("v1", "v2") } else { ("v2", "v1") };
+        assert_comes_back("cronjob", &set, &text, home, away);
+    }
+}
+
 #[test]
 fn without_rules_a_field_with_no_place_is_an_error() {
-    let Some(set) = corpus().map(|corpus| corpus.join("cert-manager")) else { return };
+    let set = projects().join("cert-manager");
     let mut command = Command::new(program("crdhook"));
     command.arg("--crd").arg(set.join("crds")).args(["convert", "--to", "v1"]);
-    let output = run(command.arg(set.join("input/resource_with_organization_v1alpha2.yaml")), "");
+    let output = run(command.arg("-"), OLD_CERTIFICATE);
     assert!(output.code == 1 && output.stderr.contains("v1 has no place for spec.organization"), "{output:?}");
 }

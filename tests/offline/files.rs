@@ -130,3 +130,66 @@ fn kubectl_reads_back_what_we_write() {
         cases.iter().enumerate().for_each(|(index, case)| assert_eq!(&reading[index], case));
     }
 }
+
+/// The oddities between brackets that docs/files.md says are refused although kubectl reads them.
+fn is_listed_as_refused(case: &str) -> bool {
+    let follows = |mark: char, before: &[char]| case.match_indices(mark).any(|(at, _)| case[..at].ends_with(before));
+    let starts_a_line = case.lines().any(|line| line.trim_start().starts_with(':'));
+    let after_quote = case.replace(' ', "").contains("':") || case.replace(' ', "").contains("\":");
+    case.starts_with(['[', '{'])
+        && (case.contains('?')
+            || follows('#', &['[', ']', '{', '}', ',', ':', '"', '\''])
+            || starts_a_line
+            || (after_quote && !case[1..].starts_with(['"', '\''])))
+}
+
+/// Each case is a file, since kubectl goes on to the next file after a fault but not to the next document.
+fn disagreements(cases: &[String]) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let text =
+        |index: usize| format!("apiVersion: a.io/v1\nkind: A\nmetadata: {{name: c{index}}}\nspec: {}\n", cases[index]);
+    for index in 0..cases.len() {
+        std::fs::write(folder.path().join(format!("{index}.yaml")), text(index)).unwrap();
+    }
+    let mut kubectl = Command::new(pinned("kubectl"));
+    kubectl.env("KUBECONFIG", "/dev/null").args(["label", "--local", "-o", "json", "a=b", "-f"]).arg(folder.path());
+    let printed = run(&mut kubectl, "").stdout;
+    let mut theirs = vec![None; cases.len()];
+    for object in serde_json::Deserializer::from_str(&printed).into_iter::<Value>().map(Result::unwrap) {
+        let index: usize = object["metadata"]["name"].as_str().unwrap()[1..].parse().unwrap();
+        theirs[index] = Some(object["spec"].clone());
+    }
+    assert!(theirs.iter().flatten().count() > cases.len() / 10, "kubectl read hardly any");
+    let compare = |(index, theirs): (usize, Option<Value>)| match (by_us(text(index).as_bytes()), theirs) {
+        (Err(_), None) => None,
+        (Ok(ours), Some(theirs)) if ours == theirs => None,
+        (Err(refusal), _) if refusal.contains("duplicate key") || is_listed_as_refused(&cases[index]) => None,
+        (ours, theirs) => {
+            Some(format!("{}  we: {:?}  kubectl: {}", cases[index], ours.ok().map(|v| v.to_string()), json!(theirs)))
+        }
+    };
+    theirs.into_iter().enumerate().filter_map(compare).collect()
+}
+
+#[test]
+fn flow_collections_are_read_as_kubectl_reads_them() {
+    let table = "[fd00::, 10.0.0.0]|[fd00::]|{a: fd00::}|{a:}|{a:,b}|[a :]|[::1]|[fd00::/8]|[http://a/b?c=d]|[a_b:,c_:]|\
+                 {\"a\":[1]}|{'a':{b: 1}}|{a:[1]}|[a: ]|[\"a:]\", 'b:,']|a:]|[[a:],b:]|[a:\n  ]|[-]|[-, a]|[?a]";
+    let mut cases: Vec<String> = table.split('|').map(Into::into).collect();
+    let parts =
+        ["a", "b", "1", "_", ":", ":", ": ", ",", ", ", " ", "?", "-", "#", "[c]", "{d}", "'e'", "\"f\"", "\n  "];
+    for word in random_words(3, &parts, 1500) {
+        cases.extend([format!("[{word}]"), format!("{{{word}}}")]);
+    }
+    assert_eq!(disagreements(&cases).join("\n"), "");
+}
+
+#[test]
+fn escapes_are_read_as_kubectl_reads_them() {
+    let mut cases = Vec::from_iter((' '..='~').chain(['\t', 'é']).map(|character| format!("\"a\\{character}b\"")));
+    let parts = ["\\", "\\", "\\\\", "'", "/", "_", ":]", "n", "x5f", "u00e9", "ud83d", "\\ude00", "U0001F600", "\n  "];
+    for word in random_words(4, &parts, 700) {
+        cases.extend([format!("\"{word}\""), format!("'{word}'"), format!("|\n  a{word}")]);
+    }
+    assert_eq!(disagreements(&cases).join("\n"), "");
+}

@@ -3,7 +3,7 @@
 #[path = "../../fuzz/src/lib.rs"]
 mod checks;
 
-use crate::support::repository;
+use crate::support::{program, repository, run};
 
 fn replay(target: &str, check: fn(&[u8])) {
     let cases: Vec<_> = std::fs::read_dir(repository("fuzz/cases").join(target)).unwrap().collect();
@@ -32,4 +32,16 @@ fn rules_files() {
 #[test]
 fn saved_annotations() {
     replay("saved_annotations", checks::saved_annotations::check);
+}
+
+#[test]
+fn the_writes_that_fuzzing_found_wrong_are_exact() {
+    let mut command = std::process::Command::new(program("crdhook"));
+    command.current_dir(repository("fuzz/fixture")).args([
+        "test",
+        "--rules=rules.yaml",
+        "--crd=crd.yaml",
+        "scenarios.yaml",
+    ]);
+    assert_eq!(run(&mut command, "").success(), "scenarios: 6 passed, 0 failed\n");
 }

@@ -28,6 +28,18 @@ fn the_values_schemas_follow_the_values() {
     }
 }
 
+#[test]
+fn the_charts_hold_plain_copies_of_the_shared_templates() {
+    for chart in ["hello", "crdhook"] {
+        let mut diff = Command::new("diff");
+        diff.current_dir(repository("charts")).args(["-r", "shared", &format!("{chart}/templates/shared")]);
+        let output = run(&mut diff, "");
+        assert_eq!(output.code, 0, "edit charts/shared, then run hack/copy-templates\n{}", output.stdout);
+    }
+    let links = run(Command::new("find").arg(repository("charts")).args(["-type", "l"]), "").success();
+    assert_eq!(links, "", "Flux drops symbolic links");
+}
+
 fn assert_current(path: &str, expected: &str) {
     if std::env::var_os("GENERATE").is_some() {
         std::fs::write(repository(path), expected).unwrap();

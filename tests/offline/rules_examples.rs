@@ -11,7 +11,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
-use crate::support::{corpus, program, repository, run, yaml};
+use crate::support::{corpus, program, projects, repository, run, yaml};
 
 const SETS: [(&str, &str); 3] =
     [("cronjob", "kubebuilder-cronjob"), ("cert-manager", "cert-manager"), ("shipwright", "shipwright-build")];
@@ -22,11 +22,11 @@ struct Example {
 }
 
 impl Example {
-    fn load(name: &str) -> Option<Self> {
-        let folder = corpus()?.join(SETS.iter().find(|(example, _)| *example == name).unwrap().1);
+    fn load(name: &str) -> Self {
+        let folder = projects().join(SETS.iter().find(|(example, _)| *example == name).unwrap().1);
         let webhooks =
             rules::load(&[rules_file(name)], &[folder.join("crds")]).unwrap_or_else(|error| panic!("{error}"));
-        Some(Self { webhooks, folder })
+        Self { webhooks, folder }
     }
 
     /// The object in that version with no saved annotations, once they are shown to bring it back whole.
@@ -74,7 +74,7 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn cronjob_gives_upstreams_answers() {
-    let Some(example) = Example::load("cronjob") else { return };
+    let example = Example::load("cronjob");
     let [v1, v2] =
         ["v1", "v2"].map(|name| objects(&example.folder.join(format!("samples/batch_{name}_cronjob.yaml"))).remove(0));
     assert_eq!(example.webhooks[0].convert(v1.clone(), "v2").unwrap(), v2);
@@ -93,14 +93,15 @@ fn cronjob_gives_upstreams_answers() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn cert_manager_gives_upstreams_answers() {
-    let Some(example) = Example::load("cert-manager") else { return };
+    let example = Example::load("cert-manager");
     let without_marks_of_go = |mut object: Value| {
         object["metadata"].as_object_mut().unwrap().remove("creationTimestamp");
         object.as_object_mut().unwrap().retain(|name, value| name != "status" || *value != json!({}));
         yaml(&object.to_string().replace("h0m0s", "h"))
     };
-    let outputs = files(&example.folder.join("output"));
+    let outputs = files(&corpus().join("cert-manager/output"));
     assert_eq!(outputs.len(), 13);
     for output in outputs {
         let (name, version) = output.file_stem().unwrap().to_str().unwrap().rsplit_once('_').unwrap();
@@ -110,6 +111,11 @@ fn cert_manager_gives_upstreams_answers() {
             inputs.iter().map(|input| without_marks_of_go(example.convert(input, version))).collect();
         assert_eq!(ours, objects(&output).into_iter().map(without_marks_of_go).collect::<Vec<_>>(), "{output:?}");
     }
+}
+
+#[test]
+fn cert_manager_maps_what_its_samples_leave_out() {
+    let example = Example::load("cert-manager");
     example.maps(
         "Certificate",
         ["v1alpha2", "v1"],
@@ -137,9 +143,10 @@ fn cert_manager_gives_upstreams_answers() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn shipwright_gives_upstreams_answers() {
-    let Some(example) = Example::load("shipwright") else { return };
-    let pairs = files(&example.folder.join("v1alpha1"));
+    let example = Example::load("shipwright");
+    let pairs = files(&corpus().join("shipwright-build/v1alpha1"));
     assert_eq!(pairs.len(), 10);
     for path in pairs {
         let older = objects(&path).remove(0);
@@ -155,7 +162,7 @@ fn shipwright_gives_upstreams_answers() {
 
 #[test]
 fn shipwright_maps_what_its_samples_leave_out() {
-    let Some(example) = Example::load("shipwright") else { return };
+    let example = Example::load("shipwright");
     example.maps("Build", ["v1alpha1", "v1beta1"], &[
         ("source: {url: u, revision: r, credentials: {name: c}}", '=', "source: {type: Git, git: {url: u, revision: r, cloneSecret: c}}"),
         (
@@ -194,11 +201,10 @@ fn shipwright_maps_what_its_samples_leave_out() {
 /// `make verify-examples` runs 10,000 cases of each.
 #[test]
 fn the_examples_keep_the_laws() {
-    let Some(corpus) = corpus() else { return };
     for (example, set) in SETS {
         let mut verify = Command::new(program("crdhook"));
         verify.args(["verify", "--seed", "1", "--cases", "120", "--rules"]).arg(rules_file(example));
-        run(verify.arg("--crd").arg(corpus.join(set).join("crds")), "").success();
+        run(verify.arg("--crd").arg(projects().join(set).join("crds")), "").success();
     }
 }
 
@@ -230,7 +236,7 @@ fn old_build(spec: &str) -> Value {
 
 #[test]
 fn a_field_that_is_shown_only_beside_an_object_is_not_pruned_with_it() {
-    let Some(example) = Example::load("shipwright") else { return };
+    let example = Example::load("shipwright");
     let build = old_build("{source: {bundleContainer: {image: i}, contextDir: d}}");
     // Each copy has other fields dropped.
     Verifier::new(&example.webhooks[0]).cases(0).objects(vec![build; 60]).run().assert_passed();
@@ -238,7 +244,7 @@ fn a_field_that_is_shown_only_beside_an_object_is_not_pruned_with_it() {
 
 #[test]
 fn an_edit_that_would_bring_a_hidden_field_on_show_does_not_cost_the_others() {
-    let Some(example) = Example::load("shipwright") else { return };
+    let example = Example::load("shipwright");
     let webhook = &example.webhooks[0];
     let build = old_build("{source: {bundleContainer: {image: i}, url: u, revision: r}}");
     let mut shown = webhook.convert(build, "v1beta1").unwrap();

@@ -65,7 +65,9 @@ fn hello_keeps_the_four_laws() {
         "{report}"
     );
     assert!(
-        !report.contains("status that is lost") && report.ends_with("all four laws hold in 400 cases (seed 5)\n"),
+        !report.contains("status that is lost")
+            && report.contains("all four laws hold in 400 cases")
+            && report.ends_with(" writes (seed 5)\n"),
         "{report}"
     );
 }

@@ -1,6 +1,7 @@
 //! The installation under test, the faults that are done to it, and its memory meanwhile.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -58,8 +59,10 @@ impl Installation {
         let plane = ControlPlane::start();
         let backends: Vec<Backend> = (0..3).map(|_| Backend { port: free_port(), probe_port: free_port() }).collect();
         let url = format!("https://127.0.0.1:{}", balancer::start(backends.clone()).await);
-        let mut replicas: Vec<Replica> =
-            backends.into_iter().map(|backend| Replica::start(&plane, &url, backend)).collect();
+        let ours = program("hello-webhook");
+        let programs = [ours.clone(), ours.clone(), std::env::var_os("OTHER_WEBHOOK").map_or(ours, PathBuf::from)];
+        let start = |(program, backend)| Replica::start(&plane, program, &url, backend);
+        let mut replicas: Vec<Replica> = programs.into_iter().zip(backends).map(start).collect();
         for replica in &mut replicas {
             replica.process.ready(replica.probe_port).await;
         }
@@ -148,9 +151,9 @@ impl Installation {
 }
 
 impl Replica {
-    fn start(plane: &ControlPlane, url: &str, Backend { port, probe_port }: Backend) -> Self {
+    fn start(plane: &ControlPlane, program: PathBuf, url: &str, Backend { port, probe_port }: Backend) -> Self {
         let metrics_port = free_port();
-        let mut command = plane.command(program("hello-webhook"));
+        let mut command = plane.command(program);
         command.args(["serve", "--url", url, "--ca-secret", &format!("default/{CA_SECRET}")]);
         command.args(["--certificate-lifetime=60s", "--ca-rotation-pause=3s"]);
         command.args([

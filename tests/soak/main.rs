@@ -1,6 +1,7 @@
 //! `make soak`: writers in both versions, checked against a model, while every part is killed in turn.
 //!
 //! `DURATION` (10m), `RATE` (20 writes a second) and `SEED` (1) set it up. It needs no node, and Linux for `/proc`.
+//! `OTHER_WEBHOOK` names another release's `hello-webhook`, to serve as one of the three replicas.
 
 #[path = "../support/mod.rs"]
 mod support;

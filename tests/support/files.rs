@@ -1,6 +1,5 @@
 //! Where programs and test data are.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
@@ -31,28 +30,18 @@ pub fn pinned(name: &str) -> PathBuf {
     String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
-/// The folder of other projects' CRDs and examples, which is not part of the repository.
-pub fn corpus() -> Option<PathBuf> {
-    present(std::env::var_os("CORPUS_DIR").map_or_else(|| repository("../shared/corpus"), PathBuf::from))
+/// The folder of other projects' CRDs and examples, which is not part of the repository. Its tests are `#[ignore]`d.
+pub fn corpus() -> PathBuf {
+    let folder = std::env::var_os("CORPUS_DIR").map(PathBuf::from).filter(|folder| folder.is_dir());
+    folder.expect("CORPUS_DIR must name the corpus; see docs/development.md").canonicalize().unwrap()
 }
 
-/// Other test data that lies beside the repository.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    present(repository("../shared").join(path))
+/// The CRDs that the rules in `examples/` are for: the corpus if `CORPUS_DIR` is set, or else our small stand-ins.
+pub fn projects() -> PathBuf {
+    if std::env::var_os("CORPUS_DIR").is_some() { corpus() } else { repository("tests/fixtures/projects") }
 }
 
 /// One YAML document as JSON.
 pub fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("bad YAML: {error}"))
-}
-
-fn present(path: PathBuf) -> Option<PathBuf> {
-    if path.exists() {
-        return Some(path);
-    }
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or("a test");
-    // Not eprintln, which the test harness hides when the test passes.
-    writeln!(std::io::stderr(), "\n*** NOT TESTED: {test} needs {}, which is absent ***", path.display()).ok();
-    None
 }

@@ -11,11 +11,13 @@ mod operator;
 mod process;
 mod resource;
 mod serving;
+mod things;
 mod traffic;
+mod tutorial;
 mod wait;
 
 pub use control_plane::{ControlPlane, client_for};
-pub use files::{corpus, pinned, program, repository, shared, yaml};
+pub use files::{corpus, pinned, program, projects, repository, yaml};
 pub use installation::{
     HELLO_CRD, ca_bundles, decoded, documents, hello_object, helm_template, old_fixture, tls_files,
 };
@@ -23,6 +25,8 @@ pub use migration::{migrate_killed_halfway_under_edits, stored_hellos, stored_ve
 pub use operator::{CONTROLLER_USER, Controller, ECHO_IMAGE, hello};
 pub use process::{Output, Process, free_port, http_get, run};
 pub use resource::{Reply, Resource};
-pub use serving::{Serving, hello_plane};
+pub use serving::{Serving, called_by, hello_plane};
+pub use things::Things;
 pub use traffic::Traffic;
+pub use tutorial::follow_tutorial;
 pub use wait::{eventually, eventually_within};

@@ -66,7 +66,7 @@ async fn grant_rights(plane: &ControlPlane) {
         rule("examples.com", &["hellos"], &["list", "watch"]),
         rule("examples.com", &["hellos/status"], &["patch"]),
         rule("examples.com", &["hellos/finalizers"], &["update"]),
-        rule("", &["configmaps", "services"], &["get", "list", "watch", "create", "patch"]),
+        rule("", &["configmaps", "services"], &["get", "list", "watch", "create", "patch", "delete"]),
         rule("apps", &["deployments"], &["get", "list", "watch", "create", "patch", "delete"]),
         rule("", &["pods"], &["list", "patch"]),
         rule("events.k8s.io", &["events"], &["create"]),

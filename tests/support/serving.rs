@@ -54,31 +54,32 @@ impl Serving {
 
     async fn called_by(&mut self, plane: &ControlPlane) {
         self.process.ready(self.probe_port).await;
-        for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
-            configurations_loaded(plane, kind).await;
-        }
-        let crds = plane.crds().list().await.unwrap();
-        for crd in crds.iter().filter(|crd| self.converts(crd)) {
-            for resource in plane.crd_served(crd).await {
-                let resource =
-                    if crd["spec"]["scope"] == "Namespaced" { resource.namespace("default") } else { resource };
-                let kind = &crd["spec"]["names"]["kind"];
-                let probe = json!({"apiVersion": resource.api_version(), "kind": kind, "metadata": {"name": "probe"}});
-                // A bare object may well be invalid; only a failed call means "not yet".
-                eventually("the API server to reach the webhook", async || {
-                    match resource.dry_run().create(&probe).await {
-                        Err(reply) if !matches!(reply.code, 400 | 403 | 409 | 422) => Err(reply),
-                        _ => Ok(()),
-                    }
-                })
-                .await;
-            }
-        }
+        called_by(plane, &self.url).await;
     }
+}
 
-    fn converts(&self, crd: &Value) -> bool {
-        let url = crd["spec"]["conversion"]["webhook"]["clientConfig"]["url"].as_str();
-        url.is_some_and(|url| url.starts_with(&format!("{}/", self.url)))
+/// Waits until the API server calls the webhook that has registered this URL.
+pub async fn called_by(plane: &ControlPlane, url: &str) {
+    let converts = |crd: &Value| {
+        let registered = crd["spec"]["conversion"]["webhook"]["clientConfig"]["url"].as_str();
+        registered.is_some_and(|registered| registered.starts_with(&format!("{url}/")))
+    };
+    for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
+        configurations_loaded(plane, kind).await;
+    }
+    let crds = plane.crds().list().await.unwrap();
+    for crd in crds.iter().filter(|crd| converts(crd)) {
+        for resource in plane.crd_served(crd).await {
+            let resource = if crd["spec"]["scope"] == "Namespaced" { resource.namespace("default") } else { resource };
+            let kind = &crd["spec"]["names"]["kind"];
+            let probe = json!({"apiVersion": resource.api_version(), "kind": kind, "metadata": {"name": "probe"}});
+            // A bare object may well be invalid; only a failed call means "not yet".
+            eventually("the API server to reach the webhook", async || match resource.dry_run().create(&probe).await {
+                Err(reply) if !matches!(reply.code, 400 | 403 | 409 | 422) => Err(reply),
+                _ => Ok(()),
+            })
+            .await;
+        }
     }
 }
 

@@ -31,6 +31,11 @@ pub struct Tally {
 
 impl Traffic {
     pub async fn start(kubeconfig: &Path, namespace: &str) -> Self {
+        Self::with_callers(kubeconfig, namespace, CALLERS).await
+    }
+
+    /// With more callers, all of which read, for a higher rate.
+    pub async fn with_callers(kubeconfig: &Path, namespace: &str, callers: usize) -> Self {
         let (kubeconfig, namespace) = (kubeconfig.to_owned(), namespace.to_owned());
         let hellos = move || Resource::new(client_for(&kubeconfig), "examples.com/v1", "hellos").namespace(&namespace);
         for caller in 0..WRITERS {
@@ -43,7 +48,7 @@ impl Traffic {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             runtime.block_on(async {
                 let (start, hellos) = (Instant::now(), hellos());
-                let all = futures::future::join_all((0..CALLERS).map(|caller| call(&hellos, caller, &stopped))).await;
+                let all = futures::future::join_all((0..callers).map(|caller| call(&hellos, caller, &stopped))).await;
                 Tally {
                     calls: all.iter().map(|tally| tally.calls).sum(),
                     failures: all.into_iter().flat_map(|tally| tally.failures).collect(),

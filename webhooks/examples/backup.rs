@@ -49,9 +49,9 @@ fn validate(backup: &Backup, context: &Context<Backup>, report: &mut Report) {
 fn webhook() -> Result<Webhook, Box<dyn std::error::Error>> {
     let crd = Crd::new(merge_crds(vec![OldBackup::crd(), Backup::crd()], "v2")?)?;
     Ok(Webhook::builder(crd)
-        .convert("v1", "v2", upgrade, downgrade)
-        .defaults("v2", |backup: &mut Backup, _: &Context<Backup>| _ = backup.spec.compress.get_or_insert(true))
-        .validate("v2", validate)
+        .conversion(upgrade, downgrade)
+        .defaulter(|backup: &mut Backup, _: &Context<Backup>| _ = backup.spec.compress.get_or_insert(true))
+        .validator(validate)
         .build()?)
 }
 

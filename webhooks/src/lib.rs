@@ -1,7 +1,8 @@
 //! Lossless conversion, defaulting and validation webhooks for any Kubernetes CRD.
 //!
-//! Build a [`Webhook`] from a CRD and plain functions. Then run it as a whole program with `cli::Program`, mount it
-//! with `server::Handler`, or call it directly. A mapping may drop whatever does not fit: the field is saved in an
+//! Build a [`Webhook`] from a CRD and plain functions. Then run it as a whole program with `cli::Program`, inside your
+//! operator with `cluster::Serve`, in your own server with `server::Handler`, or call it directly.
+//! A mapping may drop whatever does not fit: the field is saved in an
 //! annotation, and comes back.
 //!
 //! ```
@@ -51,35 +52,45 @@
 //! ```
 //!
 //! The default feature builds the `crdhook` program. A library user turns it off and picks from `cli`, `server`,
-//! `cluster`, `rules`, `cel`, `manifest` and `traces`.
+//! `cluster`, `kube`, `rules`, `cel`, `manifest` and `traces`.
 #![warn(missing_docs)]
-// Some of the server and the cluster code has no caller but the subcommands.
-#![cfg_attr(all(feature = "server", not(feature = "cli")), allow(dead_code, unused_imports))]
 
-pub mod admission;
-#[cfg(feature = "cel")]
-pub mod cel;
-#[cfg(feature = "cli")]
-mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
-#[cfg(feature = "cluster")]
-pub mod cluster;
-pub mod conversion;
-mod decode;
-mod json;
-#[cfg(feature = "manifest")]
-pub mod manifest;
-#[cfg(feature = "rules")]
-pub mod rules;
-pub mod schema;
-#[cfg(feature = "server")]
-pub mod server;
-pub mod verify;
-mod webhook;
-mod wire;
 
-pub use admission::{Context, Report, UserInfo};
-pub use schema::{Crd, Fault, FaultKind, FieldPath};
-pub use webhook::{BuildError, Builder, Hook, Role, Webhook};
-pub use wire::NotAReview;
+#[cfg(feature = "cel")]
+pub use crdhook_core::cel;
+pub use crdhook_core::{
+    BuildError, Builder, Context, Crd, Fault, FaultKind, FieldPath, Hook, NotAReview, Report, Role, Subresource,
+    UserInfo, Webhook,
+};
+#[cfg(feature = "manifest")]
+#[doc(inline)]
+pub use crdhook_manifest as manifest;
+pub use crdhook_model::{apiserver, replay, scenario, verify};
+#[cfg(feature = "rules")]
+#[doc(inline)]
+pub use crdhook_rules as rules;
+#[cfg(feature = "cluster")]
+pub use crdhook_runtime::cluster;
+#[cfg(feature = "server")]
+pub use crdhook_runtime::server;
+
+/// Defaulting and validation, and the AdmissionReview protocol.
+pub mod admission {
+    pub use crdhook_core::admission::*;
+    pub use crdhook_core::review::admission::*;
+}
+
+/// Conversion between a CRD's versions, made lossless, and the ConversionReview protocol.
+pub mod conversion {
+    pub use crdhook_core::conversion::*;
+    pub use crdhook_core::review::conversion::*;
+}
+
+/// A CRD and its versions' schemas: walking, pruning, defaulting and validating objects.
+pub mod schema {
+    #[doc(hidden)]
+    pub use crdhook_core::generate::Shape;
+    pub use crdhook_core::schema::*;
+}

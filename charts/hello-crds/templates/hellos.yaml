@@ -1,5 +1,9 @@
 {{- $crd := .Files.Get "files/hellos.yaml" | fromYaml }}
 
+{{- with .Values.commonLabels }}
+{{- $_ := set $crd.metadata "labels" (merge ($crd.metadata.labels | default dict) .) }}
+{{- end }}
+
 {{- $annotations := $crd.metadata.annotations }}
 {{- $_ := set $annotations "crdhook.dev/managed" "false" }}
 {{- if .Values.keep }}

@@ -1,4 +1,4 @@
-{{- define "hello.controllerClusterRules" }}
+{{- define "hello.reconcileRules" }}
 - apiGroups: [examples.com]
   resources: [hellos]
   verbs: [list, watch]
@@ -9,9 +9,10 @@
 - apiGroups: [examples.com]
   resources: [hellos/finalizers]
   verbs: [update]
+# It deletes neither. But some clusters let only those who may delete an object change its owner, as after a restore.
 - apiGroups: [""]
   resources: [configmaps, services]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get, list, watch, create, patch, delete]
@@ -38,5 +39,11 @@
   verbs: [get, update]
 {{- end }}
 
+{{- $id := list . "controller" }}
+{{- $reconcile := include "hello.reconcileRules" . }}
+{{- $namespaces := .Values.controller.watchNamespaces }}
 {{- include "webhook.account" (dict "root" . "component" "controller"
-  "ClusterRole" (include "hello.controllerClusterRules" .) "Role" (include "hello.controllerRules" .)) }}
+  "ClusterRole" (empty $namespaces | ternary $reconcile "") "Role" (include "hello.controllerRules" .)) }}
+{{- range $namespaces }}
+{{- include "webhook.grant" (dict "id" $id "name" (include "webhook.name" (list $ "reconcile")) "namespace" . "rules" $reconcile) }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if dig "create" true .Values.rbac }}
 {{- range $role, $verbs := dict "view" "get, list, watch" "edit" "get, list, watch, create, update, patch, delete, deletecollection" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,4 +16,5 @@ rules:
   - apiGroups: [examples.com]
     resources: [hellos/status]
     verbs: [get]
+{{- end }}
 {{- end }}

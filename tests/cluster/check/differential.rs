@@ -36,9 +36,9 @@ async fn a_crd_with_every_schema_feature() {
 }
 
 #[tokio::test]
+#[ignore = "needs the corpus"]
 async fn corpus_crds() {
-    let Some(corpus) = corpus() else { return };
-    let documents = read([corpus]);
+    let documents = read([corpus()]);
     let mut tally = Tally::default();
     for crd in documents.iter().filter(|document| document["kind"] == "CustomResourceDefinition") {
         tally.add(third_party(crd.clone(), &documents, 50).await);

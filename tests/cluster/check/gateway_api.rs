@@ -1,26 +1,36 @@
-//! Gateway API's own examples of valid and invalid objects.
+//! Folders of valid and invalid objects: Gateway API's own examples, and ours in their style.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
 use super::comparison::difference;
 use super::{read, resource, resource_for};
-use crate::support::{ControlPlane, corpus, program, run};
+use crate::support::{ControlPlane, corpus, program, repository, run};
 
 #[tokio::test]
-async fn valid_examples_pass_and_invalid_ones_fail_for_the_api_servers_causes() {
-    let Some(folder) = corpus().map(|corpus| corpus.join("gateway-api")) else { return };
+#[ignore = "needs the corpus"]
+async fn gateway_apis_examples() {
+    valid_ones_pass_and_invalid_ones_fail_for_the_api_servers_causes(&corpus().join("gateway-api"), [79, 32]).await;
+}
+
+#[tokio::test]
+async fn our_examples() {
+    valid_ones_pass_and_invalid_ones_fail_for_the_api_servers_causes(&repository("tests/fixtures/route"), [2, 3]).await;
+}
+
+async fn valid_ones_pass_and_invalid_ones_fail_for_the_api_servers_causes(folder: &Path, [valid, invalid]: [usize; 2]) {
     let plane = ControlPlane::shared();
     let mut kinds = BTreeMap::new();
     for crd in read([folder.join("crds")]) {
         plane.install_crd(&crd).await;
         kinds.insert(crd["spec"]["names"]["kind"].to_string(), (resource(plane, &crd).dry_run(), crd));
     }
-    for (examples, files, status) in [("valid", 79, 0), ("invalid", 32, 1)] {
+    for (examples, files, status) in [("valid", valid, 0), ("invalid", invalid, 1)] {
         let mut command = Command::new(program("crdhook"));
-        command.current_dir(&folder).args(["check", "--crd", "crds", "-o", "json", examples]);
+        command.current_dir(folder).args(["check", "--crd", "crds", "-o", "json", examples]);
         let output = run(&mut command, "");
         assert_eq!(output.code, status, "{output:?}");
         let report: Value = serde_json::from_str(&output.stdout).unwrap();

@@ -3,6 +3,7 @@
 mod lifecycle;
 mod objects;
 mod refusals;
+mod restore;
 
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;

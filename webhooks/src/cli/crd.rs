@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_runtime::cluster::{Endpoint, crd_manifest};
+use crdhook_runtime::server::Webhooks;
 use serde_json::json;
 
 use super::{Failure, print};
-use crate::cluster::{Endpoint, definition};
 use crate::manifest;
-use crate::server::Webhooks;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, webhooks: &Webhooks) -> Result<(), Failure> {
         return Err(Failure::usage(format!("--retired: no CRD has a version {name:?}")));
     }
     let mut crds = Vec::new();
-    for webhook in webhooks.iter() {
+    for webhook in webhooks.iter().filter(|webhook| !webhook.crd().is_foreign()) {
         let crd = webhook.crd();
         let retired = args.retired.iter().filter_map(|name| crd.version(name)).map(|version| version.name.clone());
         let (retired, storage) = (BTreeSet::from_iter(retired), &crd.storage_version().name);
@@ -39,7 +39,7 @@ pub(super) fn run(args: Args, webhooks: &Webhooks) -> Result<(), Failure> {
         if args.service.is_none() && webhook.converts() && crd.manifest["spec"]["conversion"]["webhook"].is_null() {
             eprintln!("note: {} needs a conversion webhook before it is used; name one with --service", crd.name);
         }
-        crds.push(definition::manifest(webhook, args.service.as_ref(), &retired));
+        crds.push(crd_manifest(webhook, args.service.as_ref(), &retired));
     }
     print(match (&*args.output, &crds[..]) {
         ("json", [only]) => format!("{only:#}\n"),

@@ -2,16 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use crdhook_core::schema::names;
+use crdhook_manifest::printable;
+use crdhook_runtime::cluster::ClusterError;
+use crdhook_runtime::cluster::doctor::{self, Finding, Verdict};
+use crdhook_runtime::server::Webhooks;
+use kube::Client;
 use serde_json::json;
 
 use super::live::ClusterArgs;
 use super::{Failure, print};
 use crate::Webhook;
-use crate::cluster::doctor::{self, Finding, Verdict};
-use crate::cluster::{Api, ClusterError};
-use crate::manifest::printable;
-use crate::schema::names;
-use crate::server::Webhooks;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,11 +31,11 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let webhooks = args.cluster.select(&webhooks)?;
-    let api = args.cluster.connect().await?;
-    let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
+    let client = args.cluster.client().await?;
+    let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
     let start = Instant::now();
     let findings = loop {
-        let outcome = examine(&api, &webhooks, namespace).await;
+        let outcome = examine(&client, &webhooks, namespace).await;
         if start.elapsed() >= args.wait || outcome.as_ref().is_ok_and(|findings| count(findings, Verdict::Fault) == 0) {
             break outcome.map_err(Failure::faults)?;
         }
@@ -44,10 +45,10 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     if count(&findings, Verdict::Fault) == 0 { Ok(()) } else { Err(Failure::reported()) }
 }
 
-async fn examine(api: &Api, webhooks: &[Webhook], namespace: &str) -> Result<Vec<Finding>, ClusterError> {
+async fn examine(client: &Client, webhooks: &[Webhook], namespace: &str) -> Result<Vec<Finding>, ClusterError> {
     let mut findings = Vec::new();
     for webhook in webhooks {
-        findings.extend(doctor::examine(api, webhook, namespace).await?);
+        findings.extend(doctor::examine(client, webhook, namespace).await?);
     }
     Ok(findings)
 }

@@ -1,6 +1,6 @@
 use std::num::NonZeroUsize;
 
-use crate::server::Limits;
+use crdhook_runtime::server::Limits;
 
 /// The flags for the server's [`Limits`].
 #[derive(Clone, Debug, clap::Args)]
@@ -27,13 +27,12 @@ impl From<LimitArgs> for Limits {
     fn from(args: LimitArgs) -> Self {
         // Longer is as good as for ever, and would overflow a deadline.
         const LONGEST: std::time::Duration = std::time::Duration::from_hours(24);
-        Self {
-            body_bytes: args.max_body_bytes.get(),
-            in_flight_bytes: args.max_in_flight_bytes.get(),
-            connections: args.max_connections.get(),
-            header_timeout: LONGEST.min(args.header_timeout.into()),
-            body_timeout: LONGEST.min(args.body_timeout.into()),
-            ..Self::default()
-        }
+        let mut limits = Limits::default();
+        limits.body_bytes = args.max_body_bytes.get();
+        limits.in_flight_bytes = args.max_in_flight_bytes.get();
+        limits.connections = args.max_connections.get();
+        limits.header_timeout = LONGEST.min(args.header_timeout.into());
+        limits.body_timeout = LONGEST.min(args.body_timeout.into());
+        limits
     }
 }

@@ -1,26 +1,33 @@
 //! `migrate`: rewrites stored objects in the storage version, and retires old versions.
 
-use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crdhook_manifest::printable;
+use crdhook_runtime::cluster::ClusterError;
+use crdhook_runtime::cluster::migration::{Event, Migration, Outcome};
+use crdhook_runtime::server::{self, Metrics, Webhooks};
+use indicatif::ProgressBar;
+use kube::Client;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
 use super::live::ClusterArgs;
-use super::{Failure, parse_address, print};
-use crate::Crd;
-use crate::cluster::migration::{self, Event, Migration, Outcome};
-use crate::cluster::{Api, ClusterError};
-use crate::manifest::printable;
-use crate::server::{self, Metrics, Webhooks};
+use super::{Failure, parse_address, print, progress};
+use crate::Webhook;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Also stop serving this version, clear it from managedFields and remove it from the CRD; may be repeated
     #[arg(long, value_name = "VERSION", value_delimiter = ',')]
     retire: Vec<String>,
+    /// Refuse to retire a version that still has managers, recent writers or saved fields
+    #[arg(long, requires = "retire")]
+    if_unused: bool,
+    /// How long ago a user's last write in that version must be, for them to count as gone
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    unused_for: Duration,
     /// Try every write as a dry run, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -51,9 +58,6 @@ struct Progress {
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let webhooks = args.cluster.select(&webhooks)?;
-    if let Some(name) = args.retire.iter().find(|name| webhooks.iter().all(|each| each.crd().version(name).is_none())) {
-        return Err(Failure::usage(format!("--retire: no CRD has a version {name:?}")));
-    }
     let progress = Progress::default();
     if let Some(address) = args.metrics_bind_address.filter(|address| address.port() != 0) {
         progress
@@ -61,10 +65,20 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
             .await
             .map_err(|error| Failure::faults(format!("cannot listen on {address}: {error}")))?;
     }
-    let api = args.cluster.connect().await?;
+    let client = args.cluster.client().await?;
+    for name in &args.retire {
+        let mut is_known = false;
+        for webhook in &webhooks {
+            is_known = is_known || Migration::new(&client, webhook).knows(name).await.map_err(Failure::faults)?;
+        }
+        if !is_known {
+            return Err(Failure::usage(format!("--retire: no CRD has or has retired a version {name:?}")));
+        }
+    }
     let mut all_done = true;
-    for crd in webhooks.iter().map(|webhook| webhook.crd()) {
-        match migrate(&args, &api, crd, &progress).await {
+    for webhook in &webhooks {
+        let crd = webhook.crd();
+        match migrate(&args, &client, webhook, &progress).await {
             Ok(outcome) => {
                 all_done &= !matches!(outcome, Outcome::Incomplete { .. });
                 print(format!("{}: {}\n", crd.name, describe(&outcome, &args)))?;
@@ -78,34 +92,33 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     if all_done { Ok(()) } else { Err(Failure::reported()) }
 }
 
-async fn migrate(args: &Args, api: &Api, crd: &Crd, progress: &Progress) -> Result<Outcome, ClusterError> {
-    let start = Instant::now();
-    while let Some(limit) = args.wait
-        && !migration::is_installed(api, crd).await?
-    {
-        if start.elapsed() > limit {
-            return Err(ClusterError::State(format!("{} is still older than this program's; run doctor", crd.name)));
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    let retire = args.retire.iter().filter_map(|name| crd.version(name)).map(|version| version.name.clone());
-    let migration = Migration {
-        api,
-        name: &crd.name,
-        retire: BTreeSet::from_iter(retire),
-        dry_run: args.dry_run,
-        force: args.force,
-        page_size: args.page_size,
-        concurrency: args.concurrency.into(),
-        report: &|event| progress.report(&crd.name, event),
-    };
+async fn migrate(
+    args: &Args,
+    client: &Client,
+    webhook: &Webhook,
+    progress: &Progress,
+) -> Result<Outcome, ClusterError> {
+    let crd = webhook.crd();
+    let bar = progress::bar("objects", 0);
+    let report = |event: Event<'_>| progress.report(&crd.name, event, &bar);
+    let mut migration = Migration::new(client, webhook);
+    let short_name = |name: &String| crd.version(name).map_or(name, |version| &version.name).clone();
+    migration.retire = args.retire.iter().map(short_name).collect();
+    migration.if_unused = args.if_unused;
+    migration.unused_for = args.unused_for;
+    migration.dry_run = args.dry_run;
+    migration.force = args.force;
+    migration.wait = args.wait;
+    migration.page_size = args.page_size;
+    migration.concurrency = args.concurrency.into();
+    migration.report = &report;
     migration.run().await
 }
 
 fn describe(outcome: &Outcome, args: &Args) -> String {
     match outcome {
-        Outcome::AlreadyDone { storage } => format!("nothing to do: every object is stored in {storage}"),
-        Outcome::Incomplete { failed, objects } => format!(
+        Outcome::AlreadyDone { storage, .. } => format!("nothing to do: every object is stored in {storage}"),
+        Outcome::Incomplete { failed, objects, .. } => format!(
             "{failed} of {} objects could not be rewritten, so storedVersions stays as it is; \
              repair or delete them and migrate again",
             failed + objects
@@ -113,7 +126,7 @@ fn describe(outcome: &Outcome, args: &Args) -> String {
         Outcome::Done { storage, objects, .. } if args.dry_run => {
             format!("dry run: all {objects} objects can be rewritten in {storage}; nothing was changed")
         }
-        Outcome::Done { storage, objects, removed, left_to_remove } => {
+        Outcome::Done { storage, objects, removed, left_to_remove, .. } => {
             let mut text = format!("all {objects} objects are stored in {storage}, and storedVersions says so");
             if !removed.is_empty() {
                 text += &format!("; retired {}", removed.join(", "));
@@ -123,6 +136,7 @@ fn describe(outcome: &Outcome, args: &Args) -> String {
             }
             text
         }
+        other => format!("{other:?}"),
     }
 }
 
@@ -135,22 +149,40 @@ impl Progress {
         Ok(())
     }
 
-    fn report(&self, crd: &str, event: Event<'_>) {
+    /// On a terminal the bar takes the place of a line for each page.
+    fn report(&self, crd: &str, event: Event<'_>, bar: &ProgressBar) {
+        if let Event::Page { done, remaining, .. } = event {
+            bar.set_length(done + remaining.unwrap_or(0));
+            bar.set_position(done);
+        }
+        // Asked first, since the bar is locked while it is suspended.
+        let logs_pages = bar.is_hidden();
+        bar.suspend(|| self.record(crd, event, logs_pages));
+    }
+
+    fn record(&self, crd: &str, event: Event<'_>, logs_pages: bool) {
         let count = |result: &str, number| {
             self.objects.get_or_create(&[("crd", crd.into()), ("result", result.into())]).inc_by(number);
         };
         match event {
+            Event::InUse { version, by } => eprintln!("{crd}: {version} is in use: {}", printable(&by.to_string())),
+            Event::Waiting { reason } => eprintln!("{crd}: waiting, because {reason}"),
             Event::Resumed { done } => eprintln!("{crd}: resuming after {done} objects"),
             Event::Page { rewritten, done, remaining } => {
                 count("rewritten", rewritten);
-                let Some(remaining) = remaining else { return eprintln!("{crd}: {done} done") };
-                self.remaining.get_or_create(&[("crd", crd.into())]).set(remaining.try_into().unwrap_or(i64::MAX));
-                eprintln!("{crd}: {done} done, {remaining} to go");
+                if let Some(remaining) = remaining {
+                    self.remaining.get_or_create(&[("crd", crd.into())]).set(remaining.try_into().unwrap_or(i64::MAX));
+                }
+                if logs_pages {
+                    let to_go = remaining.map(|remaining| format!(", {remaining} to go")).unwrap_or_default();
+                    eprintln!("{crd}: {done} done{to_go}");
+                }
             }
             Event::Failed { object, error } => {
                 count("failed", 1);
                 eprintln!("{crd}: {object} was not rewritten: {}", printable(&error.to_string()));
             }
+            _ => {}
         }
     }
 }

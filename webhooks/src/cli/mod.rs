@@ -1,19 +1,25 @@
 //! The command line. A program built on [`Program`] gets every subcommand.
 
 mod check;
+mod client;
 mod convert;
 mod crd;
 mod doctor;
 mod failure;
+mod inputs;
 mod limits;
 mod live;
 mod logging;
 mod migrate;
+mod progress;
+mod report;
 mod runtime;
+mod sandbox;
 mod serve;
 #[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod standalone;
+mod test;
 mod verify;
 
 use std::future::Future;
@@ -21,11 +27,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+pub use self::client::ClusterClient;
 pub use self::failure::Failure;
 pub use self::limits::LimitArgs;
+pub use self::live::KubeconfigArgs;
 pub use self::runtime::{RuntimeArgs, parse_address};
 use crate::Webhook;
-use crate::server::Webhooks;
+use crdhook_runtime::server::Webhooks;
 
 #[derive(Parser)]
 #[command(arg_required_else_help = true, after_help = EXIT_STATUS)]
@@ -36,8 +44,10 @@ enum Command {
     Crd(crd::Args),
     /// Say what the cluster would say to manifests, with no cluster
     Check(check::Args),
-    /// Test the mappings against the four laws, with generated objects
+    /// Test conversion against the four laws, with generated objects and writes
     Verify(verify::Args),
+    /// Replay scenario files: writes in any version, each with the result that it should give
+    Test(test::Args),
     /// Convert manifests to another version, with no cluster
     Convert(convert::Args),
     /// Rewrite stored objects in the storage version, and retire old versions
@@ -64,6 +74,7 @@ const EXIT_STATUS: &str = "Exit status: 0 fine, 1 the input or the cluster has f
 #[derive(Clone, Debug)]
 pub struct Program {
     command: clap::Command,
+    client: ClusterClient,
 }
 
 /// For a [`Program`] with no flags of its own.
@@ -73,7 +84,13 @@ struct NoArgs {}
 impl Program {
     /// A program with this name, `--version` and first line of `--help`.
     pub fn new(name: &'static str, version: &'static str, about: &'static str) -> Self {
-        Self { command: Command::command().name(name).version(version).about(about).long_about(None) }
+        let command = Command::command().name(name).version(version).about(about).long_about(None);
+        Self { command, client: ClusterClient::default() }
+    }
+
+    /// The way to the cluster that it will serve, for validators that look something up.
+    pub fn client(&self) -> ClusterClient {
+        self.client.clone()
     }
 
     /// Runs the subcommand that the process was called with, for one webhook.
@@ -85,24 +102,27 @@ impl Program {
     /// Runs the subcommand that the process was called with, for the webhooks that `load` makes from flags of the
     /// program's own. Those may stand before the subcommand or after it.
     pub fn run<A: clap::Args>(self, load: impl Fn(&A) -> Result<Vec<Webhook>, Failure>) -> ExitCode {
+        let client = self.client();
         let mut definition = self.with_flags::<A>();
         let matches = definition.get_matches_mut();
         let args = A::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        Self::dispatch(definition, &matches, || load(&args).map(Webhooks::new))
+        Self::dispatch(definition, &matches, &client, || load(&args).map(Webhooks::new))
     }
 
     fn dispatch(
         definition: clap::Command,
         matches: &clap::ArgMatches,
+        client: &ClusterClient,
         webhooks: impl Fn() -> Result<Webhooks, Failure>,
     ) -> ExitCode {
         let command = Command::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
         block_on(async {
             match command {
-                Command::Serve(args) => serve::run(*args, webhooks()?).await,
+                Command::Serve(args) => serve::run(*args, webhooks()?, client).await,
                 Command::Crd(args) => crd::run(args, &webhooks()?),
                 Command::Check(args) => check::run(args, webhooks()?).await,
                 Command::Verify(args) => verify::run(args, webhooks()?).await,
+                Command::Test(args) => test::run(args, webhooks()?).await,
                 Command::Convert(args) => convert::run(args, &webhooks()?),
                 Command::Migrate(args) => migrate::run(args, webhooks()?).await,
                 Command::Doctor(args) => doctor::run(args, webhooks()?).await,

@@ -2,12 +2,13 @@
 
 use std::io::{Result, Write};
 
+use crdhook_manifest::printable;
+use crdhook_model::check::Severity;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::report::{Entry, Note, Report, Summary, Verdict};
-use crate::check::Severity;
-use crate::manifest::printable;
 
 pub(super) fn text(report: &Report, colour: bool, out: &mut impl Write) -> Result<()> {
     report.notes().try_for_each(|note| writeln!(out, "{}\n", note.diagnostic.render(colour)))?;
@@ -32,6 +33,8 @@ struct JsonEntry<'a> {
     name: Option<&'a str>,
     operation: Option<&'a str>,
     verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped_as: Option<&'a str>,
     findings: Vec<JsonNote<'a>>,
     object: Option<&'a Value>,
 }
@@ -78,42 +81,35 @@ fn json_entry<'a>(entry: &'a Entry) -> JsonEntry<'a> {
         name: entry.text("/metadata/name"),
         operation: entry.operation,
         verdict: entry.verdict(),
+        skipped_as: entry.skipped,
         findings: entry.notes.iter().map(note).collect(),
         object: entry.stored.as_ref(),
     }
 }
 
 pub(super) fn junit(report: &Report, out: &mut impl Write) -> Result<()> {
-    let is_skipped = |entry: &Entry| !report.fails(entry) && entry.verdict() != Verdict::Valid;
-    let failures = report.entries.iter().filter(|entry| report.fails(entry)).count();
-    let skipped = report.entries.iter().filter(|entry| is_skipped(entry)).count();
-    let counts = format!(r#"tests="{}" failures="{failures}" errors="0" skipped="{skipped}""#, report.entries.len());
-    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, "<testsuites {counts}>\n  <testsuite name=\"check\" {counts}>")?;
-    for entry in &report.entries {
-        let (file, line) = entry.place();
-        let (name, file, line) = (xml(&entry.title()), xml(&file), line.unwrap_or(1));
-        writeln!(out, r#"    <testcase name="{name}" classname="{file}" file="{file}" line="{line}">"#)?;
-        let rendered: Vec<String> = entry.notes.iter().map(|note| note.diagnostic.render(false)).collect();
-        let details = rendered.join("\n\n").lines().map(xml).collect::<Vec<_>>().join("\n");
-        let gravest = entry.notes.iter().rev().max_by_key(|note| note.finding.severity);
-        let message = xml(gravest.map(|note| note.diagnostic.message()).or(entry.skipped).unwrap_or_default());
-        if report.fails(entry) {
-            writeln!(out, r#"      <failure message="{message}">{details}</failure>"#)?;
-        } else if is_skipped(entry) {
-            writeln!(out, r#"      <skipped message="{message}">{details}</skipped>"#)?;
-        } else if !details.is_empty() {
-            writeln!(out, "      <system-out>{details}</system-out>")?;
-        }
-        writeln!(out, "    </testcase>")?;
-    }
-    writeln!(out, "  </testsuite>\n</testsuites>")
-}
-
-fn xml(text: &str) -> String {
     // XML has no way to write these two, or the control characters that `printable` escapes.
-    let text = printable(text).replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    let text = |text: &str| printable(text).replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");
+    let mut suite = TestSuite::new("check");
+    for entry in &report.entries {
+        let rendered: Vec<String> = entry.notes.iter().map(|note| note.diagnostic.render(false)).collect();
+        let details = rendered.join("\n\n").lines().map(text).collect::<Vec<_>>().join("\n");
+        let gravest = entry.notes.iter().rev().max_by_key(|note| note.finding.severity);
+        let message = text(gravest.map(|note| note.diagnostic.message()).or(entry.skipped).unwrap_or_default());
+        let mut case = TestCase::new(text(&entry.title()), TestCaseStatus::success());
+        if report.fails(entry) || entry.verdict() != Verdict::Valid {
+            let failure = report.fails(entry).then(|| TestCaseStatus::non_success(NonSuccessKind::Failure));
+            case.status = failure.unwrap_or_else(TestCaseStatus::skipped);
+            case.status.set_message(message).set_description(details);
+        } else if !details.is_empty() {
+            case.set_system_out(details);
+        }
+        let (file, line) = entry.place();
+        case.set_classname(text(&file));
+        case.extra.extend([("file".into(), text(&file).into()), ("line".into(), line.unwrap_or(1).to_string().into())]);
+        suite.add_test_case(case);
+    }
+    quick_junit::Report::new("check").add_test_suite(suite).serialize(out).map_err(std::io::Error::other)
 }
 
 pub(super) fn github(report: &Report, out: &mut impl Write) -> Result<()> {

@@ -7,18 +7,22 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, ValueHint};
+use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
+use crdhook_manifest::{Diagnostic, Document, File, load_needed_crds};
+use crdhook_model::check::{Catalogue, CheckFinding, Lookup, Previous, Severity, is_built_in};
+use crdhook_runtime::server::Webhooks;
 
 use self::report::{Entry, Report};
-use super::Failure;
-use crate::check::{Catalogue, Finding, Lookup, Previous, Severity};
-use crate::manifest::{self, Diagnostic, Document, File};
-use crate::server::Webhooks;
+use super::inputs::{self, ExcludeArgs};
+use super::{Failure, progress};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// YAML or JSON files, folders, or - for standard input
     #[arg(required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    exclude: ExcludeArgs,
     /// What the cluster holds now, as a file or folder. An object found there is checked as an update. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     old: Vec<PathBuf>,
@@ -59,14 +63,25 @@ enum UnknownFields {
 }
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
+    run_with_crds(args, webhooks, &[]).await
+}
+
+/// `crds` are files and folders of further CRDs. Only those that the objects need are parsed.
+pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBuf]) -> Result<(), Failure> {
     if [&args.files, &args.old].iter().all(|paths| paths.iter().any(|path| path == Path::new("-"))) {
         return Err(Failure::usage("standard input can hold the new objects or the old ones, not both"));
     }
     for path in args.files.iter().chain(&args.old).filter(|path| *path != Path::new("-")) {
         path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     }
-    let (files, old_files) = (manifest::load(&args.files), manifest::load(&args.old));
-    let report = check(&args, Catalogue::new(&webhooks.current()), &files, &old_files).await;
+    let exclusions = args.exclude.exclusions()?;
+    let (files, old_files) = (inputs::read(&args.files, &exclusions), inputs::read(&args.old, &exclusions));
+    let mut catalogue = Catalogue::new(&webhooks.current());
+    let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();
+    for crd in load_needed_crds(crds, &needed).map_err(|error| Failure::faults(error.render(false)))? {
+        catalogue.add_crd(crd);
+    }
+    let report = check(&args, catalogue, &files, &old_files).await;
 
     let stdout = io::stdout().lock();
     let colour = stdout.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
@@ -86,11 +101,35 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     }
 }
 
-type Loaded = [Result<File, Diagnostic>];
+/// The whole objects, as opposed to patches and the like.
+fn objects(inputs: &[Input]) -> impl Iterator<Item = &Document> {
+    let manifests = inputs.iter().filter(|input| input.purpose == Purpose::Manifest);
+    manifests.flat_map(|input| &input.file).flat_map(File::objects)
+}
 
-async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a Loaded, old_files: &'a Loaded) -> Report<'a> {
+/// The group and kind of an object that needs a CRD.
+fn custom_kind(object: &serde_json::Value) -> Option<(&str, &str)> {
+    let (api_version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
+    (!is_built_in(api_version, kind))
+        .then(|| (api_version.split_once('/').map_or(api_version, |(group, _)| group), kind))
+}
+
+/// Why a file is not looked into, if it is not.
+fn passed_over(input: &Input) -> Option<&'static str> {
+    match input.purpose {
+        Purpose::HelmTemplate => Some("Helm template"),
+        Purpose::Other => Some("no manifest"),
+        Purpose::KustomizeInput => Some("kustomize input"),
+        // kustomize could not read it either.
+        _ if input.file.is_err() => None,
+        Purpose::Kustomization => Some("kustomization"),
+        Purpose::Patch => Some("kustomize patch"),
+        Purpose::Manifest => None,
+    }
+}
+
+async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], old_files: &'a [Input]) -> Report<'a> {
     let mut report = Report { entries: Vec::new(), fail_on: args.fail_on };
-    let objects = |files: &'a Loaded| files.iter().flatten().flat_map(File::objects);
     let whole_input = |paths: &[PathBuf], message: &str| {
         let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
         Diagnostic::new(names.join(", "), message)
@@ -103,18 +142,29 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a Loaded, old
     let mut previous = Previous::default();
     objects(old_files).for_each(|old| previous.add(old.value()));
 
-    for file in old_files.iter().filter(|file| file.is_err()).chain(files) {
-        match file {
+    let bar = progress::bar("objects", objects(files).count() as u64);
+    for input in old_files.iter().filter(|old| old.file.is_err() && old.purpose == Purpose::Manifest).chain(files) {
+        if let Some(why) = passed_over(input) {
+            report.entries.push(Entry::passed_over(&input.name, why));
+            continue;
+        }
+        match &input.file {
             Err(diagnostic) => report.entries.push(Entry::about_file(diagnostic.clone(), "Unreadable")),
             Ok(file) => {
                 for object in file.objects() {
                     report.entries.push(check_object(args, &catalogue, &previous, object).await);
+                    bar.inc(1);
                 }
             }
         }
     }
-    if report.entries.is_empty() {
+    let has_objects = |input: &Input| input.purpose != Purpose::Other && passed_over(input).is_some();
+    if objects(files).next().is_none() && report.passes() && !files.iter().any(has_objects) {
         report.entries.push(Entry::about_file(whole_input(&args.files, "holds no objects"), "NoObjects"));
+    } else if report.entries.iter().all(|entry| entry.skipped.is_some()) {
+        let nothing = whole_input(&args.files, "nothing was checked, since everything was skipped").warning();
+        let help = "give the CRDs of custom kinds, and the output of `kustomize build` or `helm template`";
+        report.entries.push(Entry::about_file(nothing.with_help(help), "NothingChecked"));
     } else if !args.old.is_empty() && objects(files).all(|object| previous.candidates(object.value()).is_empty()) {
         let message = "holds no object with the kind, namespace and name of a new one, so no update was checked";
         report.entries.push(Entry::about_file(whole_input(&args.old, message).warning(), "NoOldObject"));
@@ -132,11 +182,22 @@ async fn check_object<'a>(
     previous: &Previous<'a>,
     object: &'a Document,
 ) -> Entry<'a> {
+    if is_encrypted(object.value()) {
+        return Entry::skipped(object, "encrypted with SOPS");
+    }
     let target = match catalogue.find(object.value()) {
         Lookup::Found(target) => target,
         Lookup::BuiltIn => return Entry::skipped(object, "built in"),
         Lookup::NoCrd(_) if args.ignore_missing_crds => return Entry::skipped(object, "no CRD"),
-        Lookup::NoCrd(finding) | Lookup::Refused(finding) => return Entry::checked(object, vec![finding]),
+        Lookup::Configuration => return Entry::skipped(object, "a program's configuration"),
+        Lookup::Misspelt(finding) if args.ignore_missing_crds => {
+            let warning = CheckFinding { severity: Severity::Warning, ..finding };
+            return Entry { skipped: Some("no CRD"), ..Entry::checked(object, vec![warning]) };
+        }
+        Lookup::NoCrd(finding) | Lookup::Misspelt(finding) | Lookup::Refused(finding) => {
+            let skipped = (finding.severity < Severity::Error).then_some("unknown kind");
+            return Entry { skipped, ..Entry::checked(object, vec![finding]) };
+        }
     };
     let unknown_fields = match args.validate {
         UnknownFields::Strict => Some(Severity::Error),
@@ -148,7 +209,7 @@ async fn check_object<'a>(
     let mut outcome = target.write(object.value().clone(), old, unknown_fields).await;
     if candidates.len() > 1 {
         let message = "checked as a create, since old objects of this name are in several namespaces";
-        let finding = Finding::new(Severity::NotChecked, "OldObjectUnusable", "metadata", message);
+        let finding = CheckFinding::new(Severity::NotChecked, "OldObjectUnusable", "metadata", message);
         outcome.findings.push(finding.with_help(String::from("set metadata.namespace")));
     }
     Entry {

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crdhook_core::schema::FieldPath;
+use crdhook_manifest::{Diagnostic, Document, printable};
+use crdhook_model::check::{CheckFinding, Severity};
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::check::{Finding, Severity};
-use crate::manifest::{Diagnostic, Document, printable};
-use crate::schema::FieldPath;
 
 pub(super) struct Report<'a> {
     pub(super) entries: Vec<Entry<'a>>,
@@ -18,6 +17,8 @@ pub(super) struct Report<'a> {
 #[derive(Default)]
 pub(super) struct Entry<'a> {
     pub(super) object: Option<&'a Document>,
+    /// The name of a file that was not looked into.
+    pub(super) file: Option<&'a str>,
     pub(super) operation: Option<&'static str>,
     /// Why it was not looked at.
     pub(super) skipped: Option<&'static str>,
@@ -28,7 +29,7 @@ pub(super) struct Entry<'a> {
 
 /// A finding at its place.
 pub(super) struct Note {
-    pub(super) finding: Finding,
+    pub(super) finding: CheckFinding,
     pub(super) diagnostic: Diagnostic,
 }
 
@@ -75,14 +76,22 @@ impl Report<'_> {
         }
     }
 
-    /// Such as `2 valid, 1 invalid, 1 warning, 3 skipped (built in: Namespace, Service)`.
+    /// Such as `2 valid, 1 invalid, 1 warning, 5 skipped (built in: Namespace, Service; no manifest: 2 files)`.
     pub(super) fn summary_line(&self) -> String {
         let Summary { valid, invalid, incomplete, skipped, warnings } = self.summary();
-        let mut kinds: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        let mut reasons: BTreeMap<&str, (BTreeSet<&str>, usize)> = BTreeMap::new();
         for (entry, why) in self.entries.iter().filter_map(|entry| Some((entry, entry.skipped?))) {
-            kinds.entry(why).or_default().extend(entry.text("/kind"));
+            let (kinds, files) = reasons.entry(why).or_default();
+            // SOPS may have encrypted the kind too.
+            kinds.extend(entry.text("/kind").filter(|kind| !kind.starts_with("ENC[")));
+            *files += usize::from(entry.file.is_some());
         }
-        let kinds = kinds.into_iter().map(|(why, kinds)| format!("{why}: {}", Vec::from_iter(kinds).join(", ")));
+        let kinds = reasons.into_iter().map(|(why, (kinds, files))| match files {
+            0 if kinds.is_empty() => why.to_owned(),
+            0 => format!("{why}: {}", Vec::from_iter(kinds).join(", ")),
+            1 => format!("{why}: 1 file"),
+            _ => format!("{why}: {files} files"),
+        });
         let skipped_what = format!("skipped ({})", printable(&kinds.collect::<Vec<_>>().join("; ")));
         let rest = [
             (incomplete, "not fully checked"),
@@ -95,9 +104,9 @@ impl Report<'_> {
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn checked(object: &'a Document, findings: Vec<Finding>) -> Self {
-        let note = |finding: Finding| {
-            let Finding { severity, path, message, help, .. } = &finding;
+    pub(super) fn checked(object: &'a Document, findings: Vec<CheckFinding>) -> Self {
+        let note = |finding: CheckFinding| {
+            let CheckFinding { severity, path, message, help, .. } = &finding;
             let prefix = if *severity == Severity::NotChecked { "not checked: " } else { "" };
             let separator = if path.segments().is_empty() { "" } else { ": " };
             let diagnostic = object.diagnostic(path, format!("{prefix}{path}{separator}{message}"));
@@ -113,10 +122,14 @@ impl<'a> Entry<'a> {
         Self { object: Some(object), skipped: Some(why), ..Self::default() }
     }
 
+    pub(super) fn passed_over(file: &'a str, why: &'static str) -> Self {
+        Self { file: Some(file), skipped: Some(why), ..Self::default() }
+    }
+
     pub(super) fn about_file(diagnostic: Diagnostic, reason: &'static str) -> Self {
         let severity = if diagnostic.is_warning() { Severity::Warning } else { Severity::Error };
-        let finding =
-            Finding::new(severity, reason, "", diagnostic.message()).with_help(diagnostic.help().map(String::from));
+        let finding = CheckFinding::new(severity, reason, "", diagnostic.message())
+            .with_help(diagnostic.help().map(String::from));
         Self { notes: vec![Note { finding, diagnostic }], ..Self::default() }
     }
 
@@ -133,7 +146,9 @@ impl<'a> Entry<'a> {
     pub(super) fn place(&self) -> (String, Option<usize>) {
         let start = self.object.map(|object| object.diagnostic(&FieldPath::root(), ""));
         let start = start.as_ref().or(self.notes.first().map(|note| &note.diagnostic));
-        start.map(|start| (start.file().into(), start.line())).unwrap_or_default()
+        start
+            .map(|start| (start.file().into(), start.line()))
+            .unwrap_or_else(|| (self.file.unwrap_or_default().into(), None))
     }
 
     /// Such as `Hello default/greeter`.

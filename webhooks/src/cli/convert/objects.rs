@@ -1,13 +1,16 @@
 //! Converting the objects of a file, and making sure that the file loses nothing by it.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
+use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_core::schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
+use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
+use crdhook_manifest::{Diagnostic, Document, printable};
 use serde_json::Value;
 
+use super::{Edits, defaults};
 use crate::cli::Failure;
-use crate::conversion::{ANNOTATION_LIMIT, annotation_bytes};
-use crate::manifest::{Diagnostic, Document, printable};
-use crate::schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
 use crate::{Fault, Webhook};
 
 pub(super) struct Converter<'a> {
@@ -17,10 +20,21 @@ pub(super) struct Converter<'a> {
     pub converted: usize,
     /// Whether any object was of a kind that we know.
     found: bool,
-    /// A line for each object that has fields in annotations.
+    /// A line for each object that has fields in annotations, or defaults written out.
     saved: Vec<String>,
     /// The warnings that are given only for the first object that they fit.
     said: HashSet<String>,
+}
+
+/// An object that goes to another version.
+pub(super) struct Change<'a> {
+    /// The real path of its file.
+    pub file: &'a Path,
+    pub webhook: &'a Webhook,
+    pub from: &'a Version,
+    pub to: &'a Version,
+    pub old: &'a Value,
+    pub new: Value,
 }
 
 impl<'a> Converter<'a> {
@@ -34,7 +48,7 @@ impl<'a> Converter<'a> {
     }
 
     /// The object in the target version, unless it is to stay as it is.
-    pub fn convert(&mut self, object: &Document) -> Option<Value> {
+    pub fn convert(&mut self, object: &'a Document, file: &'a Path) -> Option<Change<'a>> {
         let old = object.value();
         let (api_version, kind) = (old["apiVersion"].as_str().unwrap_or_default(), old["kind"].as_str()?);
         let Some((group, _)) = api_version.split_once('/') else {
@@ -70,7 +84,42 @@ impl<'a> Converter<'a> {
         if !to.served {
             self.warn_once(object, format!("{} does not serve {}", crd.name, to.name));
         }
-        self.step(object, webhook, from, to)
+        if is_encrypted(old) {
+            let refusal =
+                object.diagnostic(&"sops".into(), "this object is encrypted with SOPS, and any edit breaks its MAC");
+            self.diagnostics.push(refusal.with_help("decrypt it, convert it and encrypt it again, or pass --exclude"));
+            return None;
+        }
+        Some(Change { file, webhook, from, to, old, new: self.step(object, webhook, from, to)? })
+    }
+
+    /// Names a patch or a template that is still written for an old version.
+    pub fn warn_of_leftovers(&mut self, input: &Input, edits: &Edits) {
+        let crds = self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?)));
+        let mut old_versions =
+            crds.flat_map(|(crd, to)| crd.versions.iter().filter(move |version| version.name != to.name));
+        let reason = match (input.purpose, &input.file) {
+            (Purpose::Patch, Ok(file)) => {
+                let mut left = file.objects().filter(|patch| !edits.contains_key(&std::ptr::from_ref(*patch)));
+                let is_for = |patch: &Value, version: &Version| {
+                    patch["apiVersion"] == *version.api_version && patch["kind"] == *version.kind
+                };
+                left.find_map(|patch| old_versions.clone().find(|version| is_for(patch.value(), version)))
+                    .map(|version| (version, "a patch is converted only together with the object that it is for"))
+            }
+            (Purpose::HelmTemplate, _) => {
+                let text = std::fs::read_to_string(&input.real_path).unwrap_or_default();
+                let has = |word: &str| text.split([' ', '"', '\r', '\n']).any(|found| found == word);
+                old_versions
+                    .find(|version| has(&version.api_version) && has(&version.kind))
+                    .map(|version| (version, "a Helm template must be edited by hand"))
+            }
+            _ => None,
+        };
+        if let Some((version, reason)) = reason {
+            let message = format!("its {} stays in {}: {reason}", version.kind, version.api_version);
+            self.diagnostics.push(Diagnostic::new(&input.name, message).warning());
+        }
     }
 
     /// What is worth saying once every file has been converted.
@@ -89,10 +138,11 @@ impl<'a> Converter<'a> {
             self.diagnostics.extend(unknown.iter().map(|path| unknown_field(object, from, path)));
             return None;
         }
+        let (old, pinned) = defaults::pin(webhook, from, to, &old);
         let both_ways =
             webhook.convert(old.clone(), &to.name).and_then(|new| Ok((webhook.convert(new.clone(), &from.name)?, new)));
         let refusal =
-            |error: crate::conversion::ConversionError| object.diagnostic(&FieldPath::root(), error.to_string());
+            |error: crdhook_core::conversion::ConversionError| object.diagnostic(&FieldPath::root(), error.to_string());
         let (back, mut new) = both_ways.map_err(|error| self.diagnostics.push(refusal(error))).ok()?;
 
         let mut lost = Vec::new();
@@ -120,6 +170,10 @@ impl<'a> Converter<'a> {
             };
             self.diagnostics.extend(new_faults.iter().map(warning));
         }
+        if !pinned.is_empty() {
+            let fields = Vec::from_iter(pinned.iter().map(ToString::to_string)).join(", ");
+            self.note(object, format!("wrote out {}'s defaults, since {} has others: {fields}", from.name, to.name));
+        }
         self.note_saved(object, webhook, &new, to);
         keep_blanks(object.value(), &mut new, Some(&to.schema));
         self.converted += 1;
@@ -138,16 +192,14 @@ impl<'a> Converter<'a> {
             has_below(format!("{path}.")) || has_below(format!("{path}["))
         };
         let fields: Vec<&str> = paths.iter().filter(|path| !is_parent(path)).map(String::as_str).collect();
+        self.note(object, format!("kept in annotations, since {} cannot express them: {}", to.name, fields.join(", ")));
+    }
+
+    fn note(&mut self, object: &Document, text: String) {
         let place = object.diagnostic(&FieldPath::root(), "");
-        self.saved.push(printable(&format!(
-            "{}:{}: {} {}: kept in annotations, since {} cannot express them: {}",
-            place.file(),
-            place.line().unwrap_or(1),
-            webhook.crd().kind,
-            new["metadata"]["name"].as_str().unwrap_or("with no name"),
-            to.name,
-            fields.join(", "),
-        )));
+        let kind = object.value()["kind"].as_str().unwrap_or_default();
+        let name = object.value()["metadata"]["name"].as_str().unwrap_or("with no name");
+        self.saved.push(printable(&format!("{}:{}: {kind} {name}: {text}", place.file(), place.line().unwrap_or(1))));
     }
 
     fn warn_once(&mut self, object: &Document, message: String) {

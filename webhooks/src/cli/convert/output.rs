@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use crdhook_manifest::{Diagnostic, File, printable, to_yaml};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::Converted;
-use crate::manifest::{Diagnostic, File, printable, to_yaml};
 
 /// After this long, a file's diff is finished coarsely. It is still right.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);

@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crdhook_manifest::{File, printable};
 use tempfile::TempPath;
 
 use super::Converted;
 use crate::cli::Failure;
-use crate::manifest::{File, printable};
 
 /// New content on disk, beside the file that it is for.
 struct Staged {
@@ -75,7 +75,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::manifest::Notes;
+    use crdhook_manifest::Notes;
 
     #[test]
     fn a_file_edited_meanwhile_stops_every_change() {

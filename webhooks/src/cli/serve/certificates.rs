@@ -1,17 +1,21 @@
 //! The flags that say where `serve` gets its certificate.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cluster::{Endpoint, ObjectName, Schedule, SharedAuthority, Trust};
-use crate::server::tls::{Certificates, TlsError};
+use crdhook_runtime::cluster::{CertificateFiles, CertificateSource, ObjectName, SelfManaged};
 
 #[derive(clap::Args)]
 pub(super) struct CertificateArgs {
-    /// Serve tls.crt and tls.key from this folder, reloading them on change, and publish its ca.crt
+    /// Serve the certificate and key in this folder, reloading them on change, and publish its ca.crt
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["ca_secret", "certificate_lifetime", "ca_lifetime"])]
     webhook_cert_path: Option<PathBuf>,
+    /// The certificate's name in that folder
+    #[arg(long, value_name = "FILE", default_value = "tls.crt", requires = "webhook_cert_path")]
+    webhook_cert_name: PathBuf,
+    /// The key's name in that folder
+    #[arg(long, value_name = "FILE", default_value = "tls.key", requires = "webhook_cert_path")]
+    webhook_cert_key: PathBuf,
     /// Share a CA with other replicas through this Secret [default: with --service, its name and "-ca"]
     #[arg(long, value_name = "NAMESPACE/NAME", requires = "endpoint")]
     ca_secret: Option<ObjectName>,
@@ -30,27 +34,18 @@ pub(super) struct CertificateArgs {
 }
 
 impl CertificateArgs {
-    pub fn load(&self, endpoint: Option<&Endpoint>, listening: IpAddr) -> Result<(Certificates, Trust), TlsError> {
+    pub fn source(&self) -> CertificateSource {
         if let Some(folder) = &self.webhook_cert_path {
-            return Ok((Certificates::from_folder(folder)?, Trust::Files(None)));
+            let mut files = CertificateFiles::new(folder);
+            (files.certificate, files.key) = (self.webhook_cert_name.clone(), self.webhook_cert_key.clone());
+            return files.into();
         }
-        let mut names = Vec::from_iter(endpoint.map(Endpoint::host));
-        names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
-        names.extend((!listening.is_unspecified()).then(|| listening.to_string()));
-        names.sort();
-        names.dedup();
-        let secret = self.ca_secret.clone().or_else(|| match endpoint? {
-            Endpoint::Service { service, .. } => {
-                Some(ObjectName { namespace: service.namespace.clone(), name: format!("{}-ca", service.name) })
-            }
-            Endpoint::Url(_) => None,
-        });
-        let &Self { certificate_lifetime, ca_lifetime, ca_rotation_pause: pause, .. } = self;
-        let Some(secret) = secret else {
-            return Ok((Certificates::in_memory(names, certificate_lifetime)?, Trust::InMemory));
-        };
-        let authority = SharedAuthority::new(secret, Schedule { ca_lifetime, certificate_lifetime, pause });
-        Ok((Certificates::unsigned(names, certificate_lifetime), Trust::Shared(authority.into())))
+        let mut settings = SelfManaged::default();
+        settings.secret = self.ca_secret.clone();
+        settings.certificate_lifetime = self.certificate_lifetime;
+        settings.ca_lifetime = self.ca_lifetime;
+        settings.rotation_pause = self.ca_rotation_pause;
+        settings.into()
     }
 }
 

@@ -3,34 +3,41 @@
 mod certificates;
 mod registration;
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
+
+use crdhook_core::conversion::OnLoss;
+use crdhook_runtime::cluster::{Serve, ServeError};
+use crdhook_runtime::server::Webhooks;
 
 use self::certificates::CertificateArgs;
 use self::registration::RegistrationArgs;
-use super::{Failure, LimitArgs, RuntimeArgs, parse_address};
-use crate::cluster::{self, Api, Endpoint, Registrar};
-use crate::server::{Handler, Server, Webhooks};
-
-const DEFAULT_PORT: u16 = 9443;
-/// Long enough for kube-proxy to drop a terminating pod, and for the API server to be told to close its connections.
-const SERVICE_DRAIN: Duration = Duration::from_secs(5);
+use super::{ClusterClient, Failure, KubeconfigArgs, LimitArgs, RuntimeArgs, parse_address};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The port for HTTPS [default: the one in --url, else 9443]
     #[arg(long, value_name = "PORT")]
     webhook_port: Option<u16>,
-    /// The IP address to listen on, or HOST:PORT, or :PORT for every address
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = parse_bind_address)]
-    webhook_bind_address: (IpAddr, Option<u16>),
+    /// The IP address to listen on, or HOST:PORT, or :PORT for every address [default: every address with --service,
+    /// else 127.0.0.1]
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_bind_address)]
+    webhook_bind_address: Option<(IpAddr, Option<u16>)>,
     /// How long to go on serving after SIGTERM, with readiness failing [default: 5s with --service, else 0s]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     shutdown_delay: Option<Duration>,
-    /// The cluster to register with [default: KUBECONFIG, ~/.kube/config, or the pod's own]
-    #[arg(long, value_name = "FILE", requires = "endpoint")]
-    kubeconfig: Option<PathBuf>,
+    /// What to do about a write that would lose a field of another version [default: refuse]
+    #[arg(long, value_name = "ACTION", value_parser = ["refuse", "warn"])]
+    on_loss: Option<String>,
+    /// Whether every write reaches the mutating hooks. Only then is status saved, since they keep it from being forged
+    /// [default: true with --url or --service, unless the failure policy is Ignore]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    guarded: Option<bool>,
+    /// Kubebuilder's flag, which a webhook has no use for
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    leader_elect: Option<bool>,
+    #[command(flatten)]
+    kubeconfig: KubeconfigArgs,
     #[command(flatten, next_help_heading = "Registration")]
     registration: RegistrationArgs,
     #[command(flatten, next_help_heading = "Certificates")]
@@ -45,65 +52,38 @@ pub(super) struct Args {
     otlp_endpoint: Option<http::Uri>,
 }
 
-pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
-    let registration = args.registration.resolve();
-    let endpoint = registration.as_ref().map(|registration| &registration.endpoint);
-    let address = args.address(endpoint);
-    let in_cluster = matches!(endpoint, Some(Endpoint::Service { .. }));
-    let drain = args.shutdown_delay.unwrap_or(if in_cluster { SERVICE_DRAIN } else { Duration::ZERO });
-
-    let (lifecycle, metrics) = args.runtime.start().await?;
-    let (certificates, trust) = args.certificates.load(endpoint, address.ip()).map_err(Failure::faults)?;
-    let client_ca = args.certificates.client_ca_file.as_deref();
-    let tls = certificates.server_config(client_ca).map_err(Failure::faults)?;
-    certificates.register_metrics(&metrics);
-    let handler = Handler::new(webhooks.clone(), &metrics, args.limits.into());
-    let handler = handler.require_client_certificate(client_ca.is_some());
-    #[cfg(feature = "traces")]
-    let traces = args.otlp_endpoint.as_ref().map(crate::server::Traces::new).transpose().map_err(Failure::usage)?;
-    #[cfg(feature = "traces")]
-    let handler = handler.traced(traces.clone());
-    let server = Server::bind(address).await.map_err(|error| {
-        Failure::faults(format!("cannot listen on {address}: {error}; choose another --webhook-port"))
-    })?;
-
-    tracing::info!(address = %server.local_addr(), "listening for webhook calls");
-
-    let register = async {
-        let Some(registration) = registration else {
-            lifecycle.set_ready(true);
-            return std::future::pending().await;
-        };
-        match cluster::connect(args.kubeconfig.as_deref()).await {
-            Ok(client) => {
-                let registrar = Registrar::new(Api::new(client), registration, certificates.clone(), trust);
-                registrar.run(webhooks, &lifecycle, &metrics).await
-            }
-            Err(error) => error,
-        }
-    };
-    tokio::select! {
-        () = server.serve(tls, handler, &lifecycle, drain) => {
-            #[cfg(feature = "traces")]
-            if let Some(traces) = traces {
-                traces.flush().await;
-            }
-            Ok(())
-        }
-        () = certificates.clone().keep_fresh() => Ok(()),
-        error = register => Err(Failure::faults(error)),
+pub(super) async fn run(args: Args, webhooks: Webhooks, client: &ClusterClient) -> Result<(), Failure> {
+    client.use_cluster(args.kubeconfig);
+    let (lifecycle, metrics) = args.runtime.start_with(client.get()).await?;
+    if args.leader_elect == Some(true) {
+        tracing::warn!("--leader-elect does nothing: every replica serves, and none needs to lead");
     }
-}
-
-impl Args {
-    fn address(&self, endpoint: Option<&Endpoint>) -> SocketAddr {
-        let (ip, port) = self.webhook_bind_address;
-        let url_port = match endpoint {
-            Some(Endpoint::Url(url)) => url.port(),
-            _ => None,
-        };
-        SocketAddr::new(ip, self.webhook_port.or(port).or(url_port).unwrap_or(DEFAULT_PORT))
+    let (ip, port) = args.webhook_bind_address.unzip();
+    let mut serve = Serve::new(webhooks)
+        .ip(ip)
+        .port(args.webhook_port.or(port.flatten()))
+        .certificates(args.certificates.source())
+        .client_ca(args.certificates.client_ca_file)
+        .limits(args.limits.into())
+        .guarded(args.guarded)
+        .drain(args.shutdown_delay)
+        .lifecycle(&lifecycle)
+        .metrics(&metrics);
+    if let Some(action) = args.on_loss {
+        serve = serve.on_loss(if action == "warn" { OnLoss::Warn } else { OnLoss::Refuse });
     }
+    #[cfg(feature = "traces")]
+    {
+        serve = serve.traces(args.otlp_endpoint);
+    }
+    if let Some(registration) = args.registration.resolve() {
+        serve = serve.register(client.get().await.map_err(Failure::faults)?, registration);
+    }
+    serve.run(lifecycle.stopping()).await.map_err(|error| match error {
+        ServeError::Listen { .. } => Failure::faults(format!("{error}; choose another --webhook-port")),
+        ServeError::Traces(_) => Failure::usage(error),
+        _ => Failure::faults(error),
+    })
 }
 
 fn parse_bind_address(text: &str) -> Result<(IpAddr, Option<u16>), String> {

@@ -1,11 +1,10 @@
 //! The flags that say what `serve` writes to the cluster.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use crdhook_core::schema::names;
+use crdhook_runtime::cluster::{Endpoint, FailurePolicy, Ownership, Registration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
-
-use crate::cluster::{Endpoint, HookSettings, Ownership, Registration};
-use crate::schema::names;
 
 #[derive(clap::Args)]
 pub(super) struct RegistrationArgs {
@@ -18,6 +17,9 @@ pub(super) struct RegistrationArgs {
     /// How much of each CRD to write
     #[arg(long, value_name = "PART", default_value = "all", requires = "endpoint", value_parser = ownership())]
     manage_crd: Ownership,
+    /// Take the CRDs even from another installation that still answers
+    #[arg(long, requires = "endpoint")]
+    take_over: bool,
     /// Fill the existing mutating and validating configurations of this name [default: make two for each CRD]
     #[arg(long, value_name = "NAME", requires = "endpoint", value_parser = parse_name)]
     webhook_configuration: Option<String>,
@@ -30,10 +32,10 @@ pub(super) struct RegistrationArgs {
     timeout_seconds: u8,
     /// Default and validate only in namespaces that match this label selector
     #[arg(long, value_name = "JSON", requires = "endpoint", value_parser = parse_selector)]
-    namespace_selector: Option<Value>,
+    namespace_selector: Option<LabelSelector>,
     /// Default and validate only objects that match this label selector
     #[arg(long, value_name = "JSON", requires = "endpoint", value_parser = parse_selector)]
-    object_selector: Option<Value>,
+    object_selector: Option<LabelSelector>,
     /// This pod's name, by which it tells its own rollout's pods from others behind the Service
     #[arg(long, value_name = "NAME", env = "POD_NAME")]
     pod_name: Option<String>,
@@ -41,18 +43,17 @@ pub(super) struct RegistrationArgs {
 
 impl RegistrationArgs {
     pub fn resolve(&self) -> Option<Registration> {
-        Some(Registration {
-            endpoint: self.url.clone().or_else(|| self.service.clone())?,
-            ownership: self.manage_crd,
-            configuration: self.webhook_configuration.clone(),
-            settings: HookSettings {
-                failure_policy: self.failure_policy.clone(),
-                timeout_seconds: self.timeout_seconds,
-                namespace_selector: self.namespace_selector.clone(),
-                object_selector: self.object_selector.clone(),
-            },
-            pod: self.pod_name.clone(),
-        })
+        let mut registration = Registration::new(self.url.clone().or_else(|| self.service.clone())?);
+        registration.ownership = self.manage_crd;
+        registration.configuration = self.webhook_configuration.clone();
+        registration.failure_policy =
+            if self.failure_policy == "Ignore" { FailurePolicy::Ignore } else { FailurePolicy::Fail };
+        registration.timeout_seconds = self.timeout_seconds;
+        registration.namespace_selector = self.namespace_selector.clone();
+        registration.object_selector = self.object_selector.clone();
+        registration.take_over = self.take_over;
+        registration.pod = self.pod_name.clone();
+        Some(registration)
     }
 }
 
@@ -74,11 +75,11 @@ fn parse_name(text: &str) -> Result<String, String> {
 }
 
 /// Refuses unknown keys, which the API server would drop, leaving a selector that matches everything.
-fn parse_selector(text: &str) -> Result<Value, String> {
+fn parse_selector(text: &str) -> Result<LabelSelector, String> {
     let given: Value = serde_json::from_str(text).unwrap_or_default();
-    let known = serde_json::from_str::<LabelSelector>(text).map(|selector| json!(selector));
+    let known = serde_json::from_str::<LabelSelector>(text);
     known
         .ok()
-        .filter(|known| *known == given)
+        .filter(|known| json!(known) == given)
         .ok_or_else(|| r#"expected JSON such as {"matchLabels":{"a":"b"}}"#.into())
 }

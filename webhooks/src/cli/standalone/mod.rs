@@ -1,5 +1,6 @@
 //! The `crdhook` program: every subcommand of a [`Program`], for webhooks that come from files.
 
+mod diff;
 mod init;
 mod reload;
 
@@ -8,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
+use crdhook_manifest::Diagnostic;
+use crdhook_runtime::server::Webhooks;
 
-use super::{Failure, Program, print};
-use crate::manifest::Diagnostic;
+use super::{Failure, Program, block_on, check, print};
 use crate::rules;
-use crate::server::Webhooks;
 
 const ABOUT: &str = "Lossless conversion, defaulting and validation webhooks for any CRD, from a rules file";
 
@@ -30,6 +31,8 @@ struct Sources {
 enum Authoring {
     /// Compare a CRD's versions and print a draft of its rules
     Init(init::Args),
+    /// Say whether a release of CRDs and rules breaks the users of an earlier one
+    Diff(diff::Args),
     /// Print the JSON Schema of rules files, for editors
     Schema,
 }
@@ -44,30 +47,51 @@ pub fn main() -> ExitCode {
     let matches = definition.get_matches_mut();
     let outcome = match Authoring::from_arg_matches(&matches) {
         Ok(Authoring::Init(args)) => init::run(&args),
+        Ok(Authoring::Diff(args)) => return block_on(diff::run(args)),
         Ok(Authoring::Schema) => print(rules::SCHEMA),
-        Err(_) => return Program::dispatch(definition, &matches, || webhooks(&matches)),
+        Err(_) if matches.subcommand_name() == Some("check") => return block_on(run_check(&matches)),
+        Err(_) => return Program::dispatch(definition, &matches, &Default::default(), || webhooks(&matches)),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-fn webhooks(matches: &ArgMatches) -> Result<Webhooks, Failure> {
-    let mut sources = Sources { rules: Vec::new(), crds: Vec::new() };
-    for matches in [matches].into_iter().chain(matches.subcommand().map(|(_, matches)| matches)) {
-        let more = Sources::from_arg_matches(matches).map_err(Failure::usage)?;
-        sources.rules.extend(more.rules);
-        sources.crds.extend(more.crds);
+/// `check` also takes CRDs from among its inputs, and reads only those of `--crd` that it needs.
+async fn run_check(matches: &ArgMatches) -> Result<(), Failure> {
+    let own = matches.subcommand_matches("check").unwrap_or(matches);
+    let (args, sources) = (check::Args::from_arg_matches(own).map_err(Failure::usage)?, Sources::given(matches)?);
+    if sources.rules.is_empty() {
+        return check::run_with_crds(args, Webhooks::new(Vec::new()), &sources.crds).await;
     }
+    check::run(args, webhooks(matches)?).await
+}
+
+fn webhooks(matches: &ArgMatches) -> Result<Webhooks, Failure> {
+    let sources = Sources::given(matches)?;
     if sources.paths().next().is_none() {
         return Err(Failure::usage("give a rules file with --rules, or a CRD with --crd"));
     }
-    sources.paths().try_for_each(|path| must_exist(path))?;
     if matches.subcommand_name() == Some("serve") {
         return reload::follow(sources).map_err(fault);
     }
-    rules::load(&sources.rules, &sources.crds).map(Webhooks::new).map_err(fault)
+    let mut loader = rules::Loader::default();
+    let webhooks = loader.load(&sources.rules, &sources.crds).map_err(fault)?;
+    loader.warnings.iter().for_each(show);
+    Ok(Webhooks::new(webhooks))
 }
 
 impl Sources {
+    /// Those before the subcommand and those after it.
+    fn given(matches: &ArgMatches) -> Result<Self, Failure> {
+        let mut sources = Self { rules: Vec::new(), crds: Vec::new() };
+        for matches in [matches].into_iter().chain(matches.subcommand().map(|(_, matches)| matches)) {
+            let more = Self::from_arg_matches(matches).map_err(Failure::usage)?;
+            sources.rules.extend(more.rules);
+            sources.crds.extend(more.crds);
+        }
+        sources.paths().try_for_each(|path| must_exist(path))?;
+        Ok(sources)
+    }
+
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.rules.iter().chain(&self.crds)
     }
@@ -81,7 +105,11 @@ fn must_exist(path: &Path) -> Result<(), Failure> {
 }
 
 fn fault(diagnostic: Diagnostic) -> Failure {
+    show(&diagnostic);
+    Failure::reported()
+}
+
+fn show(diagnostic: &Diagnostic) {
     let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     eprintln!("{}", diagnostic.render(colour).trim_end());
-    Failure::reported()
 }

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
+use crdhook_manifest::Diagnostic;
+use crdhook_rules::Loader;
+use crdhook_runtime::server::Webhooks;
+
 use super::Sources;
 use crate::Webhook;
-use crate::manifest::Diagnostic;
-use crate::rules::Loader;
-use crate::server::Webhooks;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
@@ -73,6 +74,7 @@ impl Watcher {
     fn load(&mut self) -> Result<Vec<Webhook>, Diagnostic> {
         let mut loader = Loader::default();
         let outcome = loader.load(&self.sources.rules, &self.sources.crds);
+        loader.warnings.iter().for_each(super::show);
         self.named = loader.named_files;
         outcome
     }

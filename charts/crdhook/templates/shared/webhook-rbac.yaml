@@ -1,0 +1,43 @@
+{{- define "webhook.clusterRules" }}
+{{- $crds := (include "webhook.program" . | fromYaml).crds }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: {{ include "webhook.crdNames" . }}
+  verbs: [get, list, watch, update{{ if .Values.crds.manage }}, create, patch{{ end }}]
+{{- if gt (len $crds) 1 }}
+# One watch for them all cannot be confined by name.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+{{- end }}
+# Its own two, and those that a dead release of any name has left behind.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [get, list, watch, update]
+# Its own pods, and whether another release that has the CRD is alive.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+{{- range $crds }}
+# It reads one to validate /scale, and tries them all before it adds a version.
+- apiGroups: [{{ .group }}]
+  resources: [{{ .plural }}]
+  verbs: [get{{ if $.Values.crds.manage }}, list{{ end }}]
+{{- end }}
+{{- end }}
+
+{{- define "webhook.rules" }}
+# The ClusterRole has this too. In a rollback to an earlier chart, this one never lapses.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+{{- if eq .Values.certificates.mode "self-managed" }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "webhook.name" (list . "webhook") }}-ca]
+  verbs: [get, list, watch, update, create, patch]
+{{- end }}
+{{- end }}
+
+{{- include "webhook.account" (dict "root" . "component" "webhook"
+  "ClusterRole" (include "webhook.clusterRules" .) "Role" (include "webhook.rules" .)) }}

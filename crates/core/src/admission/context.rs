@@ -1,0 +1,162 @@
+use std::collections::BTreeMap;
+use std::error::Error;
+
+use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::Request;
+use super::owners::ManagedFieldsEntry;
+use crate::schema::{Fault, FaultKind};
+
+/// What a defaulter or a validator knows about a request besides its object.
+///
+/// Make one to test your function by calling it:
+///
+/// ```
+/// # use crdhook_core as crdhook;
+/// use crdhook::{Context, Fault, Report};
+///
+/// fn never_shrinks(size: &u32, context: &Context<u32>, report: &mut Report) {
+///     if context.old.is_some_and(|old| old > *size) && context.user.username != "admin" {
+///         report.deny(Fault::forbidden("spec.size", "cannot shrink"));
+///     }
+/// }
+///
+/// let mut report = Report::default();
+/// never_shrinks(&1, &Context::create(), &mut report);
+/// never_shrinks(&1, &Context::update(2).with_user("admin", &[]), &mut report);
+/// assert!(report.is_allowed());
+/// never_shrinks(&1, &Context::update(2), &mut report);
+/// assert!(!report.is_allowed());
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Context<T> {
+    /// The object before an update; `None` on creation and deletion. Validators get it with your defaults.
+    pub old: Option<T>,
+    /// Who is asking. Empty in offline commands.
+    pub user: UserInfo,
+    /// Whether the write will be thrown away.
+    pub dry_run: bool,
+    /// Such as `status` or `scale`, if the write came through one. The object is whole all the same.
+    pub subresource: Option<&'static str>,
+    managed_fields: Vec<Box<RawValue>>,
+    api_version: String,
+}
+
+/// The user behind a request, as the API server authenticated them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct UserInfo {
+    /// Such as `system:serviceaccount:default:deployer`.
+    pub username: String,
+    /// Stays the same for as long as the user exists.
+    pub uid: String,
+    /// The groups that they belong to.
+    pub groups: Vec<String>,
+    /// Whatever else the authenticator knows.
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+/// What validation found. Any fault denies the request.
+///
+/// ```
+/// # use crdhook_core as crdhook;
+/// use crdhook::{Fault, Report};
+/// let mut report = Report::default();
+/// report.warn("spec.size will be removed");
+/// assert!(report.is_allowed());
+/// report.deny(Fault::required("spec.owner", "name a team"));
+/// assert!(!report.is_allowed());
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each becomes a cause of the denial.
+    pub faults: Vec<Fault>,
+    /// kubectl prints these, whether the request is allowed or not.
+    pub warnings: Vec<String>,
+}
+
+impl<T> Default for Context<T> {
+    fn default() -> Self {
+        Self::create()
+    }
+}
+
+impl<T> Context<T> {
+    /// The context of a creation or a deletion, by nobody in particular.
+    pub fn create() -> Self {
+        let (user, managed_fields, api_version) = Default::default();
+        Self { old: None, user, dry_run: false, subresource: None, managed_fields, api_version }
+    }
+
+    /// The context of an update of `old`, by nobody in particular.
+    pub fn update(old: T) -> Self {
+        Self { old: Some(old), ..Self::create() }
+    }
+
+    /// Says who is asking.
+    #[must_use]
+    pub fn with_user(mut self, username: &str, groups: &[&str]) -> Self {
+        self.user.username = username.into();
+        self.user.groups = groups.iter().map(ToString::to_string).collect();
+        self
+    }
+
+    /// Says which fields clients have set: [`is_managed`](Self::is_managed) holds for these paths and their parents.
+    #[must_use]
+    pub fn with_managed_fields(mut self, paths: &[&[&str]]) -> Self {
+        let owned = |path: &[&str]| path.iter().rfold(json!({}), |inner, name| json!({format!("f:{name}"): inner}));
+        let entry = |path: &&[&str]| json!({"apiVersion": self.api_version, "fieldsV1": owned(path)});
+        // With no entry at all, everything would count as set.
+        let entries: Value = paths.iter().map(entry).chain([json!({})]).collect();
+        self.managed_fields = to_raw_value(&entries).into_iter().collect();
+        self
+    }
+
+    pub(super) fn of(request: &Request, api_version: &str, old: Option<T>) -> Self {
+        Self {
+            old,
+            user: request.user.clone(),
+            dry_run: request.dry_run,
+            subresource: request.subresource,
+            managed_fields: request.managed_fields.into_iter().flatten().map(RawValue::to_owned).collect(),
+            api_version: api_version.into(),
+        }
+    }
+
+    /// Whether a client has set the field at this path, as opposed to a defaulting webhook: some `managedFields` entry
+    /// of this version owns it, before or after the request. An object with no `managedFields` cannot tell, and counts
+    /// as having set everything.
+    pub fn is_managed(&self, path: &[&str]) -> bool {
+        let mut entries = self.managed_fields.iter().flat_map(|raw| ManagedFieldsEntry::all(raw)).peekable();
+        entries.peek().is_none() || entries.any(|entry| entry.api_version == self.api_version && entry.owns(path))
+    }
+}
+
+impl Report {
+    /// Adds a fault.
+    pub fn deny(&mut self, fault: Fault) {
+        self.faults.push(fault);
+    }
+
+    /// Says that the object could not be judged, as when a lookup is down. The request fails with status 500 and
+    /// the error's message, which clients take as a reason to try again. It is never ratcheted.
+    pub fn fail(&mut self, error: impl Into<Box<dyn Error + Send + Sync>>) {
+        let error: Box<dyn Error> = error.into();
+        self.deny(Fault::new(FaultKind::Internal, "", crate::message::with_sources(&*error)));
+    }
+
+    /// Adds a warning.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Whether there is no fault.
+    pub fn is_allowed(&self) -> bool {
+        self.faults.is_empty()
+    }
+}

@@ -1,0 +1,126 @@
+//! An author's typed functions, wrapped to work on JSON.
+
+use std::any::Any;
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Context, Report, Request};
+use crate::conversion::merge;
+use crate::decode::{self, Decoded, Expected, Extent, Filler};
+use crate::schema::Version;
+
+/// Returns the object with its defaults, or `None` to leave it as it is.
+type Defaulter = Function<dyn Fn(&Version, &Request) -> Option<Value> + Send + Sync>;
+/// Reports at once, or returns a future with the rest of its report.
+type Validator = Function<dyn Fn(&Version, &Request, &mut Report) -> Option<BoxFuture<'static, Report>> + Send + Sync>;
+
+/// Everything that is registered for one version.
+#[derive(Default)]
+pub(crate) struct Handlers {
+    pub defaulters: Vec<Defaulter>,
+    pub validators: Vec<Validator>,
+    pub delete_validators: Vec<Validator>,
+}
+
+pub(crate) struct Function<F: ?Sized> {
+    pub call: Box<F>,
+    pub reads: Reads,
+}
+
+/// What a function may look at, besides an object's content.
+#[derive(Clone, Copy)]
+pub(crate) struct Reads {
+    /// The metadata that the API server fills in.
+    pub metadata: bool,
+    pub status: bool,
+}
+
+impl Reads {
+    fn of<T: DeserializeOwned>(extent: Extent) -> Self {
+        let reads = |field| match (extent, decode::expected_at::<T>(&[])) {
+            (Extent::Content | Extent::Written, _) => false,
+            (Extent::Whole, Some(Expected::Struct(fields))) => fields.contains(&field),
+            (Extent::Whole, _) => true,
+        };
+        Self { metadata: reads("metadata"), status: reads("status") }
+    }
+}
+
+impl Handlers {
+    pub fn validates_status(&self) -> bool {
+        self.validators.iter().any(|validator| validator.reads.status)
+    }
+
+    pub fn defaulter<T>(extent: Extent, function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static) -> Defaulter
+    where
+        T: Serialize + DeserializeOwned + 'static,
+    {
+        let call = move |version: &Version, request: &Request| {
+            // A mistyped object passes unchanged: the schema's message is the better one, and comes next.
+            let mut typed = Some(read::<T>(version, request.object, extent)).filter(|it| it.faults.is_empty())?.typed?;
+            // JSON drops and respells nothing, so it is its own result.
+            let is_json = extent == Extent::Whole && (&typed as &dyn Any).is::<Value>();
+            // Most calls change nothing, and text is much quicker to write and compare than a `Value`.
+            let before = serde_json::to_string(&(!is_json).then_some(&typed)).ok()?;
+            function(&mut typed, &context(version, request, extent));
+            if is_json {
+                return (&mut typed as &mut dyn Any).downcast_mut().map(Value::take).filter(|it| it != request.object);
+            }
+            let after = serde_json::to_string(&typed).ok().filter(|after| *after != before)?;
+            let [before, after] = [before, after].map(|text| decode::from_encoded(&version.schema, &text));
+            // Only what the function changed is carried over, so fields that `T` drops or respells stay as sent.
+            merge(Some(&version.schema), Some(request.object), Some(&before), Some(&after))
+        };
+        Function { call: Box::new(call), reads: Reads::of::<T>(extent) }
+    }
+
+    pub fn validator<T: DeserializeOwned + 'static>(
+        extent: Extent,
+        function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
+    ) -> Validator {
+        let call = move |version: &Version, request: &Request, report: &mut Report| {
+            function(&read_reporting(version, request, extent, report)?, &context(version, request, extent), report);
+            None
+        };
+        Function { call: Box::new(call), reads: Reads::of::<T>(extent) }
+    }
+
+    pub fn async_validator<T: DeserializeOwned + 'static, F: Future<Output = Report> + Send + 'static>(
+        extent: Extent,
+        function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
+    ) -> Validator {
+        let call = move |version: &Version, request: &Request, report: &mut Report| {
+            let pending =
+                function(read_reporting(version, request, extent, report)?, context(version, request, extent));
+            Some(Box::pin(pending) as BoxFuture<'static, Report>)
+        };
+        Function { call: Box::new(call), reads: Reads::of::<T>(extent) }
+    }
+}
+
+fn read<T: DeserializeOwned + 'static>(version: &Version, object: &Value, extent: Extent) -> Decoded<T> {
+    decode::lenient(&version.schema, object, extent, Filler::Low)
+}
+
+/// What does not fit `T` is a fault, and the rest is still validated. It is no reason to refuse a deletion.
+fn read_reporting<T: DeserializeOwned + 'static>(
+    version: &Version,
+    request: &Request,
+    extent: Extent,
+    report: &mut Report,
+) -> Option<T> {
+    let Decoded { typed, mut faults, .. } = read(version, request.object, extent);
+    if !request.deleting {
+        // Each validator decodes the object for itself.
+        faults.retain(|fault| report.faults.iter().all(|earlier| earlier.path != fault.path));
+        report.faults.extend(faults);
+    }
+    typed
+}
+
+fn context<T: DeserializeOwned + 'static>(version: &Version, request: &Request, extent: Extent) -> Context<T> {
+    Context::of(request, &version.api_version, request.old.and_then(|old| read(version, old, extent).typed))
+}

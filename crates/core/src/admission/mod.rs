@@ -1,0 +1,70 @@
+//! Defaulting and validation, with ratcheting.
+
+mod context;
+mod defaults;
+mod handlers;
+mod mutate;
+mod owners;
+mod ratchet;
+mod size;
+mod validate;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub use context::{Context, Report, UserInfo};
+pub(crate) use handlers::{Handlers, Reads};
+pub(crate) use mutate::{Mutation, mutate};
+pub(crate) use validate::validate;
+
+use crate::conversion::Converter;
+use crate::guard::same_content;
+use crate::schema::Crd;
+
+/// What the hooks of one CRD work with.
+pub(crate) struct Admission {
+    pub converter: Converter,
+    /// By version, in the CRD's order.
+    pub handlers: Arc<[Handlers]>,
+}
+
+impl Admission {
+    pub fn crd(&self) -> &Crd {
+        self.converter.crd()
+    }
+
+    pub fn handlers(&self, version: usize) -> &Handlers {
+        &self.handlers[version]
+    }
+
+    pub fn convert<'a>(&self, object: &'a Value, from: usize, to: usize) -> Cow<'a, Value> {
+        match from == to {
+            true => Cow::Borrowed(object),
+            false => Cow::Owned(self.converter.convert(object.clone(), from, to)),
+        }
+    }
+}
+
+/// One call of one hook, with both objects in the hook's version.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    /// On a deletion, the object that is going.
+    pub object: &'a Value,
+    pub old: Option<&'a Value>,
+    pub deleting: bool,
+    /// Such as `status`, if the write came through one. The objects are whole all the same.
+    pub subresource: Option<&'static str>,
+    /// The index of the hook's version.
+    pub version: usize,
+    /// The index of the version that the client used.
+    pub requested: usize,
+    pub user: &'a UserInfo,
+    pub dry_run: bool,
+    /// The field manager, if the client named one.
+    pub manager: Option<&'a str>,
+    /// The `managedFields` of the object and of the old one.
+    pub managed_fields: [Option<&'a RawValue>; 2],
+}

@@ -1,0 +1,55 @@
+//! The mutating hook: the guard, then defaults.
+
+use serde_json::Value;
+
+use super::{Admission, Request, defaults};
+use crate::conversion::OnLoss;
+use crate::guard::{self, Guarded, Loss, Write};
+use crate::schema::{Fault, FaultKind};
+
+#[derive(Default)]
+pub(crate) struct Mutation {
+    /// `None` if nothing is to change.
+    pub object: Option<Value>,
+    pub warnings: Vec<String>,
+    /// Any of these refuses the write.
+    pub faults: Vec<Fault>,
+    /// The cause of the first field that the write cannot keep, if there is one.
+    pub loss: Option<&'static str>,
+}
+
+pub(crate) fn mutate(admission: &Admission, request: &Request) -> Mutation {
+    if request.deleting {
+        return Mutation::default();
+    }
+    // A converted request's annotations have just been written by conversion itself.
+    let mut mutation =
+        if request.version == request.requested { guarded(admission, request) } else { Mutation::default() };
+    if mutation.faults.is_empty() && request.subresource.is_none() {
+        let object = mutation.object.as_ref().unwrap_or(request.object);
+        mutation.object = defaults::apply(admission, &Request { object, ..*request }).or(mutation.object);
+    }
+    mutation
+}
+
+fn guarded(admission: &Admission, request: &Request) -> Mutation {
+    let Request { object, old, version, manager, managed_fields, .. } = *request;
+    let write =
+        Write { object, old, version, is_status: request.subresource == Some("status"), manager, managed_fields };
+    let Guarded { object, mut warnings, mut losses, is_refusable } = guard::guard(&admission.converter, write);
+    // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.
+    let is_mistyped = |fault: &Fault| fault.kind == FaultKind::TypeInvalid;
+    let mistyped = |object| {
+        admission.crd().versions[version].value_faults(object).iter().filter(|fault| is_mistyped(fault)).count()
+    };
+    if !losses.is_empty() && mistyped(object.as_ref().unwrap_or(request.object)) > old.map_or(0, mistyped) {
+        losses.clear();
+    }
+    let loss = losses.first().map(Loss::label);
+    if is_refusable && admission.converter.safeguards.on_loss == OnLoss::Refuse && loss.is_some() {
+        let fault = |loss: &Loss| Fault::new(FaultKind::Forbidden, loss.path.as_str(), loss.explanation());
+        return Mutation { object: None, warnings: Vec::new(), faults: losses.iter().map(fault).collect(), loss };
+    }
+    warnings.extend(losses.iter().map(Loss::explanation));
+    Mutation { object, warnings, faults: Vec::new(), loss }
+}

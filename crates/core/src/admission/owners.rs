@@ -1,0 +1,61 @@
+//! Asking `managedFields` about one field, without building what is often the largest part of an object.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::json::Text;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ManagedFieldsEntry<'a> {
+    #[serde(borrow, default)]
+    pub api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+}
+
+impl<'a> ManagedFieldsEntry<'a> {
+    pub fn all(managed_fields: &'a RawValue) -> Vec<Self> {
+        serde_json::from_str(managed_fields.get()).unwrap_or_default()
+    }
+
+    pub fn owns(&self, path: &[&str]) -> bool {
+        self.fields_v1.is_some_and(|fields| HasPath(path).deserialize(fields).unwrap_or(false))
+    }
+}
+
+/// Reads a set of fields once, and tells whether this path is in it.
+struct HasPath<'p>(&'p [&'p str]);
+
+impl<'de> DeserializeSeed<'de> for HasPath<'_> {
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for HasPath<'_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a set of fields")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<bool, A::Error> {
+        let mut is_found = self.0.is_empty();
+        while let Some(Text(key)) = fields.next_key()? {
+            match self.0 {
+                [name, rest @ ..] if key.strip_prefix("f:") == Some(name) => {
+                    is_found = fields.next_value_seed(HasPath(rest))?;
+                }
+                _ => _ = fields.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(is_found)
+    }
+}

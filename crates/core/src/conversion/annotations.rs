@@ -1,0 +1,224 @@
+//! The stored format: one annotation for each saved change. `docs/conversion.md` specifies it, and every later release
+//! has to read what this one writes.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::change::{Change, State};
+use super::path::{KeyedPath, PathElement};
+use crate::json::{self, Literal};
+use crate::schema::Crd;
+
+const MAX_NAME: usize = 63;
+const MAX_PREFIX: usize = 253;
+const HASH_DIGITS: usize = 20;
+const ABSENT: &str = "_absent";
+const ORDER: &str = "_order";
+pub(super) const INDEX: &str = "saved_index";
+const MOVING: &str = "moving";
+
+/// Writes and reads the annotations that hold one version's data.
+pub(super) struct Format {
+    /// With its closing slash.
+    pub prefix: String,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    path: Literal,
+    #[serde(default, deserialize_with = "even_null")]
+    value: Option<Value>,
+    #[serde(default)]
+    mistyped: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum IndexEntry<'a> {
+    Word(&'a str),
+    Count(usize),
+    Path(&'a [PathElement<'a>]),
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Literal::deserialize(deserializer).map(|Literal(value)| Some(value))
+}
+
+impl Format {
+    pub fn new(crd: &Crd, version: &str) -> Self {
+        let domain = match format!("{version}.{}", crd.name) {
+            domain if domain.len() <= MAX_PREFIX => domain,
+            _ => format!("{version}.{}.{}", hash(&crd.name), crd.plural),
+        };
+        Self { prefix: format!("{domain}/") }
+    }
+
+    pub fn write(&self, change: &Change) -> (String, Value) {
+        let mut key = String::with_capacity(self.prefix.len() + MAX_NAME);
+        key.push_str(&self.prefix);
+        let (suffix, value) = match &change.state {
+            State::Present => ("", "{}".to_owned()),
+            State::Set(value) | State::Mistyped(value) => ("", text(value)),
+            State::Shown => ("", String::new()),
+            State::Absent => (ABSENT, String::new()),
+            State::Order(elements) => (ORDER, text(elements)),
+        };
+        let mistyped = matches!(change.state, State::Mistyped(_));
+        if spell(&change.path, &mut key) && !mistyped && key.len() - self.prefix.len() + suffix.len() <= MAX_NAME {
+            key.push_str(suffix);
+            return (key, Value::String(value));
+        }
+        let path = text(&change.path);
+        key.truncate(self.prefix.len() + MAX_NAME - ABSENT.len() - HASH_DIGITS - 1);
+        if key.len() == self.prefix.len() {
+            key.push('x');
+        }
+        let _ = write!(key, "_{}{suffix}", hash(&path));
+        let value = if value.is_empty() { value } else { format!(r#","value":{value}"#) };
+        let flag = if mistyped { r#","mistyped":true"# } else { "" };
+        (key, Value::String(format!(r#"{{"path":{path}{value}{flag}}}"#)))
+    }
+
+    /// What the index says of [the applier](Index::applier_is_moving), if there is an index.
+    pub fn applier_is_moving(&self, annotations: &Map<String, Value>) -> Option<bool> {
+        let text = annotations.get(&self.index_key())?.as_str()?;
+        Some(text.trim_start_matches(['[', ' ']).strip_prefix('"').is_some_and(|first| first.starts_with(MOVING)))
+    }
+
+    /// `moving` has the [count of values](Index::value_count), if the applier is moving.
+    pub fn write_index(&self, changes: &[Change], moving: Option<usize>) -> (String, Value) {
+        let listed =
+            changes.iter().filter(|change| !matches!(change.state, State::Shown | State::Absent | State::Order(_)));
+        let entries = moving.into_iter().flat_map(|count| [IndexEntry::Word(MOVING), IndexEntry::Count(count)]);
+        let entries = Vec::from_iter(entries.chain(listed.map(|change| IndexEntry::Path(&change.path))));
+        (self.index_key(), text(&entries).into())
+    }
+
+    fn index_key(&self) -> String {
+        [&self.prefix, INDEX].concat()
+    }
+}
+
+/// What an object was like when it was converted for apply, from which the way back learns what has been pruned.
+#[derive(Default)]
+pub(super) struct Index<'a> {
+    /// The paths that had an annotation.
+    pub paths: Vec<KeyedPath<'a>>,
+    /// Whether the applier is moving from one version to another.
+    pub applier_is_moving: bool,
+    /// If it is, how many values the converted object had in entangled fields. With fewer, it has been pruned.
+    pub value_count: usize,
+}
+
+/// What one annotation holds.
+pub(super) enum Decoded<'a> {
+    Change(Change<'a>),
+    Index(Index<'a>),
+    /// Damage, or something that only a later release writes.
+    Unknown,
+}
+
+/// Reads an annotation, given the part of its key after the slash.
+pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
+    if name != INDEX {
+        return decode_change(name, text).map_or(Decoded::Unknown, Decoded::Change);
+    }
+    let Ok(Value::Array(paths)) = json::parse(text) else { return Decoded::Index(Index::default()) };
+    let applier_is_moving = paths.first().is_some_and(|first| first == MOVING);
+    let value_count = paths.get(1).and_then(Value::as_u64).unwrap_or(0) as usize;
+    Decoded::Index(Index { paths: paths.into_iter().filter_map(decode_path).collect(), applier_is_moving, value_count })
+}
+
+/// Appends as much of the path as a key can spell, and says whether that was all of it.
+fn spell(path: &[PathElement], key: &mut String) -> bool {
+    let plain = |word: &str| {
+        let edges = !word.is_empty() && !word.starts_with('-') && !word.ends_with('-');
+        edges && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    for (position, element) in path.iter().enumerate() {
+        match element {
+            PathElement::Field(name) if plain(name) => key.extend([if position == 0 { "" } else { "." }, name]),
+            PathElement::Item(keys) if keys.len() == 1 => match keys.iter().next() {
+                Some((name, Value::String(value))) if plain(name) && !name.contains('-') && plain(value) => {
+                    key.extend(["_", name, "-", value]);
+                }
+                _ => return false,
+            },
+            _ => return false,
+        }
+    }
+    true
+}
+
+fn unspell(name: &str) -> Option<KeyedPath<'_>> {
+    let mut path = Vec::with_capacity(5);
+    // The words are too short for the search that a bare `char` would bring.
+    for word in name.split(['.']) {
+        let mut parts = word.split(['_']);
+        path.push(PathElement::Field(Cow::Borrowed(parts.next()?)));
+        for item in parts {
+            let (key, value) = item.split_once('-')?;
+            let mut keys = Map::new();
+            keys.insert(key.into(), value.into());
+            path.push(PathElement::Item(keys.into()));
+        }
+    }
+    Some(path)
+}
+
+fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
+    let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
+    let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {
+        Some(path) if suffix == ABSENT || text.is_empty() => (path, None, false),
+        Some(path) if suffix.is_empty() && text == "{}" => return Some(Change { path, state: State::Present }),
+        Some(path) => (path, Some(json::parse(text).ok()?), false),
+        None => {
+            let envelope: Envelope = serde_json::from_str(text).ok()?;
+            (decode_path(envelope.path.0)?, envelope.value, envelope.mistyped)
+        }
+    };
+    let state = match (suffix, value) {
+        (ABSENT, _) => State::Absent,
+        (ORDER, elements) => State::Order(decode_path(elements?)?),
+        (_, None) => State::Shown,
+        (_, Some(value)) if mistyped => State::Mistyped(Cow::Owned(value)),
+        (_, Some(Value::Object(fields))) if fields.is_empty() => State::Present,
+        (_, Some(value)) => State::Set(Cow::Owned(value)),
+    };
+    Some(Change { path, state })
+}
+
+impl Serialize for PathElement<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Field(name) => name.serialize(serializer),
+            Self::Item(keys) => Map::serialize(keys, serializer),
+            Self::Member(member) => [member].serialize(serializer),
+        }
+    }
+}
+
+fn decode_path(elements: Value) -> Option<KeyedPath<'static>> {
+    let Value::Array(elements) = elements else { return None };
+    let decode = |element| match element {
+        Value::String(name) => Some(PathElement::Field(Cow::Owned(name))),
+        Value::Object(keys) if !keys.is_empty() => Some(PathElement::Item(keys.into())),
+        Value::Array(mut member) if member.len() == 1 => member.pop().map(PathElement::Member),
+        _ => None,
+    };
+    elements.into_iter().map(decode).collect()
+}
+
+fn text(value: &impl Serialize) -> String {
+    // `Value`'s own `to_string` goes through a formatter, which is several times slower.
+    serde_json::to_string(value).expect("a JSON value always serialises")
+}
+
+fn hash(text: &str) -> String {
+    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.take(HASH_DIGITS).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}

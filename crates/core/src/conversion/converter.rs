@@ -1,0 +1,226 @@
+//! Routing an object through the chain of versions.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Map, Value};
+
+use super::carry::Manner;
+use super::diff::Grain;
+use super::hop::Hop;
+use super::markers::Entangled;
+use super::occasion::Occasion;
+use super::side::{ItemIdentity, Side};
+use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
+use super::{ConversionError, Mapping, Safeguards};
+use crate::schema::{Crd, FieldPath};
+
+/// A mapping, and the indices of the two versions that it joins.
+pub(crate) struct Link {
+    older: usize,
+    newer: usize,
+    mapping: Box<dyn Mapping>,
+    entangled: Entangled,
+}
+
+impl Link {
+    pub fn new(crd: &Crd, older: usize, newer: usize, mapping: Box<dyn Mapping>) -> Self {
+        let entangled = Entangled::new(mapping.rewrites(), &crd.versions[older].schema, &crd.versions[newer].schema);
+        Self { older, newer, mapping, entangled }
+    }
+
+    /// Takes the author's word for what the mapping [rewrites](Mapping::rewrites).
+    pub fn rewrites_only(&mut self, crd: &Crd, fields: Vec<FieldPath>) {
+        self.entangled =
+            Entangled::new(Some(fields), &crd.versions[self.older].schema, &crd.versions[self.newer].schema);
+    }
+}
+
+/// Converts one CRD's objects. Its links form a tree over the versions, or there are none and objects are copied.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Converter {
+    crd: Arc<Crd>,
+    links: Arc<[Link]>,
+    pub(super) sides: Arc<[Side]>,
+    /// Whether no mapping needs metadata or status, and every version has the same status.
+    spec_only: bool,
+    /// `toward[to][from]` is the link that leads from `from` one hop nearer to `to`.
+    toward: Vec<Vec<Option<usize>>>,
+    pub(crate) safeguards: Safeguards,
+    /// By version, whether the live CRD has retired it. Clones share this.
+    pub(crate) retired: Arc<[AtomicBool]>,
+}
+
+impl Converter {
+    pub(crate) fn new(crd: Arc<Crd>, links: Vec<Link>, identities: &[ItemIdentity]) -> Self {
+        let count = crd.versions.len();
+        let routes_to = |goal: usize| {
+            let mut first_link = vec![None; count];
+            let mut frontier = vec![goal];
+            while let Some(reached) = frontier.pop() {
+                for (index, link) in links.iter().enumerate() {
+                    for (near, far) in [(link.older, link.newer), (link.newer, link.older)] {
+                        if near == reached && far != goal && first_link[far].is_none() {
+                            first_link[far] = Some(index);
+                            frontier.push(far);
+                        }
+                    }
+                }
+            }
+            first_link
+        };
+        let status = |version: usize| crd.versions[version].schema.properties.get("status");
+        let spec_only =
+            |link: &Link| link.mapping.ignores_metadata_and_status() && status(link.older) == status(link.newer);
+        Self {
+            spec_only: !links.is_empty() && links.iter().all(spec_only),
+            toward: (0..count).map(routes_to).collect(),
+            sides: if links.is_empty() { Arc::default() } else { Side::all(&crd, identities).into() },
+            links: links.into(),
+            retired: (0..count).map(|_| false.into()).collect(),
+            crd,
+            safeguards: Safeguards::default(),
+        }
+    }
+
+    pub fn crd(&self) -> &Crd {
+        &self.crd
+    }
+
+    pub fn has_mappings(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    pub fn mappings(&self) -> impl Iterator<Item = &dyn Mapping> {
+        self.links.iter().map(|link| link.mapping.as_ref())
+    }
+
+    /// Whether conversion looks at nothing of an object's metadata but the annotations, and not at its status.
+    pub fn is_spec_only(&self) -> bool {
+        self.spec_only
+    }
+
+    pub(crate) fn is_retired(&self, version: usize) -> bool {
+        self.retired[version].load(Ordering::Relaxed)
+    }
+
+    /// Whether any client can read the version of this name.
+    pub(crate) fn is_served(&self, name: &str) -> bool {
+        self.version_index(name).is_ok_and(|index| self.crd.versions[index].served && !self.is_retired(index))
+    }
+
+    pub(crate) fn connects(&self, from: usize, to: usize) -> bool {
+        from == to || self.toward[to][from].is_some()
+    }
+
+    /// The index of the version with this name or `apiVersion`.
+    pub fn version_index(&self, version: &str) -> Result<usize, ConversionError> {
+        let versions = &self.crd.versions;
+        versions.iter().position(|known| known.api_version == version || known.name == version).ok_or_else(|| {
+            let known = versions.iter().map(|known| known.name.clone()).collect();
+            ConversionError::UnknownVersion { crd: self.crd.name.clone(), version: version.into(), known }
+        })
+    }
+
+    pub fn version_of(&self, object: &Value) -> Result<usize, ConversionError> {
+        let text = |name: &str| object[name].as_str().unwrap_or_default();
+        if !self.crd.defines(object) {
+            let (api_version, kind) = (text("apiVersion").into(), text("kind").into());
+            return Err(ConversionError::UnknownKind { crd: self.crd.name.clone(), api_version, kind });
+        }
+        self.version_index(text("apiVersion"))
+    }
+
+    /// Converts an object as it is: it gains no defaults, and its annotations are as few as can be.
+    pub fn convert(&self, object: Value, from: usize, to: usize) -> Value {
+        self.convert_for(Occasion::default(), object, from, to)
+    }
+
+    pub(crate) fn convert_for(&self, occasion: Occasion, mut object: Value, from: usize, to: usize) -> Value {
+        if from == to || !object.is_object() {
+            return object;
+        }
+        if !self.has_mappings() {
+            object["apiVersion"] = self.crd.versions[to].api_version.as_str().into();
+            self.crd.versions[to].prune(&mut object);
+            return object;
+        }
+        let is_settled = self.safeguards.guarded && occasion.is_storage();
+        let fine = if occasion.needs_fine_grain() { Grain::Fields } else { Grain::Subtrees };
+        self.carry(object, from, to, Manner { occasion, fine, is_settled })
+    }
+
+    fn carry(&self, object: Value, from: usize, to: usize, mut manner: Manner) -> Value {
+        let Value::Object(fields) = object else { return object };
+        let mut unpacked = self.unpack(fields);
+        let refill = manner.occasion.prunes_content || manner.occasion.prunes_status || !unpacked.saved.is_empty();
+        unpacked.has_emptied_parents = settle_nulls(&self.crd.versions[from].schema, &mut unpacked.content, refill);
+        loop {
+            let retry = manner.fine.coarser().map(|coarser| (coarser, unpacked.saved.clone()));
+            let sources = self.hops(from, to).map(|hop| hop.carry(&mut unpacked, manner, hop.destination == to));
+            // Fine annotations are an aid to apply, and must not be what makes a conversion fail. The guard finishes a
+            // pruning that coarse ones leave undone.
+            match sources.reduce(|first, _| first).zip(retry) {
+                Some((content, (coarser, saved))) if unpacked.annotation_bytes() > ANNOTATION_LIMIT => {
+                    (unpacked.content, unpacked.saved, manner.fine) = (content, saved, coarser);
+                }
+                _ => return unpacked.into_object(&self.crd.versions[to].api_version),
+            }
+        }
+    }
+
+    pub(crate) fn unpack(&self, object: Map<String, Value>) -> Unpacked {
+        Unpacked::new(object, self.spec_only, |key| self.is_saved_key(key))
+    }
+
+    /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
+    /// place that it now has, and drops what is forged or overridden.
+    pub(crate) fn settle(&self, mut object: Value, version: usize, is_settled: bool) -> Value {
+        let manner = Manner { occasion: Occasion::default(), fine: Grain::Subtrees, is_settled };
+        let is_end = |end: usize| self.links.iter().filter(|link| link.older == end || link.newer == end).count() == 1;
+        for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
+            object = self.carry(self.carry(object, version, end, manner), end, version, manner);
+        }
+        object
+    }
+
+    /// The hops that lead on from `version`, away from `origin`.
+    pub(crate) fn hops_away(&self, version: usize, origin: usize) -> impl Iterator<Item = Hop<'_>> {
+        let leaving = self.links.iter().enumerate().filter(move |(index, link)| {
+            (link.older == version || link.newer == version) && self.toward[origin][version] != Some(*index)
+        });
+        leaving.map(move |(_, link)| self.hop(version, link))
+    }
+
+    /// The mappings on the way between two versions, each with whether it is used forward.
+    pub fn mappings_between(&self, from: usize, to: usize) -> impl Iterator<Item = (&dyn Mapping, bool)> {
+        self.hops(from, to).map(|hop| (hop.mapping, hop.forward))
+    }
+
+    fn hops(&self, from: usize, to: usize) -> impl Iterator<Item = Hop<'_>> {
+        let next = move |near: usize| Some(self.hop(near, &self.links[self.toward[to][near]?]));
+        std::iter::successors(next(from), move |hop| next(hop.destination))
+    }
+
+    fn hop<'a>(&'a self, near: usize, link: &'a Link) -> Hop<'a> {
+        let far = if link.older == near { link.newer } else { link.older };
+        Hop {
+            from: &self.sides[near],
+            to: &self.sides[far],
+            destination: far,
+            versions: &self.sides,
+            mapping: link.mapping.as_ref(),
+            forward: link.older == near,
+            entangled: &link.entangled,
+            spec_only: self.spec_only,
+            saves_status: self.saves_status(),
+            guarded: self.safeguards.guarded,
+        }
+    }
+
+    /// Where status has a subresource, only the guard keeps those who may write annotations from forging it.
+    pub fn saves_status(&self) -> bool {
+        self.safeguards.guarded || self.crd.versions.iter().all(|version| !version.status_subresource)
+    }
+}

@@ -1,0 +1,106 @@
+//! Finding the saved annotations on an object.
+
+use serde_json::{Map, Value};
+
+use super::annotations::{Decoded, Format, INDEX, decode};
+use super::change::State;
+use super::converter::Converter;
+use super::path::{KeyedPath, display};
+use super::saved::Saved;
+
+/// A field that an object carries in an annotation, because the object's own version has no place for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SavedField {
+    /// The annotation's key.
+    pub key: String,
+    /// The version that the field belongs to. The CRD may no longer have it.
+    pub version: String,
+    /// Its path in that version, such as `spec.ports[name=web].protocol`. What lies beneath it is saved with it.
+    pub path: String,
+}
+
+impl Converter {
+    /// Whether an annotation holds data of one of the CRD's versions, past, present or to come.
+    pub fn is_saved_key(&self, key: &str) -> bool {
+        self.has_mappings() && self.version_in_key(key).is_some()
+    }
+
+    pub(crate) fn version_in_key<'k>(&self, key: &'k str) -> Option<&'k str> {
+        let (version, rest) = key.split_once(['.'])?;
+        let is_ours = match rest.strip_prefix(&self.crd().name) {
+            Some(name) => name.starts_with('/'),
+            // Only a very long name is hashed.
+            None => self.crd().name.len() > 128 && key.starts_with(&Format::new(self.crd(), version).prefix),
+        };
+        // Other annotations may be in the CRD's domain too, but they do not start with a version.
+        let is_version =
+            || version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        (is_ours && (is_version() || self.crd().version(version).is_some())).then_some(version)
+    }
+
+    /// Whether a saved annotation fits its version's schema, if the CRD has that version.
+    pub(crate) fn can_place(&self, key: &str, value: &Value) -> bool {
+        let Some(side) = self.sides.iter().find(|side| key.starts_with(&side.format.prefix)) else { return true };
+        Saved::read(&side.format, side.schema(), &Map::from_iter([(key.into(), value.clone())])).carried.is_empty()
+    }
+
+    /// The indices of the versions whose data the object carries.
+    pub(crate) fn versions_saved_on(&self, object: &Value) -> Vec<usize> {
+        let Some(annotations) = object["metadata"]["annotations"].as_object() else { return Vec::new() };
+        let carried = |format: &Format| annotations.keys().any(|key| key.starts_with(&format.prefix));
+        (0..self.sides.len()).filter(|&index| carried(&self.sides[index].format)).collect()
+    }
+
+    pub fn saved_annotations(&self, object: &Value) -> Map<String, Value> {
+        self.saved_entries(object).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub(crate) fn saved_entries<'o>(&self, object: &'o Value) -> impl Iterator<Item = (&'o String, &'o Value)> {
+        object["metadata"]["annotations"].as_object().into_iter().flatten().filter(|(key, _)| self.is_saved_key(key))
+    }
+
+    /// Makes `saved` the object's only saved annotations.
+    pub fn replace_saved(&self, object: &mut Value, mut saved: Map<String, Value>) {
+        if self.saved_entries(object).eq(&saved) {
+            return;
+        }
+        let Some(object) = object.as_object_mut() else { return };
+        let Value::Object(metadata) = object.entry("metadata").or_insert_with(|| Map::new().into()) else { return };
+        if let Some(Value::Object(annotations)) = metadata.remove("annotations") {
+            saved.extend(annotations.into_iter().filter(|(key, _)| !self.is_saved_key(key)));
+        }
+        if !saved.is_empty() {
+            metadata.insert("annotations".into(), saved.into());
+        }
+    }
+
+    pub fn saved_fields(&self, object: &Value) -> Vec<SavedField> {
+        let describe = |(key, value): (&String, &Value)| {
+            let (version, path) = (self.version_in_key(key)?.into(), display(&saved_path(key, value)?));
+            Some(SavedField { key: key.clone(), version, path })
+        };
+        self.saved_entries(object).filter_map(describe).collect()
+    }
+}
+
+/// The path whose data a saved annotation holds, if it holds any that this release can read.
+pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<KeyedPath<'a>> {
+    match decode(key.split_once('/')?.1, value.as_str()?) {
+        Decoded::Change(change) if change.state != State::Shown => Some(change.path),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_index_key(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(_, name)| name == INDEX)
+}
+
+/// Whether a saved annotation can be read, and has nothing to do with status.
+pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
+    match key.split_once('/').zip(value.as_str()).map(|((_, name), text)| decode(name, text)) {
+        Some(Decoded::Change(change)) => super::path::root(&change.path) != "status",
+        Some(Decoded::Index(_)) => true,
+        Some(Decoded::Unknown) | None => false,
+    }
+}

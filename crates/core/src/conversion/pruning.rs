@@ -1,0 +1,106 @@
+//! The way back from a version in which apply has pruned: removing the fields whose annotations it has removed.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::change::{MissingItems, State, with_changes, without};
+use super::diff::{Grain, diff};
+use super::hop::Hop;
+use super::path::{KeyedPath, PathElement, ownable_fields};
+use super::saved::Saved;
+use super::search::Budget;
+use crate::schema::{ListType, Schema};
+
+const FEW_PATHS: usize = 32;
+
+/// The paths that the index or a saved order names, but whose annotations are gone.
+pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<KeyedPath<'a>> {
+    let mut ordered: Vec<KeyedPath> = Vec::new();
+    for change in &saved.changes {
+        if let State::Order(items) = &change.state {
+            ordered.extend(items.iter().map(|item| change.path.iter().chain([item]).cloned().collect()));
+        }
+    }
+    let (named, annotated) = (saved.index.paths.iter().chain(&ordered), saved.changes.iter().map(|it| &it.path));
+    // Mostly nothing is pruned, and comparing a few paths is cheaper than hashing them.
+    if named.clone().next().is_none()
+        || (annotated.len() <= FEW_PATHS && named.clone().all(|path| annotated.clone().any(|other| other == path)))
+    {
+        return Vec::new();
+    }
+    let mut known: HashSet<&KeyedPath> = annotated.collect();
+    named.filter(|path| known.insert(path)).cloned().collect()
+}
+
+/// The object in the target version without the `pruned` paths.
+///
+/// `sent` may still hold values that were derived from them, so it is not checked against the result. But a path that
+/// the API server has left in it has an owner, and what that path comes from stays. When an applier is moving to the
+/// version of `sent`, the values in it are the ones that it applies, and they stay too.
+///
+/// In doubt a field stays. The guard can finish a pruning, but cannot bring back a value that it never saw.
+pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<KeyedPath>) -> Value {
+    let keep_values = saved.index.applier_is_moving;
+    let plain = hop.there(sent);
+    let mut target = with_changes(plain.clone(), &saved.changes, MissingItems::ComeBack);
+    let view = hop.back(&target);
+    let (schema, mut protected) = (hop.from.schema(), ownable_fields(hop.from.schema(), &view));
+    let mut with_paths = sent.clone();
+    drop_empty_keyed_lists(schema, &mut with_paths);
+    let left = ownable_fields(schema, &with_paths);
+    protected.retain(|path, _| left.contains_key(path));
+
+    // What the plain mapping does not yield can most likely go, so it is tried apart from the rest. Children go first.
+    let yielded = ownable_fields(hop.to.schema(), &plain);
+    pruned.sort_by_key(|path| Reverse(path.len()));
+    let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.as_slice()));
+    let budget = Budget::for_object(&target);
+    let mut attempt = |paths: &[KeyedPath]| {
+        let smaller = without(target.clone(), paths);
+        let view = hop.back(&smaller);
+        let fields = ownable_fields(schema, &view);
+        let survives =
+            |(path, value): (&Vec<PathElement>, _)| fields.get(path).is_some_and(|now| !keep_values || now == value);
+        let harmless = protected.iter().all(survives);
+        if harmless {
+            target = smaller;
+        }
+        harmless
+    };
+    if !attempt(&[&hidden[..], &shown[..]].concat()) {
+        budget.bisect(&hidden, &mut attempt);
+        if !keep_values {
+            budget.bisect(&shown, &mut attempt);
+        }
+    }
+    drop_empty_keyed_lists(hop.to.schema(), &mut target);
+    target
+}
+
+/// An empty keyed list has no path, and neither has a parent that holds nothing else, whereas an empty parent has one. The
+/// API server would prune such a parent, though the applier keeps it.
+pub(super) fn drop_empty_keyed_lists(schema: &Schema, value: &mut Value) {
+    match (value, &schema.items) {
+        (Value::Object(fields), _) if !schema.atomic_map => fields.retain(|name, field| {
+            let Some(child) = schema.child(name) else { return true };
+            drop_empty_keyed_lists(child, field);
+            child.list_type == ListType::Atomic || !field.as_array().is_some_and(Vec::is_empty)
+        }),
+        (Value::Array(items), Some(item_schema)) if matches!(schema.list_type, ListType::Map(_)) => {
+            items.iter_mut().for_each(|item| drop_empty_keyed_lists(item_schema, item));
+        }
+        _ => {}
+    }
+}
+
+/// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.
+///
+/// Pruning in the applier's last version cannot tell which fields it applies in its new one. The guard can.
+pub(super) fn leave_to_guard(hop: &Hop, edited: Value, whole: &Value) -> Value {
+    let mut lacking = diff(hop.to.schema(), whole, &edited, |field| hop.saves(field).then_some(Grain::Fields));
+    let present = ownable_fields(hop.to.schema(), &edited);
+    lacking.retain(|change| change.state != State::Absent && !present.contains_key(&change.path));
+    with_changes(edited.clone(), &lacking, MissingItems::StayDeleted)
+}

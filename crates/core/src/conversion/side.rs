@@ -1,0 +1,115 @@
+//! What conversion works out about one version before it sees any object.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::annotations::Format;
+use super::defaults::Defaults;
+use crate::schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
+
+pub(crate) struct Side {
+    pub version: Version,
+    pub(super) format: Format,
+    /// The schema for telling list items apart. An atomic list is keyed here if something says what identifies its items.
+    pub identities: Schema,
+    pub(super) defaults: Defaults,
+}
+
+/// An author's word on which fields identify the items of an atomic list.
+#[derive(Clone)]
+pub(crate) struct ItemIdentity {
+    pub version: usize,
+    /// `[*]` stands for any item of a list, or value of a map, on the way.
+    pub list: FieldPath,
+    pub keys: Vec<String>,
+}
+
+impl Side {
+    /// One for each of the CRD's versions. The `identities` must be [valid](ItemIdentity::problem).
+    pub fn all(crd: &Crd, identities: &[ItemIdentity]) -> Vec<Self> {
+        let mut declared: Vec<Schema> = crd.versions.iter().map(|version| version.schema.clone()).collect();
+        for ItemIdentity { version, list, keys } in identities {
+            schema_at(&mut declared[*version], list)
+                .into_iter()
+                .for_each(|list| list.list_type = ListType::Map(keys.clone()));
+        }
+        let side = |(version, own): (&Version, &Schema)| {
+            let mut identities = own.clone();
+            declared.iter().for_each(|other| borrow_keys(&mut identities, other));
+            let format = Format::new(crd, &version.name);
+            Self { version: version.clone(), format, identities, defaults: Defaults::of(&version.schema) }
+        };
+        crd.versions.iter().zip(&declared).map(side).collect()
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.version.schema
+    }
+}
+
+impl ItemIdentity {
+    /// Why this cannot identify anything in the CRD, if it cannot.
+    pub fn problem(&self, crd: &Crd) -> Option<String> {
+        let mut schema = crd.versions[self.version].schema.clone();
+        let Some(item) = schema_at(&mut schema, &self.list).and_then(|list| list.items.as_deref()) else {
+            return Some("is not a list".into());
+        };
+        match self.keys.iter().find(|key| !item.properties.contains_key(*key)) {
+            Some(key) => Some(format!("has no field {key:?} in its items")),
+            None => self.keys.is_empty().then(|| "needs at least one field to identify its items".into()),
+        }
+    }
+}
+
+fn schema_at<'s>(root: &'s mut Schema, path: &FieldPath) -> Option<&'s mut Schema> {
+    path.segments().iter().try_fold(root, |schema, segment| match segment {
+        Segment::Field(name) => schema.properties.get_mut(name),
+        Segment::Key(_) | Segment::Index(_) => schema.items.as_deref_mut().or(schema.additional.as_deref_mut()),
+    })
+}
+
+/// Keys an atomic list as another version keys the list at the same path.
+fn borrow_keys(own: &mut Schema, other: &Schema) {
+    if let (ListType::Atomic, ListType::Map(keys), Some(item)) = (&own.list_type, &other.list_type, &own.items)
+        && keys.iter().all(|key| item.properties.contains_key(key))
+    {
+        own.list_type = other.list_type.clone();
+    }
+    for (name, property) in &mut own.properties {
+        other.properties.get(name).into_iter().for_each(|other| borrow_keys(property, other));
+    }
+    for (own, other) in [(&mut own.items, &other.items), (&mut own.additional, &other.additional)] {
+        own.as_deref_mut().zip(other.as_deref()).into_iter().for_each(|(own, other)| borrow_keys(own, other));
+    }
+}
+
+/// Removes the items of keyed lists and sets that field management could not name: those with no key at all, and those
+/// whose keys an earlier item has. It fails on such a list, and then forgets every manager of the object.
+pub(super) fn drop_unnameable_items(schema: &Schema, value: &mut Value) {
+    match (value, &schema.items) {
+        (Value::Object(fields), _) => {
+            for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
+                schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field));
+            }
+        }
+        (Value::Array(items), Some(item_schema)) => {
+            items.iter_mut().for_each(|item| drop_unnameable_items(item_schema, item));
+            if schema.list_type == ListType::Atomic {
+                return;
+            }
+            let mut names = HashSet::new();
+            let nameable: Vec<bool> = (items.iter().map(|item| item_name(&schema.list_type, item_schema, item)))
+                .map(|name| name.iter().any(Option::is_some) && names.insert(name))
+                .collect();
+            let mut nameable = nameable.into_iter();
+            items.retain(|_| nameable.next() == Some(true));
+        }
+        _ => {}
+    }
+}
+
+fn item_name<'a>(list_type: &ListType, schema: &'a Schema, item: &'a Value) -> Vec<Option<&'a Value>> {
+    let ListType::Map(keys) = list_type else { return vec![Some(item)] };
+    keys.iter().map(|key| item.get(key).or_else(|| schema.child(key)?.default.as_ref())).collect()
+}

@@ -1,0 +1,81 @@
+//! A [`Mapping`] made of two functions between Rust types.
+
+mod partial;
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use self::partial::Trial;
+use super::Mapping;
+use crate::decode::{self, Extent, Filler};
+use crate::schema::Crd;
+
+pub(crate) struct TypedMapping<Older, Newer, Forward, Backward> {
+    pub crd: Arc<Crd>,
+    pub older: usize,
+    pub newer: usize,
+    pub forward: Forward,
+    pub backward: Backward,
+    pub extent: Extent,
+    pub types: PhantomData<fn(Older) -> Newer>,
+}
+
+impl<Older, Newer, Forward, Backward> Mapping for TypedMapping<Older, Newer, Forward, Backward>
+where
+    Older: Serialize + DeserializeOwned + 'static,
+    Newer: Serialize + DeserializeOwned + 'static,
+    Forward: Fn(Older) -> Newer + Send + Sync,
+    Backward: Fn(Newer) -> Older + Send + Sync,
+{
+    fn forward(&self, older: &Value) -> Value {
+        self.map([self.older, self.newer], older, &self.forward)
+    }
+
+    fn backward(&self, newer: &Value) -> Value {
+        self.map([self.newer, self.older], newer, &self.backward)
+    }
+
+    fn ignores_metadata_and_status(&self) -> bool {
+        self.extent == Extent::Content
+    }
+}
+
+impl<Older, Newer, Forward, Backward> TypedMapping<Older, Newer, Forward, Backward> {
+    fn map<A: DeserializeOwned + 'static, B: Serialize>(
+        &self,
+        versions: [usize; 2],
+        object: &Value,
+        function: impl Fn(A) -> B,
+    ) -> Value {
+        let [from, to] = versions.map(|version| &self.crd.versions[version].schema);
+        let trial = |object: &Value, filler: Filler| {
+            let decoded = decode::lenient::<A>(from, object, self.extent, filler);
+            let typed = decoded.typed?;
+            let mapped = catch_unwind(AssertUnwindSafe(|| decode::encode(to, &function(typed)))).ok()?;
+            Some(Trial { mapped, unreadable: decoded.faults.len(), has_stand_ins: decoded.has_stand_ins })
+        };
+        let mut mapped = match decode::exact(object, self.extent) {
+            Some(typed) => decode::encode(to, &function(typed)),
+            None => partial::map(from, to, object, &trial).unwrap_or_default(),
+        };
+        let copied: &[&str] = match self.extent {
+            Extent::Whole => &[],
+            Extent::Written => &["status"],
+            Extent::Content => &["apiVersion", "kind", "metadata", "status"],
+        };
+        if let Value::Object(fields) = &mut mapped {
+            for &name in copied {
+                match object.get(name) {
+                    Some(value) => fields.insert(name.into(), value.clone()),
+                    None => fields.remove(name),
+                };
+            }
+        }
+        mapped
+    }
+}

@@ -1,0 +1,292 @@
+//! Checking what server-side apply has pruned, and finishing it.
+//!
+//! Where managers use several versions, the API server prunes by way of conversion, which errs towards keeping a field.
+//! The applier's entry in `managedFields`, before and after, says exactly what it has dropped.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::loss::{Loss, Reason};
+use super::managed_fields::{Entry, Paths, entries, is_saved_annotation};
+use super::order::put_back_in_place;
+use super::{Guarded, Write};
+use crate::conversion::change::{Change, MissingItems, State, with_changes, without};
+use crate::conversion::diff::{Grain, diff};
+use crate::conversion::keys::{is_index_key, saved_path};
+use crate::conversion::path::{KeyedPath, PathElement, display, ownable_fields, root};
+use crate::conversion::{Budget, Converter, in_bounds};
+use crate::schema::Schema;
+
+/// A manager's path, with the value there if that is atomic.
+type Owned<'a> = (&'a KeyedPath<'static>, Option<Value>);
+
+pub(super) struct Apply<'a> {
+    converter: &'a Converter,
+    version: usize,
+    is_status: bool,
+    sent: &'a Value,
+    /// The version of the applier's last write, and what it owned there.
+    last: (usize, Paths),
+    is_moving: bool,
+    /// What it applies now.
+    applied: Paths,
+    /// What the other managers own, by version.
+    others: BTreeMap<usize, Paths>,
+}
+
+impl<'a> Apply<'a> {
+    /// `None` unless the write may be an apply that the API server has pruned through another version.
+    ///
+    /// A review does not say whether a write is an apply. But only an apply moves its entry to another version, or takes
+    /// out of it a field that stays as it was.
+    pub fn across_versions(converter: &'a Converter, write: Write<'a>) -> Option<Self> {
+        let (manager, [now, before]) = (write.manager?, write.managed_fields);
+        let versions = &converter.crd().versions;
+        let names = |index: usize| {
+            before.is_some_and(|raw| raw.get().contains(&format!("\"{}\"", versions[index].api_version)))
+        };
+        (0..versions.len()).find(|&index| index != write.version && names(index))?;
+
+        let (now, mut before) = (entries(now), entries(before));
+        let subresource = if write.is_status { "status" } else { "" };
+        let is_applier = |entry: &Entry| {
+            (&*entry.manager, &*entry.operation, &*entry.subresource) == (manager, "Apply", subresource)
+        };
+        let last = before.remove(before.iter().position(is_applier)?);
+        let applied = now.iter().find(|entry| is_applier(entry));
+        // Conversion leaves an index only on an object that apply has pruned in another version.
+        let has_index = |object: &Value| converter.saved_entries(object).any(|(key, _)| is_index_key(key));
+        let was_pruned_elsewhere = has_index(write.object) && !write.old.is_some_and(has_index);
+        // With no entry left, a client may have reset them all.
+        if (now.is_empty() && !was_pruned_elsewhere)
+            || applied.is_some_and(|entry| entry.api_version != versions[write.version].api_version)
+        {
+            return None;
+        }
+        let mut others: BTreeMap<usize, Paths> = BTreeMap::new();
+        for entry in before.iter().chain(now.iter().filter(|entry| !is_applier(entry))) {
+            let Ok(version) = converter.version_index(&entry.api_version) else { continue };
+            others.entry(version).or_default().extend(entry.paths());
+        }
+        let last = (converter.version_index(&last.api_version).ok()?, last.paths());
+        let is_moving = last.0 != write.version && (applied.is_some() || was_pruned_elsewhere);
+        let applied = applied.map(Entry::paths).unwrap_or_default();
+        Some(Self {
+            converter,
+            version: write.version,
+            is_status: write.is_status,
+            sent: write.object,
+            last,
+            is_moving,
+            applied,
+            others,
+        })
+    }
+
+    /// The object without what the applier has dropped, and with everything else. `None` if the API server has done
+    /// just that, or if the write turns out to be no apply.
+    pub fn finish(&self, old: &Value, object: &Value, guarded: &mut Guarded) -> Option<Value> {
+        let schema = self.schema(self.version);
+        let (had, sent) = (ownable_fields(schema, old), ownable_fields(schema, self.sent));
+        let missing: Vec<_> =
+            self.applied.iter().filter(|path| self.concerns(path) && !sent.contains_key(*path)).collect();
+        let is_left_over = |path: &KeyedPath<'static>| {
+            self.concerns(path)
+                && !self.applied.contains(path)
+                && had.get(path).is_some_and(|was| sent.get(path) == Some(was))
+        };
+        if !self.is_moving && missing.is_empty() && !self.last.1.iter().any(is_left_over) {
+            return None;
+        }
+        // A parent can be made again, but the value that was applied to a field is gone.
+        let (parents, values): (Vec<_>, Vec<_>) = missing.into_iter().partition(|path| had.get(*path) == Some(&None));
+        let through = self.others.keys().copied().chain([self.last.0]).rfind(|&version| version != self.version);
+        let through = &self.converter.crd().versions[through.unwrap_or(self.version)].name;
+        let lost: BTreeSet<String> = values.into_iter().map(|path| display(path)).collect();
+        guarded.losses.extend(lost.into_iter().map(|path| Loss {
+            version: through.clone(),
+            path,
+            reason: Reason::Pruned,
+        }));
+
+        let parents: Vec<_> =
+            parents.into_iter().map(|path| Change { path: path.clone(), state: State::Present }).collect();
+        let object = with_changes(object.clone(), &parents, MissingItems::StayDeleted);
+        Some(self.without_dropped(old, self.with_the_rest_of(old, object), guarded))
+    }
+
+    fn without_dropped(&self, old: &Value, mut object: Value, guarded: &mut Guarded) -> Value {
+        let schema = self.schema(self.version);
+        let dropped = self.dropped(old, &object);
+        if dropped.is_empty() {
+            return object;
+        }
+        // Another version's managers own what they own there, and so whatever it comes from here.
+        let needs = self.needs(&object);
+        let budget = Budget::for_object(&object);
+        let staying = budget.bisect(&dropped, &mut |paths| {
+            let smaller = without(object.clone(), paths);
+            let harmless = needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths));
+            if harmless {
+                object = smaller;
+            }
+            harmless
+        });
+        if budget.is_spent() {
+            let warning = "some fields that this apply drops stay: too many are shared with managers of other versions";
+            guarded.warnings.push(warning.into());
+        } else if !staying.is_empty() {
+            guarded.warnings.extend(self.held_by_hidden_fields(&object, &staying, &budget));
+        }
+        schema.apply_defaults(&mut object);
+        object
+    }
+
+    /// Warnings for the dropped fields that stay although nobody else owns them, or anything made of them. Removing one
+    /// would change what another manager has in a field that this version hides.
+    fn held_by_hidden_fields(&self, object: &Value, staying: &[&KeyedPath<'static>], budget: &Budget) -> Vec<String> {
+        let mut bare = object.clone();
+        self.converter.replace_saved(&mut bare, Default::default());
+        let (mut needs, all) = (self.needs(&bare), self.needs(object));
+        for (version, shown) in &mut needs {
+            let real: HashSet<_> = all.iter().filter(|(it, _)| it == version).flat_map(|(_, owned)| owned).collect();
+            shown.retain(|owned| real.contains(owned));
+        }
+        let is_free = |path: &&&KeyedPath<'static>| {
+            let smaller = without(bare.clone(), [**path]);
+            needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths))
+        };
+        let warning = |path: &&KeyedPath| {
+            format!(
+                "{} stays although this apply drops it: another manager's hidden field depends on it",
+                display(path)
+            )
+        };
+        staying.iter().take_while(|_| budget.spend()).filter(is_free).map(warning).collect()
+    }
+
+    /// Undoes what happened to the fields that the applier does not set, on their way through other versions.
+    fn with_the_rest_of(&self, old: &Value, object: Value) -> Value {
+        let schema = self.schema(self.version);
+        let (parents, atomic) = (with_parents(&self.applied), ownable_fields(schema, &object));
+        let is_applied = |path: &[PathElement]| {
+            parents.contains(path)
+                || (1..path.len())
+                    .any(|end| parents.contains(&path[..end]) && atomic.get(&path[..end]).is_some_and(Option::is_some))
+        };
+        let mut changes = diff(schema, old, &object, |_| Some(Grain::Fields));
+        changes.retain(|change| self.concerns(&change.path) && !is_applied(&change.path));
+        // In one version, pruning only removes, and never metadata but the applier's. Other changes are an earlier webhook's.
+        let is_removal = |change: &Change| change.state != State::Absent && !atomic.contains_key(&change.path);
+        let saved: HashSet<_> =
+            self.converter.saved_entries(old).filter_map(|(key, value)| saved_path(key, value)).collect();
+        let is_new_metadata = |change: &Change| {
+            change.state == State::Absent && root(&change.path) == "metadata" && !saved.contains(&change.path)
+        };
+        changes.retain(|change| is_removal(change) || (self.is_moving && !is_new_metadata(change)));
+        let mut whole = with_changes(object.clone(), &changes, MissingItems::StayDeleted);
+        put_back_in_place(Some(schema), &mut whole, old, &object);
+        schema.apply_defaults(&mut whole);
+        whole
+    }
+
+    /// The paths of `object` that the applier had, and that nobody has now in this version. Children come first.
+    fn dropped(&self, old: &Value, object: &Value) -> Vec<KeyedPath<'static>> {
+        let schema = self.schema(self.version);
+        let owned: Paths = self.others.get(&self.version).into_iter().flatten().chain(&self.applied).cloned().collect();
+        let (owned, had, has) =
+            (with_struct_parents(schema, &owned), ownable_fields(schema, old), ownable_fields(schema, object));
+        let mut left = if self.last.0 == self.version { self.last.1.clone() } else { self.last_in_this_version(old) };
+        left.retain(|path| {
+            self.concerns(path)
+                && !owned.contains(path)
+                && has.get(path).is_some_and(|value| had.get(path) == Some(value))
+        });
+        let mut dropped = Vec::from_iter(with_struct_parents(schema, &left));
+        dropped.retain(|path| self.concerns(path) && !owned.contains(path));
+        dropped.sort_by_cached_key(|path| (Reverse(path.len()), display(path)));
+        dropped
+    }
+
+    /// The paths here that go or change when the applier's own fields are taken out of its last version.
+    fn last_in_this_version(&self, old: &Value) -> Paths {
+        let (version, paths) = &self.last;
+        let (there, schema) = (self.view(old.clone(), self.version, *version), self.schema(self.version));
+        let shared =
+            self.others.get(version).map(|paths| with_struct_parents(self.schema(*version), paths)).unwrap_or_default();
+        // What that version hides was never the applier's there, and goes only if its parent does.
+        let mut bare = there.clone();
+        self.converter.replace_saved(&mut bare, Default::default());
+        let bare = self.view(bare, *version, self.version);
+        let shown = ownable_fields(schema, &bare);
+        let rest = without(there, paths.iter().filter(|path| !shared.contains(*path)));
+        let rest = self.view(rest, *version, self.version);
+        let left = ownable_fields(schema, &rest);
+        let gone = ownable_fields(schema, old)
+            .into_iter()
+            .filter(|(path, value)| shown.contains_key(path) && left.get(path) != Some(value));
+        gone.map(|(path, _)| path.iter().map(PathElement::to_static).collect()).collect()
+    }
+
+    /// For each other version, the paths that its managers own and that the object has there.
+    fn needs(&self, object: &Value) -> Vec<(usize, Vec<Owned<'_>>)> {
+        let foreign = self.others.iter().filter(|(version, _)| **version != self.version);
+        let needs = foreign.map(|(&version, paths)| {
+            let view = self.view(object.clone(), self.version, version);
+            let present = ownable_fields(self.schema(version), &view);
+            let paths = paths.iter().filter(|path| self.concerns(path));
+            (version, Vec::from_iter(paths.filter_map(|path| Some((path, present.get(path)?.cloned())))))
+        });
+        needs.filter(|(_, paths)| !paths.is_empty()).collect()
+    }
+
+    /// As in a CRD with one version, owning a field inside a list item does not keep the item.
+    fn still_has(&self, object: &Value, version: usize, paths: &[Owned]) -> bool {
+        let view = self.view(object.clone(), self.version, version);
+        let present = ownable_fields(self.schema(version), &view);
+        let went_with_item = |path: &KeyedPath| {
+            (1..path.len()).any(|end| path[end - 1].field().is_none() && !present.contains_key(&path[..end]))
+        };
+        paths.iter().all(|(path, value)| present.get(*path) == Some(&value.as_ref()) || went_with_item(path))
+    }
+
+    /// An object as managers see it in another version: with defaults, which may be among the keys of a list's items.
+    fn view(&self, object: Value, from: usize, to: usize) -> Value {
+        let mut view = self.converter.convert(object, from, to);
+        self.schema(to).apply_defaults(&mut view);
+        view
+    }
+
+    /// Whether this write can change the path.
+    fn concerns(&self, path: &[PathElement]) -> bool {
+        let is_status = root(path) == "status" && self.converter.crd().versions[self.version].status_subresource;
+        in_bounds(path) && is_status == self.is_status && !is_saved_annotation(self.converter, path)
+    }
+
+    fn schema(&self, version: usize) -> &'a Schema {
+        &self.converter.crd().versions[version].schema
+    }
+}
+
+fn with_parents(paths: &Paths) -> HashSet<&[PathElement<'static>]> {
+    paths.iter().flat_map(|path| (1..=path.len()).map(|end| &path[..end])).collect()
+}
+
+/// To own a field is to own the named fields that lead to it, but not the list items or map entries.
+fn with_struct_parents(object: &Schema, paths: &Paths) -> Paths {
+    let mut all = paths.clone();
+    for path in paths {
+        let mut parent = Some(object);
+        for (end, element) in path.iter().enumerate() {
+            let is_named =
+                element.field().zip(parent).is_some_and(|(name, parent)| parent.properties.contains_key(name));
+            if is_named && !all.contains(&path[..=end]) {
+                all.insert(path[..=end].to_vec());
+            }
+            parent = parent.and_then(|parent| element.schema(parent));
+        }
+    }
+    all
+}

@@ -1,0 +1,87 @@
+//! Putting right the `managedFields` that the API server worked out from annotations which the guard has replaced.
+
+use serde_json::{Value, json};
+
+use super::Write;
+use super::managed_fields::{Entry, entries, is_saved_annotation};
+use crate::conversion::Converter;
+use crate::conversion::path::{KeyedPath, ownable_fields};
+
+/// Takes saved annotations away from any manager that claims them: that would make applying the field itself, in its own
+/// version, a conflict. Given the object before and after the write, also gives managers back the fields that the API
+/// server took for removed or changed, and that are as they were.
+pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Value; 2]>, object: &mut Value) {
+    let may_claim = write.managed_fields[0].is_some_and(|raw| raw.get().contains("f:annotations"));
+    if !may_claim && objects.is_none() {
+        return;
+    }
+    let mut now = entries(write.managed_fields[0]);
+    let mut changed = false;
+    // With no entries left, the client has reset them on purpose, unless they went with the annotations that it left out.
+    // A write to `/status` cannot reset them.
+    let has_saved = |object: &Value| converter.saved_entries(object).next().is_some();
+    let is_reset = |old: &Value| now.is_empty() && !write.is_status && (!has_saved(old) || has_saved(write.object));
+    if let Some(objects) = objects.filter(|[old, _]| !is_reset(old)) {
+        let is_writer = |entry: &Entry| entry.operation == "Apply" && Some(entry.manager.as_str()) == write.manager;
+        for before in entries(write.managed_fields[1]).iter().filter(|entry| !is_writer(entry)) {
+            changed |= give_back(converter, write.version, before, objects, &mut now).is_some();
+        }
+    }
+    for entry in &mut now {
+        changed |= disown(converter, entry);
+    }
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| changed) {
+        metadata.insert("managedFields".into(), json!(now));
+    }
+}
+
+/// `None` if the manager has lost nothing that it should have.
+fn give_back(
+    converter: &Converter,
+    from: usize,
+    before: &Entry,
+    objects: &[Value; 2],
+    now: &mut Vec<Entry>,
+) -> Option<()> {
+    let place = now.iter().position(|entry| entry.is_same_manager(before));
+    let after = place.map(|place| &now[place]);
+    if after.is_some_and(|after| after.has_the_fields_of(before) || after.api_version != before.api_version) {
+        return None;
+    }
+    let version = converter.version_index(&before.api_version).ok()?;
+    let views = objects.each_ref().map(|object| converter.convert(object.clone(), from, version));
+    let [old, new] = views.each_ref().map(|view| ownable_fields(&converter.crd().versions[version].schema, view));
+    let mut paths = after.map(Entry::paths).unwrap_or_default();
+    let count = paths.len();
+    let is_unchanged = |path: &KeyedPath| {
+        !is_saved_annotation(converter, path) && old.get(path).is_some_and(|value| new.get(path) == Some(value))
+    };
+    paths.extend(before.paths().into_iter().filter(|path| is_unchanged(path)));
+    if paths.len() == count {
+        return None;
+    }
+    now.extend(place.is_none().then(|| before.clone()));
+    let place = place.unwrap_or(now.len() - 1);
+    now[place].set_paths(&paths);
+    Some(())
+}
+
+fn disown(converter: &Converter, entry: &mut Entry) -> bool {
+    let mut fields = entry.fields();
+    let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") else { return false };
+    let Some(Value::Object(owned)) = metadata.get_mut("f:annotations") else { return false };
+    let count = owned.len();
+    owned.retain(|key, _| !key.strip_prefix("f:").is_some_and(|key| converter.is_saved_key(key)));
+    if owned.len() == count {
+        return false;
+    }
+    // An empty set would claim the whole map.
+    if owned.keys().all(|key| key == ".") {
+        metadata.remove("f:annotations");
+    }
+    if metadata.is_empty() {
+        fields.as_object_mut().map(|fields| fields.remove("f:metadata"));
+    }
+    entry.set_fields(&fields);
+    true
+}

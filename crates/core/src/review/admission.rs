@@ -1,0 +1,238 @@
+//! The AdmissionReview protocol.
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+
+use super::response::{Response, denial, failed, malformed, status};
+pub use super::response::{Reviewed, Verdict};
+pub use super::scale::ObjectReader;
+use super::wire::{self, NotAReview, Object};
+use super::{patch, reading, scale};
+use crate::admission::{Mutation, Report, Request, UserInfo, mutate, validate};
+use crate::json::Text;
+use crate::message::{clip, panic_message, with_sources};
+use crate::schema::FaultKind;
+use crate::{Hook, Role, Subresource, Webhook};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a, R> {
+    #[serde(borrow, default)]
+    api_version: Text<'a>,
+    #[serde(borrow, default)]
+    kind: Text<'a>,
+    request: Option<R>,
+}
+
+#[derive(Deserialize)]
+struct Addressed<'a> {
+    #[serde(borrow)]
+    uid: Text<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Call<'a> {
+    #[serde(borrow)]
+    uid: Text<'a>,
+    #[serde(borrow)]
+    operation: Text<'a>,
+    #[serde(borrow)]
+    request_kind: Option<Versioned<'a>>,
+    #[serde(borrow)]
+    request_resource: Option<Versioned<'a>>,
+    #[serde(borrow)]
+    resource: Option<Versioned<'a>>,
+    #[serde(borrow)]
+    sub_resource: Option<Text<'a>>,
+    user_info: Option<UserInfo>,
+    dry_run: Option<bool>,
+    #[serde(borrow)]
+    options: Option<Options<'a>>,
+    #[serde(borrow)]
+    object: Option<Object<'a>>,
+    #[serde(borrow)]
+    old_object: Option<Object<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options<'a> {
+    #[serde(borrow)]
+    field_manager: Option<Text<'a>>,
+}
+
+/// A kind or a resource.
+#[derive(Deserialize)]
+struct Versioned<'a> {
+    #[serde(borrow)]
+    version: Text<'a>,
+}
+
+/// Answers an AdmissionReview that was sent to one of the webhook's hooks.
+///
+/// A write to `/scale` cannot be judged without its object, and passes with a warning: see [`review_with`].
+pub async fn review(webhook: &Webhook, hook: &Hook, body: &[u8]) -> Result<Reviewed, NotAReview> {
+    review_with(webhook, hook, body, None).await
+}
+
+/// As [`review`], with a way to read the object that a write to `/scale` belongs to.
+pub async fn review_with<'a>(
+    webhook: &Webhook,
+    hook: &Hook,
+    body: &'a [u8],
+    reader: Option<&dyn ObjectReader>,
+) -> Result<Reviewed, NotAReview> {
+    let refuse = |problem| NotAReview { expected: "an AdmissionReview of admission.k8s.io/v1", problem };
+    let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
+    let read = |mut call: Call<'a>| {
+        let is_plain_write = call.operation.0 != "DELETE" && call.subresource().is_none();
+        let objects = [call.object.as_mut(), call.old_object.as_mut()];
+        reading::parse_what_is_read(webhook, hook, is_plain_write, objects)
+            .map(|()| call)
+            .map_err(|error| error.to_string())
+    };
+    let (api_version, call) = match open(text).and_then(|(api_version, call)| Ok((api_version, read(call)?))) {
+        Ok(opened) => opened,
+        Err(problem) => {
+            let (api_version, Addressed { uid }) = open(text).map_err(refuse)?;
+            return Ok(
+                malformed(format!("the review's request cannot be read: {problem}")).reply(&api_version.0, &uid.0)
+            );
+        }
+    };
+    let response =
+        AssertUnwindSafe(respond(webhook, hook, &call, reader)).catch_unwind().await.unwrap_or_else(|panic| {
+            let message = format!("the webhook panicked: {}", clip(panic_message(&*panic), 500));
+            Response::denied(Verdict::Panicked, status(500, "InternalError", message))
+        });
+    Ok(response.reply(&api_version.0, &call.uid.0))
+}
+
+fn open<'a, R: Deserialize<'a>>(text: &'a str) -> Result<(Text<'a>, R), String> {
+    let review: Review<R> = serde_json::from_str(text).map_err(|error| clip(&error.to_string(), 300).into_owned())?;
+    wire::expect_envelope(&review.api_version, &review.kind, ["admission.k8s.io/v1", "AdmissionReview"])?;
+    Ok((review.api_version, review.request.ok_or("it has no request")?))
+}
+
+impl Call<'_> {
+    fn manager(&self) -> Option<&str> {
+        Some(&self.options.as_ref()?.field_manager.as_ref()?.0)
+    }
+
+    fn subresource(&self) -> Option<&str> {
+        self.sub_resource.as_ref().map(|name| &*name.0).filter(|name| !name.is_empty())
+    }
+}
+
+async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option<&dyn ObjectReader>) -> Response {
+    if let Some(name) = call.subresource() {
+        return match hook.subresources.iter().find(|subresource| subresource.name == name) {
+            Some(subresource) => respond_on_subresource(webhook, hook, subresource, call, reader).await,
+            None => Response::default(),
+        };
+    }
+    let (object, old) = match (call.operation.0.as_ref(), &call.object, &call.old_object) {
+        ("CREATE", Some(object), _) | ("DELETE", _, Some(object)) => (object, None),
+        ("UPDATE", Some(object), Some(old)) => (object, Some(old)),
+        ("CREATE" | "UPDATE" | "DELETE", ..) => return malformed("the request lacks its object or oldObject".into()),
+        (other, ..) => return malformed(format!("{:?} is not CREATE, UPDATE or DELETE", clip(other, 50))),
+    };
+    let converter = webhook.converter();
+    let version = match converter.version_of(&object.value) {
+        Ok(version) if webhook.crd().versions[version].name == hook.version => version,
+        Ok(_) => return malformed(format!("{} takes objects of version {} only", hook.path, hook.version)),
+        Err(error) => return malformed(clip(&error.to_string(), 500).into()),
+    };
+    let requested = call.request_kind.as_ref().and_then(|kind| converter.version_index(&kind.version.0).ok());
+    let nobody = UserInfo::default();
+    let request = Request {
+        object: &object.value,
+        old: old.map(|old| &old.value),
+        deleting: call.operation.0 == "DELETE",
+        subresource: None,
+        version,
+        requested: requested.unwrap_or(version),
+        user: call.user_info.as_ref().unwrap_or(&nobody),
+        dry_run: call.dry_run.unwrap_or(false),
+        manager: call.manager(),
+        managed_fields: [Some(object), old].map(|object| object?.raw("managedFields")),
+    };
+    answer(webhook, hook, &request).await
+}
+
+async fn answer(webhook: &Webhook, hook: &Hook, request: &Request<'_>) -> Response {
+    if hook.role == Role::Validate {
+        return judge(webhook, request).await;
+    }
+    let Mutation { object, warnings, faults, loss } = mutate(webhook.admission(), request);
+    let patch = object.and_then(|mutated| patch::between(request.object, request.managed_fields[0], &mutated));
+    let denial = faults.first().map(|first| (Verdict::Denied(first.kind), denial(webhook.crd(), request, &faults)));
+    Response { denial, patch, warnings, loss }
+}
+
+/// Judges a write to a subresource as an update of the whole object.
+async fn respond_on_subresource(
+    webhook: &Webhook,
+    hook: &Hook,
+    subresource: &Subresource,
+    call: &Call<'_>,
+    reader: Option<&dyn ObjectReader>,
+) -> Response {
+    let (crd, converter) = (webhook.crd(), webhook.converter());
+    // If the client used a version that this release does not know, `resource` is an equivalent one.
+    let named = [&call.request_resource, &call.resource].into_iter().flatten().map(|resource| &resource.version.0);
+    let requested = named.filter_map(|name| converter.version_index(name).ok()).next();
+    let (Some(sent), Some(old), Some(requested), Ok(version)) =
+        (&call.object, &call.old_object, requested, converter.version_index(&hook.version))
+    else {
+        return malformed("the request lacks its object, its oldObject or a resource of a known version".into());
+    };
+    let (parent, parent_managed_fields);
+    let (objects, managed_fields) = if subresource.name == "scale" {
+        let Some(reader) = reader else {
+            let warning = "this write was not validated, since the webhook has no client to read the object with";
+            return Response { warnings: vec![warning.into()], ..Response::default() };
+        };
+        let mut before = match scale::read_object(reader, crd, &crd.versions[requested], &old.value).await {
+            Ok(Some(object)) => object,
+            Ok(None) => return Response::default(),
+            Err(error) => return failed(&format!("cannot read the object that is scaled: {}", with_sources(&*error))),
+        };
+        let entries = before.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+        parent_managed_fields = entries.and_then(|entries| to_raw_value(&entries).ok());
+        parent = [scale::scaled(before.clone(), &crd.versions[requested], &sent.value), before];
+        (parent.each_ref(), [parent_managed_fields.as_deref(); 2])
+    } else {
+        ([&sent.value, &old.value], [sent, old].map(|object| object.raw("managedFields")))
+    };
+    let [object, old] = match converter.version_of(objects[0]) {
+        Ok(from) => objects.map(|object| webhook.admission().convert(object, from, version)),
+        Err(error) => return malformed(clip(&error.to_string(), 500).into()),
+    };
+    let request = Request {
+        object: &object,
+        old: Some(&old),
+        deleting: false,
+        subresource: Some(subresource.name),
+        version,
+        requested,
+        user: &call.user_info.clone().unwrap_or_default(),
+        dry_run: call.dry_run.unwrap_or(false),
+        manager: call.manager(),
+        managed_fields,
+    };
+    answer(webhook, hook, &request).await
+}
+
+async fn judge(webhook: &Webhook, request: &Request<'_>) -> Response {
+    let Report { faults, warnings } = validate(webhook.admission(), request).await;
+    if let Some(failure) = faults.iter().find(|fault| fault.kind == FaultKind::Internal) {
+        return Response { warnings, ..failed(&failure.detail) };
+    }
+    let denial = faults.first().map(|first| (Verdict::Denied(first.kind), denial(webhook.crd(), request, &faults)));
+    Response { denial, warnings, ..Response::default() }
+}

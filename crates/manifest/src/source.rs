@@ -1,0 +1,81 @@
+//! A file's text, and finding lines and columns in it.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+/// Characters are counted ahead at this interval, so that a column is cheap even in a file of one line.
+const STRIDE: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Utf8,
+    Utf8WithMark,
+    Utf16Little,
+    Utf16Big,
+}
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub name: String,
+    /// Without the byte order mark.
+    pub text: String,
+    pub encoding: Encoding,
+    index: OnceLock<Index>,
+}
+
+#[derive(Debug)]
+struct Index {
+    line_starts: Vec<usize>,
+    characters_before_stride: Vec<usize>,
+}
+
+impl Encoding {
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let units = || "\u{FEFF}".encode_utf16().chain(text.encode_utf16());
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Utf8WithMark => format!("\u{FEFF}{text}").into(),
+            Self::Utf16Little => units().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Big => units().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
+}
+
+impl Source {
+    pub fn new(name: String, text: String, encoding: Encoding) -> Self {
+        Self { name, text, encoding, index: OnceLock::new() }
+    }
+
+    /// The line and the column of an offset, both from 1, and the extent of that line without its line end.
+    pub fn locate(&self, offset: usize) -> (usize, usize, Range<usize>) {
+        let index = self.index.get_or_init(|| Index::new(self.text.as_bytes()));
+        let line = index.line_starts.partition_point(|&start| start <= offset);
+        let start = index.line_starts[line - 1];
+        let next = index.line_starts.get(line).copied().unwrap_or(self.text.len());
+        let end = start + self.text[start..next].trim_end_matches(['\r', '\n']).len();
+        let characters_before = |offset: usize| {
+            let stride = offset / STRIDE;
+            index.characters_before_stride[stride] + characters(&self.text.as_bytes()[stride * STRIDE..offset])
+        };
+        (line, characters_before(offset) - characters_before(start) + 1, start..end)
+    }
+}
+
+impl Index {
+    fn new(bytes: &[u8]) -> Self {
+        let ends_line = |at: usize| bytes[at] == b'\n' || (bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'));
+        let mut line_starts = vec![0];
+        line_starts.extend((0..bytes.len()).filter(|&at| ends_line(at)).map(|at| at + 1));
+        let mut characters_before_stride = vec![0];
+        let mut total = 0;
+        for stride in bytes.chunks(STRIDE) {
+            total += characters(stride);
+            characters_before_stride.push(total);
+        }
+        Self { line_starts, characters_before_stride }
+    }
+}
+
+fn characters(utf8: &[u8]) -> usize {
+    utf8.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
+}

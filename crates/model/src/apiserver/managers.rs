@@ -1,0 +1,207 @@
+//! The field manager: who owns what after an update or an apply, and what an apply prunes.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crdhook_core::Crd;
+use crdhook_core::schema::{Schema, Version};
+use serde_json::{Value, json};
+
+use super::fields::{self, FieldSet, Path, field_set, with_named_parents};
+use super::merge::merge;
+use crate::scenario::{BAD_MANIFEST, Rejection};
+
+/// One entry of `managedFields`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Manager {
+    pub name: String,
+    pub applies: bool,
+    pub subresource: String,
+    pub api_version: String,
+    pub owns: FieldSet,
+}
+
+impl Manager {
+    pub fn all_of(object: &Value) -> Vec<Self> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let manager = |entry: &Value| Self {
+            name: text(&entry["manager"]),
+            applies: entry["operation"] == "Apply",
+            subresource: text(&entry["subresource"]),
+            api_version: text(&entry["apiVersion"]),
+            owns: fields::decode(&entry["fieldsV1"]),
+        };
+        object["metadata"]["managedFields"].as_array().into_iter().flatten().map(manager).collect()
+    }
+
+    /// An applier is the same in whichever version it applies.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.name, self.applies, &self.subresource) == (&other.name, other.applies, &other.subresource)
+            && (self.applies || self.api_version == other.api_version)
+    }
+
+    pub fn owns_replicas(&self, crd: &Crd) -> bool {
+        replicas_path(crd.version(&self.api_version)).is_some_and(|path| self.owns.contains(&path))
+    }
+
+    fn entry(&self) -> Value {
+        let operation = if self.applies { "Apply" } else { "Update" };
+        let mut entry = json!({"manager": self.name, "operation": operation, "apiVersion": self.api_version});
+        (entry["fieldsType"], entry["fieldsV1"]) = ("FieldsV1".into(), fields::encode(&self.owns));
+        if !self.subresource.is_empty() {
+            entry["subresource"] = self.subresource.as_str().into();
+        }
+        entry
+    }
+}
+
+pub(crate) struct FieldManager<'a> {
+    /// By apiVersion.
+    pub schemas: &'a BTreeMap<String, Schema>,
+    pub convert: &'a dyn Fn(&Value, &str) -> Result<Value, Rejection>,
+    /// The top-level field that this request cannot change, as a path element.
+    pub reset: Option<&'a str>,
+}
+
+impl FieldManager<'_> {
+    /// `object` with the `managedFields` that follow from `writer` putting it in the place of `live`.
+    pub fn update(&self, live: &Value, mut object: Value, mut writer: Manager) -> Result<Value, Rejection> {
+        let mut managers = Manager::all_of(live);
+        object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+        writer.owns = self.take_over(live, &object, &writer, &mut managers, true)?;
+        match managers.iter_mut().find(|manager| manager.is(&writer)) {
+            Some(earlier) => earlier.owns.append(&mut writer.owns),
+            None => managers.push(writer),
+        }
+        Ok(with_managers(object, managers))
+    }
+
+    pub fn apply(&self, live: &Value, applied: &Value, mut applier: Manager, force: bool) -> Result<Value, Rejection> {
+        let schema = &self.schemas[&applier.api_version];
+        let mut named = FieldSet::new();
+        let mut unnameable = None;
+        fields::walk(Some(schema), applied, &mut Path::new(), &mut |path, item, _| {
+            if item.element == "k:{}" || !named.insert(path.clone()) {
+                unnameable.get_or_insert_with(|| fields::show(path));
+            }
+        });
+        if let Some(path) = unnameable {
+            return Err(Rejection::new(500, format!("{BAD_MANIFEST}: {path} has no keys, or those of another item")));
+        }
+        let mut others = Manager::all_of(live);
+        let last = others.iter().position(|manager| manager.is(&applier)).map(|place| others.remove(place));
+        applier.owns = field_set(schema, applied);
+        applier.owns.retain(|path| Some(path[0].as_str()) != self.reset);
+
+        let mut object = merge(Some(schema), live, applied);
+        if let Some(last) = last {
+            let pruned = self.prune(&object, &last, others.iter().chain([&applier]))?;
+            object = (self.convert)(&pruned, &applier.api_version)?;
+        }
+        self.take_over(live, &object, &applier, &mut others, force)?;
+        others.push(applier);
+        Ok(with_managers(object, others))
+    }
+
+    /// Removes from `merged` what `last` owned and no manager owns now. The result is in the version of `last`.
+    pub fn prune<'m>(
+        &self,
+        merged: &Value,
+        last: &Manager,
+        managers: impl Iterator<Item = &'m Manager>,
+    ) -> Result<Value, Rejection> {
+        let mut owned: BTreeMap<(bool, &str), FieldSet> = BTreeMap::new();
+        for Manager { api_version, owns, .. } in managers {
+            owned.entry((*api_version != last.api_version, api_version)).or_default().extend(owns.iter().cloned());
+        }
+        let all_paths = |schema: &Schema, object: &Value| with_named_parents(schema, &field_set(schema, object));
+        let schema = &self.schemas[&last.api_version];
+        let (original, had) = ((self.convert)(merged, &last.api_version)?, with_named_parents(schema, &last.owns));
+
+        let (mut merged, mut pruned) = (original.clone(), fields::remove(schema, &original, &had));
+        for ((_, api_version), owned) in owned {
+            let schema = &self.schemas[api_version];
+            merged = (self.convert)(&merged, api_version)?;
+            let kept = &all_paths(schema, &(self.convert)(&pruned, api_version)?) | &with_named_parents(schema, &owned);
+            pruned = fields::remove(schema, &merged, &(&all_paths(schema, &merged) - &kept));
+        }
+        let kept = all_paths(schema, &(self.convert)(&pruned, &last.api_version)?);
+        Ok(fields::remove(schema, &original, &(&(&all_paths(schema, &original) - &kept) & &had)))
+    }
+
+    /// Takes from the managers what the write changes or removes, and returns what it adds or changes.
+    fn take_over(
+        &self,
+        live: &Value,
+        object: &Value,
+        writer: &Manager,
+        managers: &mut [Manager],
+        force: bool,
+    ) -> Result<FieldSet, Rejection> {
+        let mut by_version: HashMap<String, [FieldSet; 2]> = HashMap::new();
+        for api_version in managers.iter().map(|manager| &manager.api_version).chain([&writer.api_version]) {
+            if !by_version.contains_key(api_version) {
+                let (old, new) = ((self.convert)(live, api_version)?, (self.convert)(object, api_version)?);
+                let mut changes = compare(&self.schemas[api_version], &old, &new);
+                if *api_version == writer.api_version {
+                    changes.iter_mut().for_each(|set| set.retain(|path| Some(path[0].as_str()) != self.reset));
+                }
+                by_version.insert(api_version.clone(), changes);
+            }
+        }
+        for manager in managers {
+            let [written, removed] = &by_version[&manager.api_version];
+            if let Some(path) = manager.owns.intersection(written).next().filter(|_| !force) {
+                return Err(Rejection::new(409, format!("conflict with {:?}: {}", manager.name, fields::show(path))));
+            }
+            manager.owns.retain(|path| !written.contains(path) && !removed.contains(path));
+        }
+        Ok(by_version.remove(&writer.api_version).map(|[written, _]| written).unwrap_or_default())
+    }
+}
+
+/// The paths that are added or changed, and those that are removed.
+fn compare(schema: &Schema, old: &Value, new: &Value) -> [FieldSet; 2] {
+    let (old, new) = (fields::values(schema, old), fields::values(schema, new));
+    // A parent that apply has emptied is `null`, and still no value of its own.
+    let is_emptied = |a: &Option<&Value>, b: &Option<&Value>| a.is_none() && *b == Some(&Value::Null);
+    let is_written = |(path, value): &(&Path, &Option<&Value>)| {
+        old.get(*path).is_none_or(|was| was != *value && !is_emptied(was, value))
+    };
+    let written = new.iter().filter(is_written).map(|(path, _)| path.clone());
+    [written.collect(), old.keys().filter(|path| !new.contains_key(*path)).cloned().collect()]
+}
+
+fn replicas_path(version: Option<&Version>) -> Option<Path> {
+    Some(version?.replicas_path.as_ref()?.to_string().split('.').map(|name| format!("f:{name}")).collect())
+}
+
+/// An updater is known by its version too, which a Scale does not keep. So one that still owns the replicas after a write
+/// to `/scale` has them in a new entry, in the version of that write.
+pub(super) fn after_scale(crd: &Crd, version: &Version, object: Value) -> Value {
+    let (mut managers, mut moved) = (Manager::all_of(&object), Vec::new());
+    for updater in managers.iter_mut().filter(|manager| !manager.applies) {
+        if replicas_path(crd.version(&updater.api_version)).is_some_and(|path| updater.owns.remove(&path)) {
+            let owns = replicas_path(Some(version)).into_iter().collect();
+            moved.push(Manager { api_version: version.api_version.clone(), owns, ..updater.clone() });
+        }
+    }
+    managers.append(&mut moved);
+    with_managers(object, managers)
+}
+
+fn with_managers(mut object: Value, mut managers: Vec<Manager>) -> Value {
+    let is_ownable = |path: &Path| match &path[..] {
+        [root, rest @ ..] if root == "f:metadata" => {
+            rest.first().is_some_and(|field| ["f:labels", "f:annotations", "f:finalizers"].contains(&field.as_str()))
+        }
+        _ => !["f:apiVersion", "f:kind"].contains(&path[0].as_str()),
+    };
+    managers.iter_mut().for_each(|manager| manager.owns.retain(is_ownable));
+    managers.retain(|manager| !manager.owns.is_empty());
+    managers.sort();
+    object["metadata"]["managedFields"] = managers.iter().map(Manager::entry).collect();
+    if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| managers.is_empty()) {
+        metadata.remove("managedFields");
+    }
+    object
+}

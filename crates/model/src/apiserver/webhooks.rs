@@ -1,0 +1,108 @@
+//! Calling webhooks as the API server does: with reviews, and nothing else.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use crdhook_core::message::clip;
+use crdhook_core::{Hook, Webhook, json, review};
+use serde_json::{Value, json};
+
+use crate::scenario::Rejection;
+
+/// Answers ConversionReviews: a [`Webhook`] in this process, or anybody's over the network.
+pub trait ConversionWebhook {
+    /// The body of the reply to a review, or why there is none.
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String>;
+}
+
+impl ConversionWebhook for Webhook {
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String> {
+        let reviewed = review::conversion::review(std::slice::from_ref(self), body, |_| {});
+        reviewed.map(|reviewed| reviewed.body).map_err(|error| error.to_string())
+    }
+}
+
+/// Converts one object, and checks the reply as the API server does.
+pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_version: &str) -> Result<Value, Rejection> {
+    const ANNOTATION_LIMIT: usize = 256 * 1024;
+    let failure = |problem: &str| {
+        let (from, problem) = (object["apiVersion"].as_str().unwrap_or_default(), clip(problem, 500));
+        Rejection::new(500, format!("conversion from {from} to {api_version} failed: {problem}"))
+    };
+    let (desired, text) = (Value::from(api_version), serde_json::to_string(object).unwrap_or_default());
+    let body = format!(
+        r#"{{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{{"uid":"1","desiredAPIVersion":{desired},"objects":[{text}]}},"response":{{"uid":"","convertedObjects":null,"result":{{"metadata":{{}}}}}}}}"#
+    );
+    let reply = webhook.review(body.as_bytes()).map_err(|problem| failure(&problem))?;
+    let mut reply = json::parse(&String::from_utf8_lossy(&reply))
+        .map_err(|error| failure(&format!("the reply is not JSON: {error}")))?;
+    let response = &reply["response"];
+    let converted = &response["convertedObjects"][0];
+    let metadata = |object: &Value| {
+        ["name", "namespace", "uid"].map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned())
+    };
+    let annotations = converted["metadata"]["annotations"].as_object().into_iter().flatten();
+    let bytes: usize = annotations.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
+    let checks = [
+        (
+            reply["kind"] == "ConversionReview" && response.is_object(),
+            "the reply is no ConversionReview with a response",
+        ),
+        (response["uid"] == "1", "the reply has another uid than the request"),
+        (
+            response["result"]["status"] == "Success",
+            response["result"]["message"].as_str().unwrap_or("the result is not Success"),
+        ),
+        (
+            response["convertedObjects"].as_array().is_some_and(|all| all.len() == 1),
+            "the reply does not hold one object",
+        ),
+        (
+            converted["apiVersion"] == desired && converted["kind"] == object["kind"],
+            "the reply has the wrong apiVersion or kind",
+        ),
+        (converted["metadata"].is_object(), "the converted object has no metadata"),
+        (metadata(converted) == metadata(object), "the name, namespace or uid has changed"),
+        (bytes <= ANNOTATION_LIMIT, "the annotations exceed 256 KiB"),
+    ];
+    if let Some((_, problem)) = checks.iter().find(|(holds, _)| !holds) {
+        return Err(failure(problem));
+    }
+    let mut converted = reply["response"]["convertedObjects"][0].take();
+    let mut metadata = object["metadata"].as_object().cloned().unwrap_or_default();
+    for name in ["labels", "annotations"] {
+        metadata.remove(name);
+        metadata.extend(
+            converted["metadata"].get(name).filter(|map| map.is_object()).map(|map| (name.into(), map.clone())),
+        );
+    }
+    converted["metadata"] = metadata.into();
+    Ok(converted)
+}
+
+/// Sends an AdmissionReview's `request` to a hook. Returns the patched object, if there is a patch.
+pub(super) fn admit(
+    webhook: &Webhook,
+    hook: &Hook,
+    request: Value,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Value>, Rejection> {
+    let failure = |error: &dyn std::fmt::Display| Rejection::new(500, format!("failed calling {}: {error}", hook.name));
+    let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let body = serde_json::to_vec(&review).unwrap_or_default();
+    let reviewed =
+        futures_executor::block_on(review::admission::review(webhook, hook, &body)).map_err(|error| failure(&error))?;
+    let reply: Value = serde_json::from_slice(&reviewed.body).map_err(|error| failure(&error))?;
+    let response = &reply["response"];
+    warnings.extend(response["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from));
+    if response["allowed"] != true {
+        let (code, message) = (response["status"]["code"].as_u64(), response["status"]["message"].as_str());
+        let message = format!("admission webhook {:?} denied the request: {}", hook.name, message.unwrap_or_default());
+        return Err(Rejection::new(code.unwrap_or(400) as u16, message));
+    }
+    let Some(patch) = response["patch"].as_str() else { return Ok(None) };
+    let patch = BASE64.decode(patch).map_err(|error| failure(&error))?;
+    let patch: json_patch::Patch = serde_json::from_slice(&patch).map_err(|error| failure(&error))?;
+    let mut object = review["request"]["object"].take();
+    json_patch::patch(&mut object, &patch).map_err(|error| failure(&error))?;
+    Ok(Some(object))
+}

@@ -1,0 +1,149 @@
+//! Which CRD, and which of its versions, an object belongs to.
+
+use std::sync::OnceLock;
+
+use crdhook_core::Webhook;
+use crdhook_core::schema::{Crd, Fault, nearest, shown};
+use serde_json::Value;
+
+use super::{CheckFinding, Severity, Target, built_in};
+
+/// The CRDs that objects can be checked against, each with its webhooks.
+pub struct Catalogue(Vec<Known>);
+
+enum Known {
+    Served(Webhook),
+    /// A CRD with no webhooks of ours. It is compiled when the first of its objects turns up.
+    Plain(Box<Crd>, OnceLock<Result<Webhook, String>>),
+}
+
+pub enum Lookup<'a> {
+    Found(Target<'a>),
+    /// One of Kubernetes' own kinds, whose rules we do not have.
+    BuiltIn,
+    /// A program's configuration, which goes to no cluster.
+    Configuration,
+    NoCrd(CheckFinding),
+    /// As `NoCrd`, but it is one slip away from a known kind.
+    Misspelt(CheckFinding),
+    /// No cluster with these CRDs would take the object.
+    Refused(CheckFinding),
+}
+
+impl Catalogue {
+    pub fn new(webhooks: &[Webhook]) -> Self {
+        Self(webhooks.iter().cloned().map(Known::Served).collect())
+    }
+
+    /// Adds the CRD in a manifest, as [`Self::add_crd`] does.
+    pub fn add(&mut self, manifest: &Value) -> Result<(), CheckFinding> {
+        let crd = Crd::new(manifest);
+        self.add_crd(
+            crd.map_err(|error| CheckFinding::new(Severity::Error, "UnusableCRD", error.path, error.problem))?,
+        );
+        Ok(())
+    }
+
+    /// Adds a CRD that has no webhooks of ours, unless one of that name is known.
+    pub fn add_crd(&mut self, crd: Crd) {
+        if self.crds().all(|known| known.name != crd.name) {
+            self.0.push(Known::Plain(crd.into(), OnceLock::new()));
+        }
+    }
+
+    pub fn find(&self, object: &Value) -> Lookup<'_> {
+        let (api_version, kind) = match (type_field(object, "apiVersion"), type_field(object, "kind")) {
+            (Ok(api_version), Ok(kind)) => (api_version, kind),
+            (Err(finding), _) | (_, Err(finding)) => return Lookup::Refused(finding),
+        };
+        if let Some(known) = self.0.iter().find(|known| known.crd().defines(object)) {
+            return known.webhook().map_or_else(Lookup::Refused, |webhook| served(webhook, api_version));
+        }
+        if built_in::is_built_in(api_version, kind) {
+            Lookup::BuiltIn
+        } else if built_in::is_configuration(api_version, kind)
+            || object["metadata"]["annotations"]["config.kubernetes.io/local-config"] == "true"
+        {
+            Lookup::Configuration
+        } else if built_in::is_reserved(api_version) && self.crds().all(|crd| crd.kind != kind) {
+            Lookup::Refused(built_in::no_such_kind(api_version, kind))
+        } else {
+            self.without_crd(api_version, kind)
+        }
+    }
+
+    fn without_crd(&self, api_version: &str, kind: &str) -> Lookup<'_> {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let namesakes = self.crds().filter(|crd| crd.kind == kind);
+        let namesake = namesakes.min_by_key(|crd| !built_in::is_slip(group, &crd.group));
+        let sibling = nearest(kind, self.crds().filter(|crd| crd.group == group).map(|crd| crd.kind.as_str()));
+        let (field, meant, is_slip) = match (built_in::misspelt(api_version, kind), namesake, sibling) {
+            (Some(home), ..) => ("apiVersion", Some(home), true),
+            (_, Some(crd), _) => {
+                let is_slip = built_in::is_reserved(api_version) || built_in::is_slip(group, &crd.group);
+                ("apiVersion", Some(crd.storage_version().api_version.as_str()), is_slip)
+            }
+            (.., near) => ("kind", near, near.is_some_and(|near| built_in::is_slip(kind, near))),
+        };
+        let help = match meant {
+            Some(meant) if is_slip => format!("did you mean `{meant}`? If not, supply its CRD"),
+            Some(meant) => format!("did you mean `{meant}`? If not, supply its CRD, or pass --ignore-missing-crds"),
+            None => "supply its CRD, or pass --ignore-missing-crds".into(),
+        };
+        let message = format!("no CRD defines the kind {} in {}", shown(&kind.into()), shown(&api_version.into()));
+        let finding = CheckFinding::new(Severity::Error, "NoCRD", field, message).with_help(help);
+        if is_slip { Lookup::Misspelt(finding) } else { Lookup::NoCrd(finding) }
+    }
+
+    fn crds(&self) -> impl Iterator<Item = &Crd> {
+        self.0.iter().map(Known::crd)
+    }
+}
+
+impl Known {
+    fn crd(&self) -> &Crd {
+        match self {
+            Self::Served(webhook) => webhook.crd(),
+            Self::Plain(crd, _) => crd,
+        }
+    }
+
+    fn webhook(&self) -> Result<&Webhook, CheckFinding> {
+        match self {
+            Self::Served(webhook) => Ok(webhook),
+            Self::Plain(crd, compiled) => compiled
+                .get_or_init(|| Webhook::builder(Crd::clone(crd)).build().map_err(|error| error.to_string()))
+                .as_ref()
+                .map_err(|reason| CheckFinding::new(Severity::Error, "UnusableCRD", "kind", reason)),
+        }
+    }
+}
+
+fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, CheckFinding> {
+    let Some(fields) = object.as_object() else {
+        return Err(Fault::invalid("", "a Kubernetes object is a map with an apiVersion and a kind").into());
+    };
+    match &object[name] {
+        Value::String(text) if !text.is_empty() => Ok(text),
+        Value::Null => {
+            let misspelt = nearest(name, fields.keys().map(String::as_str).filter(|key| *key != name));
+            let help = misspelt.map(|misspelt| format!("is `{misspelt}` a misspelling of it?"));
+            Err(CheckFinding::from(Fault::required(name, "every Kubernetes object has one")).with_help(help))
+        }
+        other => Err(Fault::invalid(name, format!("{}: must be text that is not empty", shown(other))).into()),
+    }
+}
+
+fn served<'a>(webhook: &'a Webhook, api_version: &str) -> Lookup<'a> {
+    let crd = webhook.crd();
+    let problem = match crd.version(api_version) {
+        Some(version) if version.served => return Lookup::Found(Target::new(webhook, version)),
+        Some(_) => "does not serve",
+        None => "has no",
+    };
+    let name = api_version.split_once('/').map_or("", |(_, name)| name);
+    let names: Vec<&str> = crd.versions.iter().filter(|version| version.served).map(|version| &*version.name).collect();
+    let message = format!("the CRD {} {problem} version {}", crd.name, shown(&name.into()));
+    let help = if names.is_empty() { "it serves no version".into() } else { format!("it serves {}", names.join(", ")) };
+    Lookup::Refused(CheckFinding::new(Severity::Error, "VersionNotServed", "apiVersion", message).with_help(help))
+}

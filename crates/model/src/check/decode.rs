@@ -1,0 +1,68 @@
+//! What the API server does as it reads a request: it finds unknown fields, prunes, and applies schema defaults.
+
+use std::collections::VecDeque;
+
+use crdhook_core::schema::{FieldPath, Schema, Segment, Version};
+use serde_json::Value;
+
+use super::finding::did_you_mean;
+use super::metadata::{self, Decoded};
+use super::{CheckFinding, Severity};
+
+pub(super) fn decode(version: &Version, object: &mut Value) -> Decoded {
+    let mut decoded = Decoded { unknown: version.prune(object), malformed: Vec::new() };
+    for path in [FieldPath::root()].into_iter().chain(metadata::embedded_resources(&version.schema, object)) {
+        if let Some(found) = find_mut(object, &path).and_then(|resource| resource.get_mut("metadata")) {
+            metadata::coerce(found, &path.field("metadata"), &mut decoded);
+        }
+    }
+    version.schema.apply_defaults(object);
+    decoded
+}
+
+fn find_mut<'a>(object: &'a mut Value, path: &FieldPath) -> Option<&'a mut Value> {
+    path.segments().iter().try_fold(object, |value, segment| match segment {
+        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
+        Segment::Index(index) => value.get_mut(index),
+    })
+}
+
+/// The schema of the value at a path, with Kubernetes' own for metadata.
+pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {
+    path.iter().enumerate().try_fold(root, |schema, (depth, segment)| match segment {
+        Segment::Field(name) if name == "metadata" && (depth == 0 || schema.embedded_resource) => {
+            Some(&*metadata::SCHEMA)
+        }
+        Segment::Field(name) | Segment::Key(name) => schema.child(name),
+        Segment::Index(_) => schema.items.as_deref(),
+    })
+}
+
+/// Reports an unknown field, with the name or the place that was probably meant.
+pub(super) fn unknown_field(root: &Schema, path: FieldPath, severity: Severity) -> CheckFinding {
+    let help = match path.segments() {
+        [parent @ .., Segment::Field(name)] => {
+            let siblings = schema_at(root, parent).into_iter().flat_map(|schema| schema.properties.keys());
+            let standard = ["apiVersion", "kind", "metadata"].into_iter().filter(|_| parent.is_empty());
+            did_you_mean(name, siblings.map(String::as_str).chain(standard)).or_else(|| other_place(root, parent, name))
+        }
+        _ => None,
+    };
+    CheckFinding::new(severity, "UnknownField", path, "unknown field").with_help(help)
+}
+
+/// The nearest place that has a field of this very name, for when the indentation is off.
+fn other_place(root: &Schema, parent: &[Segment], name: &str) -> Option<String> {
+    (parent.len().saturating_sub(2)..=parent.len()).rev().find_map(|depth| {
+        let start: FieldPath = parent[..depth].iter().cloned().collect();
+        let mut queue = VecDeque::from([(start, schema_at(root, &parent[..depth])?, 0)]);
+        while let Some((path, schema, level)) = queue.pop_front() {
+            if schema.properties.contains_key(name) {
+                return Some(format!("did you mean `{}`?", path.field(name)));
+            }
+            let children = schema.properties.iter().filter(|(child, _)| level < 2 && *child != "status");
+            queue.extend(children.map(|(child, schema)| (path.field(child), schema, level + 1)));
+        }
+        metadata::SCHEMA.properties.get(name).filter(|_| depth == 0).map(|_| format!("did you mean `metadata.{name}`?"))
+    })
+}

@@ -1,0 +1,16 @@
+//! What the API server and our webhooks would say to a manifest, worked out with no cluster.
+
+mod built_in;
+mod catalogue;
+mod decode;
+mod finding;
+mod metadata;
+mod pipeline;
+mod previous;
+mod server_rules;
+
+pub use built_in::is_built_in;
+pub use catalogue::{Catalogue, Lookup};
+pub use finding::{CheckFinding, Severity};
+pub use pipeline::Target;
+pub use previous::Previous;

@@ -1,0 +1,67 @@
+//! What the API server holds against an object beyond its schema and metadata.
+
+use crdhook_core::schema::borrowed_path::BorrowedPath;
+use crdhook_core::schema::{Fault, FieldPath, Schema, names, shown};
+use serde_json::Value;
+
+use super::{CheckFinding, Severity};
+
+const MAX_REQUEST_BYTES: usize = 3 << 20;
+const ETCD_DEFAULT_BYTES: usize = 3 << 19;
+
+/// The fields behind the scale subresource must fit a `Scale`. `declared` is the CRD's entry for the version.
+pub(super) fn scale_faults(declared: &Value, object: &Value) -> Vec<Fault> {
+    let check = |name: &str| {
+        let path = FieldPath::from(declared["subresources"]["scale"][name].as_str()?);
+        let value = path.find(object)?;
+        let problem = match (name, value.as_i64()) {
+            ("labelSelectorPath", _) if value.is_string() => return None,
+            ("labelSelectorPath", _) => "should be a string",
+            (_, None | Some(..0)) => "should be a non-negative integer",
+            (_, Some(count)) if count > i32::MAX.into() => "should be less than or equal to 2147483647",
+            _ => return None,
+        };
+        Some(Fault::invalid(path, format!("{}: {problem}", shown(value))))
+    };
+    ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter_map(check).collect()
+}
+
+pub(super) fn size(object: &Value) -> Option<CheckFinding> {
+    let bytes = object.to_string().len();
+    let (severity, limit) = match bytes {
+        ..=ETCD_DEFAULT_BYTES => return None,
+        _ if bytes <= MAX_REQUEST_BYTES => (Severity::Warning, "etcd stores at most 1.5 MiB unless set up for more"),
+        _ => (Severity::Error, "the API server takes at most 3 MiB"),
+    };
+    Some(CheckFinding::new(severity, "TooLarge", "", format!("the object is {bytes} bytes as JSON, and {limit}")))
+}
+
+/// Warns of values that only newer API servers refuse.
+pub(super) fn check_newer_formats(schema: &Schema, value: &Value, at: &BorrowedPath, findings: &mut Vec<CheckFinding>) {
+    match (value, &schema.items) {
+        (Value::Object(fields), _) => {
+            for (name, field) in fields {
+                schema
+                    .child(name)
+                    .inspect(|child| check_newer_formats(child, field, &at.child(schema, name), findings));
+            }
+        }
+        (Value::Array(items), Some(schema)) => {
+            for (index, item) in items.iter().enumerate() {
+                check_newer_formats(schema, item, &BorrowedPath::Index(at, index), findings);
+            }
+        }
+        _ => {
+            let format = schema.keywords.get("format").and_then(Value::as_str).unwrap_or_default();
+            let since = match (format, value) {
+                ("k8s-short-name", Value::String(name)) if names::dns_label(name).is_err() => "1.35",
+                ("k8s-long-name", Value::String(name)) if names::dns_subdomain(name).is_err() => "1.35",
+                ("int32", _) if value.as_i64().is_some_and(|number| i32::try_from(number).is_err()) => "1.36",
+                _ => return,
+            };
+            let message =
+                format!("{} does not fit the format {format}, which Kubernetes enforces from {since}", shown(value));
+            findings.push(CheckFinding::new(Severity::Warning, "Warning", at.path(), message));
+        }
+    }
+}

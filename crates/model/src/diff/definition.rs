@@ -1,0 +1,165 @@
+//! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
+
+use crdhook_core::schema::{Crd, FieldPath, Version};
+use serde_json::{Value, json};
+
+use super::Severity::{Breaking, Safe, Unknown};
+use super::samples::Samples;
+use super::search::Search;
+use super::{Change, Release, Releases, Severity};
+
+pub(super) fn removed(old: &Release, stored: &[Value]) -> Change {
+    let crd = old.crd();
+    let change = Change::new(Breaking, crd, "the CRD is removed; deleting it deletes all of its objects");
+    Change { example: any_object(crd), source: None, ..change }
+        .hitting(stored.iter().filter(|object| crd.defines(object)))
+}
+
+pub(super) fn compare(releases: Releases) -> Vec<Change> {
+    let (old, new) = (releases.old.crd(), releases.new.crd());
+    let mut changes = names(releases);
+    for before in &old.versions {
+        let now = new.version(&before.name);
+        changes.extend(availability(releases, before, now));
+        if let Some(now) = now.filter(|now| now.served && before.served) {
+            changes.extend(offers(releases, before, now));
+        }
+    }
+    for added in new.versions.iter().filter(|version| old.version(&version.name).is_none()) {
+        changes.push(Change::at(Safe, new, added, &FieldPath::root(), "the version is new".into()));
+    }
+    changes
+}
+
+fn names(Releases { old, new, stored }: Releases) -> Vec<Change> {
+    let (old, new) = (old.crd(), new.crd());
+    let mut changes = Vec::new();
+    for path in ["spec.scope", "spec.names.kind"].map(FieldPath::from) {
+        if let Some((before, now)) =
+            path.find(&old.manifest).zip(path.find(&new.manifest)).filter(|(one, other)| one != other)
+        {
+            let message =
+                format!("{path} was {before} and is {now}, which the API server refuses for an installed CRD");
+            let change = Change { example: any_object(old), source: Some(path), ..Change::new(Breaking, new, message) };
+            changes.push(change.hitting(stored.iter().filter(|object| old.defines(object))));
+        }
+    }
+    let implied = |crd: &Crd, key: &str| match (key, &crd.manifest["spec"]["names"][key]) {
+        ("singular", Value::Null) => vec![json!(crd.kind.to_lowercase())],
+        ("listKind", Value::Null) => vec![json!(format!("{}List", crd.kind))],
+        (_, Value::String(name)) => vec![json!(name)],
+        (_, names) => names.as_array().cloned().unwrap_or_default(),
+    };
+    for key in ["singular", "listKind", "shortNames", "categories"].into_iter().filter(|_| old.kind == new.kind) {
+        for (severity, message) in members(&implied(old, key), &implied(new, key), key) {
+            changes.push(Change {
+                source: Some(FieldPath::from("spec.names").field(key)),
+                ..Change::new(severity, new, message)
+            });
+        }
+    }
+    changes
+}
+
+/// A version that is removed, or served anew or no longer.
+fn availability(releases: Releases, before: &Version, now: Option<&Version>) -> Option<Change> {
+    let old = releases.old.crd();
+    let ever_stored = old.manifest["status"]["storedVersions"].as_array().filter(|versions| !versions.is_empty());
+    let is_stored = before.storage || ever_stored.is_some_and(|versions| versions.contains(&json!(before.name)));
+    let (severity, message) = match (before.served, now.map(|now| now.served)) {
+        (_, None) if is_stored => {
+            (Breaking, "the version is removed while objects are stored in it; migrate them in an earlier release")
+        }
+        (true, None) => (Breaking, "the version is removed while it is served"),
+        (false, None) if ever_stored.is_some() => (Safe, "the version is removed; it is neither served nor stored"),
+        (false, None) => (
+            Unknown,
+            "the version is removed; it was not served, but only a cluster knows whether objects are stored in it",
+        ),
+        (true, Some(false)) => (Breaking, "the version is no longer served"),
+        (false, Some(true)) => (Safe, "the version is now served"),
+        _ => return None,
+    };
+    let example = before.served.then(|| object(before, &FieldPath::root())).flatten();
+    let uses_it = |object: &&Value| {
+        let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        (is_stored && now.is_none()) || managers.any(|manager| manager["apiVersion"] == *before.api_version)
+    };
+    let hit = releases.stored.iter().filter(|object| severity != Safe && old.defines(object)).filter(uses_it);
+    Some(
+        Change { example, ..Change::at(severity, releases.new.crd(), before, &FieldPath::root(), message.into()) }
+            .hitting(hit),
+    )
+}
+
+/// What a served version offers beside its objects.
+fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
+    let [old, new] = [releases.old, releases.new].map(|release| written_version(release.crd(), &now.name));
+    let change = |severity, message: String| Change::at(severity, releases.new.crd(), now, &FieldPath::root(), message);
+    let mut changes = Vec::new();
+    match (before.status_subresource, now.status_subresource) {
+        (true, false) => {
+            changes.push(change(Breaking, "the status subresource is removed, so writes to it fail".into()))
+        }
+        (false, true) => {
+            let has_status = before.schema.child("status").is_some() || before.schema.preserve_unknown;
+            let message = "the status subresource is added, so a write of the object no longer sets its status";
+            let example = object(before, &"status".into());
+            changes.push(Change { example, ..change(if has_status { Breaking } else { Safe }, message.into()) });
+        }
+        _ => {}
+    }
+    match (&old["subresources"]["scale"], &new["subresources"]["scale"]) {
+        (one, other) if one == other => {}
+        (Value::Null, _) => changes.push(change(Safe, "the scale subresource is added".into())),
+        (_, Value::Null) => changes.push(change(Breaking, "the scale subresource is removed, so scaling fails".into())),
+        (one, other) => {
+            let only_gains = one.as_object().into_iter().flatten().all(|(key, path)| other[key] == *path);
+            changes.push(change(
+                if only_gains { Safe } else { Unknown },
+                format!("the scale subresource was {one} and is {other}"),
+            ));
+        }
+    }
+    let selectable = |version: &Value| {
+        Vec::from_iter(
+            version["selectableFields"].as_array().into_iter().flatten().map(|field| field["jsonPath"].clone()),
+        )
+    };
+    let fields = members(&selectable(old), &selectable(new), "selectableFields");
+    changes.extend(fields.into_iter().map(|(severity, message)| change(severity, message)));
+    if old["deprecated"] != true && new["deprecated"] == true {
+        changes.push(change(Safe, "the version is now deprecated".into()));
+    }
+    if old["additionalPrinterColumns"] != new["additionalPrinterColumns"] {
+        changes.push(change(Safe, "the printer columns changed".into()));
+    }
+    changes
+}
+
+/// For names that clients may use: one that goes breaks them.
+fn members(old: &[Value], new: &[Value], key: &str) -> Vec<(Severity, String)> {
+    let gone =
+        old.iter().filter(|name| !new.contains(name)).map(|name| (Breaking, format!("{key} no longer has {name}")));
+    gone.chain(new.iter().filter(|name| !old.contains(name)).map(|name| (Safe, format!("{key} now has {name}"))))
+        .collect()
+}
+
+/// A version's entry in the manifest.
+pub(super) fn written_version<'a>(crd: &'a Crd, name: &str) -> &'a Value {
+    let mut versions = crd.manifest["spec"]["versions"].as_array().into_iter().flatten();
+    versions.find(|version| version["name"] == name).unwrap_or(&Value::Null)
+}
+
+fn any_object(crd: &Crd) -> Option<Value> {
+    let mut object =
+        crd.versions.iter().filter(|version| version.served).find_map(|version| object(version, &FieldPath::root()))?;
+    if crd.namespaced {
+        object["metadata"]["namespace"] = "default".into();
+    }
+    Some(object)
+}
+
+fn object(version: &Version, with: &FieldPath) -> Option<Value> {
+    Search::new(version, &Samples::default()).object_at(with)
+}

@@ -1,0 +1,148 @@
+//! A change that no argument shows to be safe, and the search for an object that it breaks.
+
+use crdhook_core::schema::{FaultKind, FieldPath, Version};
+use serde_json::Value;
+
+use super::edits::Vocabulary;
+use super::samples::{Samples, allowed};
+use super::search::{Search, may_give};
+use super::write::{Written, is_within, losses, schema_at, with};
+use super::{Update, cel};
+
+pub(super) struct Doubt {
+    pub symptom: Symptom,
+    pub attempts: Vec<Attempt>,
+}
+
+/// How an object shows that it is this change that hits it, and not another.
+pub(super) enum Symptom {
+    /// The schema refuses the field.
+    Refused,
+    /// This CEL rule does.
+    RefusedBy(Value),
+    /// The field, or something in it, is pruned or gets another value.
+    Lost,
+    /// A new default makes the object invalid.
+    DefaultRefused,
+}
+
+/// What to try in the field.
+pub(super) enum Attempt {
+    Value(Value),
+    Absent,
+    /// Any valid value.
+    Present,
+    /// A list of this many items.
+    Items(usize),
+    /// A list of two items that are the same, but for this field.
+    Twins(Option<String>),
+    /// Edits of what is at a path, after these words.
+    Explore(FieldPath, Vocabulary),
+}
+
+pub(super) enum Proof {
+    Example(Value),
+    Update(Update),
+}
+
+/// One version in two releases.
+#[derive(Clone, Copy)]
+pub(super) struct Versions<'a> {
+    pub old: &'a Version,
+    pub new: &'a Version,
+    pub samples: &'a Samples,
+}
+
+impl Doubt {
+    pub fn new(symptom: Symptom, attempts: impl IntoIterator<Item = Attempt>) -> Self {
+        Self { symptom, attempts: attempts.into_iter().collect() }
+    }
+
+    pub fn refused(values: impl IntoIterator<Item = Value>) -> Self {
+        Self::new(Symptom::Refused, values.into_iter().map(Attempt::Value))
+    }
+
+    pub fn prove(&self, path: &FieldPath, versions: Versions) -> Option<Proof> {
+        let Versions { old, new, samples } = versions;
+        let search = Search::new(old, samples);
+        let is_hit =
+            |object: &Value| self.hits(path, old, &Written::new(old, object, None), &Written::new(new, object, None));
+        let list = || schema_at(&old.schema, path.segments());
+        let with_list = |lists_of: &dyn Fn(&Value) -> Vec<Value>| {
+            // Rules may let only some members of a tagged union occur twice.
+            let item = list().and_then(|list| list.items.as_deref())?;
+            let tags =
+                item.required.iter().filter_map(|name| Some((path.index(0).field(name), allowed(item.child(name)?)?)));
+            let members = tags.flat_map(|(tag, values)| values.iter().map(move |value| (tag.clone(), value.clone())));
+            let members = members.filter_map(|(tag, value)| search.object_with(&tag, Some(value)));
+            search.object_at(&path.index(0)).into_iter().chain(members).find_map(|object| {
+                let lists = lists_of(path.index(0).find(&object)?).into_iter();
+                let repaired = |list| Search::brief(old, samples).repaired(with(&object, path, Some(list)), path);
+                lists.filter_map(repaired).find(is_hit)
+            })
+        };
+        self.attempts.iter().find_map(|attempt| {
+            let example = match attempt {
+                Attempt::Value(value) => search.object_with(path, Some(value.clone())),
+                Attempt::Absent => search.object_with(path, None),
+                Attempt::Present => search.object_at(path),
+                Attempt::Items(0) => search.object_with(path, Some(Value::Array(Vec::new()))),
+                Attempt::Items(size) => with_list(&|item| {
+                    let distinct = list().map(|list| samples.distinct_items(list, item, *size));
+                    distinct.into_iter().chain([vec![item.clone(); *size].into()]).collect()
+                }),
+                Attempt::Twins(None) => with_list(&|item| vec![vec![item.clone(); 2].into()]),
+                Attempt::Twins(Some(name)) => with_list(&|item| {
+                    let field = list().and_then(|list| list.items.as_deref()?.child(name));
+                    let values = field.map(|field| samples.several(field, 2)).unwrap_or_default();
+                    vec![
+                        values
+                            .into_iter()
+                            .map(|value| with(item, &FieldPath::root().field(name), Some(value)))
+                            .collect(),
+                    ]
+                }),
+                Attempt::Explore(at, vocabulary) => {
+                    let is_stopped = |from: &Value, to: &Value| self.stops_update(path, versions, from, to);
+                    let [from, to] = search.explore(at, vocabulary, |from, to| is_hit(to) || is_stopped(from, to))?;
+                    if !is_hit(&to) {
+                        return Some(Proof::Update(Update { from, to }));
+                    }
+                    Some(search.shrunk(to, is_hit))
+                }
+            };
+            example.filter(is_hit).map(Proof::Example)
+        })
+    }
+
+    /// Whether an object, as the old version and the new one take it, shows the symptom.
+    pub fn hits(&self, path: &FieldPath, old: &Version, before: &Written, after: &Written) -> bool {
+        let is_new = |fault: &&_| !before.faults().any(|known| known == *fault);
+        match &self.symptom {
+            Symptom::Refused => after.schema_faults.iter().filter(is_new).any(|fault| {
+                let depth = path.segments().len() + usize::from(fault.kind == FaultKind::Duplicate);
+                is_within(&fault.path, path) && fault.path.segments().len() == depth
+            }),
+            Symptom::RefusedBy(rule) => after
+                .rule_faults
+                .iter()
+                .filter(is_new)
+                .any(|fault| is_within(&fault.path, path) && may_give(rule, fault)),
+            Symptom::Lost => losses(&before.object, &after.object).iter().any(|lost| is_within(lost, path)),
+            Symptom::DefaultRefused => {
+                after.faults().any(|fault| is_new(&fault))
+                    && losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path))
+                    && !Written::new(old, &after.object, None).is_valid()
+            }
+        }
+    }
+
+    fn stops_update(&self, path: &FieldPath, Versions { old, new, .. }: Versions, from: &Value, to: &Value) -> bool {
+        if !matches!(&self.symptom, Symptom::RefusedBy(rule) if cel::is_transition(rule)) {
+            return false;
+        }
+        let [before, after] =
+            [old, new].map(|version| Written::new(version, to, Some(&Written::new(version, from, None).object)));
+        before.is_valid() && self.hits(path, old, &before, &after)
+    }
+}

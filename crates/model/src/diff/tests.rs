@@ -1,0 +1,195 @@
+use crdhook_core::{Crd, Webhook};
+use serde_json::{Value, json};
+
+use super::Severity::{Breaking, Safe, Unknown};
+use super::cel::Facts;
+use super::texts::{Search, find};
+use super::{Change, Release, Severity, compare};
+
+/// The last version is stored.
+fn manifest(specs: &[Value]) -> Value {
+    let version = |(index, spec): (usize, &Value)| {
+        json!({"name": format!("v{}", index + 1), "served": true, "storage": index + 1 == specs.len(),
+            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}})
+    };
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
+        "group": "example.com", "scope": "Namespaced", "names": {"kind": "Thing", "plural": "things"},
+        "versions": specs.iter().enumerate().map(version).collect::<Vec<_>>()}})
+}
+
+fn changes(old: &Value, new: &Value) -> Vec<Change> {
+    let release =
+        |manifest| Release { webhook: Webhook::builder(Crd::new(manifest).unwrap()).build().unwrap(), rules: None };
+    compare(&[release(old)], &[release(new)], &[])
+}
+
+fn object(fields: Value) -> Value {
+    json!({"type": "object", "properties": fields})
+}
+
+fn patched(mut value: Value, patch: &Value) -> Value {
+    for (key, field) in patch.as_object().unwrap() {
+        value[key] = field.clone();
+    }
+    value
+}
+
+#[test]
+fn each_change_of_a_field_gets_its_verdict_and_the_smallest_example() {
+    let (text, whole) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let (list, pair) = (json!({"type": "array", "items": text}), object(json!({"a": whole, "b": whole})));
+    let rule = |rule: &str| json!({"x-kubernetes-validations": [{"rule": rule}]});
+    let none = json!({});
+    #[rustfmt::skip]
+    let cases: Vec<(&Value, Value, Value, Severity, Option<Value>)> = vec![
+        (&text, none.clone(), json!({"description": "a"}), Safe, None),
+        (&text, none.clone(), json!({"type": "integer"}), Breaking, Some(json!("a"))),
+        (&whole, none.clone(), json!({"type": "number"}), Safe, None),
+        (&whole, json!({"type": "number"}), none.clone(), Breaking, Some(json!(1.5))),
+        (&text, json!({"enum": ["a", "b"]}), json!({"enum": ["a"]}), Breaking, Some(json!("b"))),
+        (&text, json!({"enum": ["a"]}), json!({"enum": ["a", "b"], "maxLength": 1}), Safe, None),
+        (&whole, json!({"maximum": 9}), json!({"maximum": 5}), Breaking, Some(json!(6))),
+        (&whole, json!({"maximum": 9}), json!({"maximum": 10, "exclusiveMaximum": true}), Safe, None),
+        (&whole, json!({"minimum": 0}), json!({"minimum": 0, "exclusiveMinimum": true}), Breaking, Some(json!(0))),
+        (&whole, json!({"multipleOf": 4}), json!({"multipleOf": 2}), Safe, None),
+        (&whole, none.clone(), json!({"format": "int32"}), Unknown, None),
+        (&text, json!({"pattern": "^[x-z]+$"}), json!({"pattern": "^[x-z]+$", "maxLength": 2}), Breaking, Some(json!("xxx"))),
+        (&text, json!({"pattern": "^[a-z]+$"}), json!({"pattern": "^[a-z0-9]*$", "minLength": 1}), Safe, None),
+        (&text, json!({"pattern": "^[a-z]+$"}), json!({"pattern": "^[a-y]+$"}), Breaking, Some(json!("z"))),
+        (&text, none.clone(), json!({"format": "ipv4"}), Breaking, Some(json!("a"))),
+        (&text, json!({"nullable": true}), none.clone(), Breaking, Some(json!(null))),
+        (&text, json!({"default": "a"}), json!({"default": "b"}), Breaking, None),
+        (&text, none.clone(), json!({"default": "b"}), Unknown, None),
+        (&list, none.clone(), json!({"maxItems": 1}), Breaking, Some(json!(["a", "a1"]))),
+        (&list, none.clone(), json!({"x-kubernetes-list-type": "set"}), Breaking, Some(json!(["a", "a"]))),
+        (&list, json!({"x-kubernetes-list-type": "set"}), none.clone(), Unknown, None),
+        (&pair, none.clone(), json!({"required": ["a"]}), Breaking, Some(json!({}))),
+        (&pair, none.clone(), json!({"properties": {"a": whole}}), Breaking, Some(json!({"b": 1}))),
+        (&pair, json!({"properties": {}}), none.clone(), Safe, None),
+        (&pair, json!({"properties": {}, "x-kubernetes-preserve-unknown-fields": true}),
+            json!({"x-kubernetes-preserve-unknown-fields": true}), Breaking, Some(json!({"a": {}}))),
+        (&pair, none.clone(), json!({"not": {"required": ["a", "b"]}}), Breaking, Some(json!({"a": 1, "b": 1}))),
+        (&pair, json!({"required": ["a"]}), patched(rule("self.a != 77"), &json!({"required": ["a"]})), Breaking, Some(json!({"a": 77}))),
+        (&pair, json!({"properties": {"a": whole}}), rule("!has(self.b) || self.b > 1"), Safe, None),
+        (&whole, rule("self > 1"), rule("self > 1 || self == -1"), Safe, None),
+        (&whole, rule("self > 1"), rule("self > 0"), Unknown, None),
+    ];
+    for (base, old, new, severity, example) in cases {
+        let [old, new] = [old, new].map(|patch| object(json!({"field": patched(base.clone(), &patch)})));
+        let change = changes(&manifest(std::slice::from_ref(&old)), &manifest(std::slice::from_ref(&new))).remove(0);
+        let value = change.example.as_ref().and_then(|example| example["spec"].get("field"));
+        assert_eq!((change.severity, value), (severity, example.as_ref()), "{old} to {new}: {change:?}");
+        assert_eq!(change.example.is_some(), severity == Breaking, "{change:?}");
+    }
+}
+
+#[test]
+fn a_rule_about_updates_is_shown_by_an_update() {
+    let spec =
+        |rules: Value| manifest(&[object(json!({"size": {"type": "integer", "x-kubernetes-validations": rules}}))]);
+    let change = changes(&spec(json!([])), &spec(json!([{"rule": "self >= oldSelf"}]))).remove(0);
+    let update = change.update.unwrap();
+    assert!(update.to["spec"]["size"].as_i64() < update.from["spec"]["size"].as_i64() && change.severity == Breaking);
+}
+
+#[test]
+fn an_example_keeps_the_old_rules_around_its_field() {
+    let spec = |most: u32| {
+        let fields =
+            json!({"mode": {"type": "string", "enum": ["Now", "Later"]}, "wait": {"type": "integer", "maximum": most}});
+        let rules = json!([{"rule": "has(self.wait) == (self.mode == 'Later')"}]);
+        manifest(&[patched(object(fields), &json!({"required": ["mode"], "x-kubernetes-validations": rules}))])
+    };
+    assert_eq!(changes(&spec(9), &spec(5))[0].example.as_ref().unwrap()["spec"], json!({"mode": "Later", "wait": 6}));
+}
+
+#[test]
+fn a_default_for_a_required_field_is_safe() {
+    let spec = |size: Value| manifest(&[patched(object(json!({"size": size})), &json!({"required": ["size"]}))]);
+    assert_eq!(
+        changes(&spec(json!({"type": "integer"})), &spec(json!({"type": "integer", "default": 1})))[0].severity,
+        Safe
+    );
+}
+
+#[test]
+fn a_moved_field_is_named_and_breaks_unless_something_converts_it() {
+    let size = json!({"type": "integer"});
+    let (old, new) = (object(json!({"size": size})), object(json!({"disk": object(json!({"size": size}))})));
+    let before = manifest(std::slice::from_ref(&old));
+    assert!(changes(&before, &manifest(std::slice::from_ref(&new)))[0].message.contains("moved to spec.disk.size"));
+
+    let mut both = manifest(&[old, new]);
+    let lost = changes(&before, &both).remove(0);
+    assert_eq!(
+        (lost.severity, lost.version.as_deref(), lost.field.as_deref()),
+        (Breaking, Some("v1"), Some("spec.size"))
+    );
+    both["spec"]["conversion"] = json!({"strategy": "Webhook"});
+    assert_eq!(changes(&before, &both)[0].severity, Unknown);
+}
+
+#[test]
+fn each_change_of_the_definition_gets_its_verdict() {
+    let mut old = manifest(&[object(json!({})), object(json!({}))]);
+    old["spec"]["names"]["shortNames"] = json!(["th"]);
+    old["spec"]["versions"][1]["subresources"] = json!({"status": {}, "scale": {"specReplicasPath": ".spec.a"}});
+    let [first, second] = [0, 1].map(|index| old["spec"]["versions"][index].clone());
+    let stored = |version: &Value, storage: bool| patched(version.clone(), &json!({"storage": storage}));
+    for (pointer, value, severity, words) in [
+        ("/spec/scope", json!("Cluster"), Breaking, "spec.scope"),
+        ("/spec/names/kind", json!("Other"), Breaking, "spec.names.kind"),
+        ("/spec/names/plural", json!("others"), Breaking, "the CRD is removed"),
+        ("/spec/names/shortNames", json!([]), Breaking, "no longer has \"th\""),
+        ("/spec/names/shortNames", json!(["th", "t"]), Safe, "now has \"t\""),
+        ("/spec/versions/0/served", json!(false), Breaking, "no longer served"),
+        ("/spec/versions", json!([second]), Breaking, "while it is served"),
+        ("/spec/versions", json!([stored(&first, true)]), Breaking, "objects are stored in it"),
+        ("/spec/versions", json!([stored(&first, true), stored(&second, false)]), Safe, "now stored"),
+        ("/spec/versions/1/subresources/status", json!(null), Breaking, "status subresource"),
+        ("/spec/versions/1/subresources/scale", json!(null), Breaking, "scale subresource"),
+        ("/spec/versions/1/subresources/scale/specReplicasPath", json!(".spec.b"), Unknown, "scale subresource"),
+    ] {
+        let mut new = old.clone();
+        *new.pointer_mut(pointer).unwrap() = value;
+        let change = changes(&old, &new).remove(0);
+        assert!(change.severity == severity && change.message.contains(words), "{pointer}: {change:?}");
+    }
+    assert!(changes(&old, &old).is_empty());
+}
+
+#[test]
+fn patterns_are_compared_by_what_they_match() {
+    let found = |text: &str| Search::Found(text.into());
+    for (wanted, avoided, expected) in [
+        (r"^\d+$", "^[0-9]*$", Search::Impossible),
+        ("^(ab)+$", "ab", Search::Impossible),
+        ("^a+$", "^a{1,3}$", found("aaaa")),
+        ("^.+$", "^[ -~]+$", found("é")),
+        ("a", "^a|a$", found("bab")),
+        ("^a$", "(", Search::GaveUp),
+    ] {
+        assert_eq!(find(Some(wanted), Some(avoided), 0..=usize::MAX), expected, "{wanted} and {avoided}");
+    }
+}
+
+#[test]
+fn a_rule_is_implied_only_where_that_is_sure() {
+    let absent = ["new".to_owned()];
+    let facts = Facts::new(["self.a > 1 && self.b == 'x y'", "self.c || self.d"].into_iter(), absent.iter());
+    for (rule, implied) in [
+        ("(self.a>1)", true),
+        ("self.d || self.e || self.c", true),
+        ("has(self.new) ? self.new > 1 : true", true),
+        ("!(has(self.new) && self.c)", true),
+        ("self.b == 'xy'", false),
+        ("self.c", false),
+        ("self.c || self.d ? self.e : false", false),
+        ("!has(self.new) == self.c", false),
+        ("!has(self.new) && self.c", false),
+        ("self.e // || true", false),
+        ("self.b == 'p || true || q'", false),
+    ] {
+        assert_eq!(facts.imply(rule), implied, "{rule}");
+    }
+}

@@ -1,0 +1,83 @@
+//! Differences that are somebody's intent, and no fault of conversion.
+
+use crdhook_core::schema::Version;
+use serde_json::Value;
+
+use super::{Difference, Judge, Mistake, Views, Wrong, remove_at, twin};
+use crate::apiserver::managers::Manager;
+use crate::scenario::{Step, Verb};
+
+impl Judge<'_> {
+    /// Whether the field is a default, and was one before if it was there: a new object without it gets the same value.
+    pub(super) fn is_default(
+        &mut self,
+        version: &Version,
+        difference: &Difference,
+        [before, after]: [Option<&Value>; 2],
+    ) -> bool {
+        let pointer = &difference.pointer;
+        let mut comes_by_itself = |object: Option<&Value>, value: &Option<Value>| {
+            let Some(mut object) = object.cloned() else { return false };
+            remove_at(&mut object, pointer);
+            let defaulted = self.backend.defaulted(&object).map(|defaulted| self.content(version, &defaulted));
+            defaulted.is_some_and(|defaulted| defaulted.pointer(pointer) == value.as_ref())
+        };
+        (difference.expected.as_ref().is_none_or(Value::is_null) || comes_by_itself(before, &difference.expected))
+            && comes_by_itself(after, &difference.actual)
+    }
+
+    /// Whether a lost field was inside an object that the client deleted, and that a defaulter has made again.
+    pub(super) fn went_with_its_parent(
+        &mut self,
+        step: &Step,
+        version: &Version,
+        before: &Views,
+        lost: &Mistake,
+    ) -> bool {
+        let (Some(was), Some(other)) = (before.get(&version.name), self.crd.version(&lost.version)) else {
+            return false;
+        };
+        let is_candidate = !step.status && lost.wrong == Wrong::Lost;
+        let Some(written) = is_candidate.then(|| twin::outcome(self, step, version, before)).flatten() else {
+            return false;
+        };
+        let [was, is] = [was, &self.views[&version.name]].map(|object| self.content(version, object));
+        let [Some(was), Some(written), Some(is)] = [was, written, is].map(|object| self.fresh(&object, other)) else {
+            return false;
+        };
+        let mut parents = lost.pointer.match_indices('/').map(|(end, _)| &lost.pointer[..end]);
+        parents.any(|at| {
+            !at.starts_with("/status") && written.pointer(at).is_none() && was.pointer(at).and(is.pointer(at)).is_some()
+        })
+    }
+
+    /// Marks the mistakes that come of conversion seeing one object, and not the write.
+    pub(super) fn excuse_conversion_alone(&self, step: &Step, version: &Version, mistakes: &mut [Mistake]) {
+        let before = self.history.last().and_then(|views| views.get(&version.name));
+        let mut appliers = before.map(Manager::all_of).unwrap_or_default();
+        appliers.retain(|it| step.verb == Verb::Apply && it.applies && it.api_version != version.api_version);
+        for mistake in mistakes {
+            let [pointer, name] = [&mistake.pointer, &mistake.version];
+            let found = self.views.get(name).filter(|_| !pointer.is_empty()).and_then(|view| view.pointer(pointer));
+            let is_old = found.is_some()
+                && self.history.iter().any(|views| views.get(name).and_then(|view| view.pointer(pointer)) == found);
+            mistake.needs_guard |= match mistake.wrong {
+                Wrong::Failed => false,
+                // The API server prunes in the applier's last version, and does not say that it has moved on.
+                _ if appliers.iter().any(|applier| applier.name == step.manager) => true,
+                // Nor does it say which of two versions' appliers is at work.
+                Wrong::Pruning => is_old && !appliers.is_empty(),
+                // A write that needs no conversion leaves the annotations as they were, and so stale.
+                Wrong::Invented | Wrong::Misplaced => is_old,
+                _ => false,
+            };
+        }
+    }
+
+    /// Whether a client of `viewer` would see any change if the field at `pointer` were not in the object.
+    pub(super) fn shows_in(&mut self, viewer: &Version, object: &Value, pointer: &str) -> bool {
+        let mut without = object.clone();
+        remove_at(&mut without, pointer);
+        self.fresh(&without, viewer) != self.fresh(object, viewer)
+    }
+}

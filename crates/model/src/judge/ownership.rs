@@ -1,0 +1,81 @@
+//! Ownership: a write takes from other managers only what it changes, and an apply prunes nothing of theirs.
+
+use crdhook_core::schema::Version;
+use serde_json::{Map, Value};
+
+use super::{Difference, Judge, Mistake, Views, Wrong, beneath};
+use crate::apiserver::fields::{self, FieldSet, Path, managed_schema, show};
+use crate::apiserver::managers::Manager;
+use crate::scenario::{Step, Verb};
+
+pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mistake> {
+    let now = Manager::all_of(&judge.views[&step.version]);
+    let is_writer = |manager: &Manager| manager.name == step.manager && (manager.applies == (step.verb == Verb::Apply));
+    let earlier = Manager::all_of(&before[&step.version]);
+    // In any CRD, a write to `/scale` can give an updater a second entry, and the next write keeps either one.
+    let crd = judge.crd;
+    let is_split = |manager: &Manager| {
+        let is_scaled = step.verb == Verb::Scale && !manager.applies && manager.owns_replicas(crd);
+        is_scaled || earlier.iter().filter(|it| it.is(manager)).count() > 1
+    };
+    earlier.iter().filter(|manager| !is_writer(manager) && !is_split(manager)).find_map(|manager| {
+        let kept = now.iter().find(|later| later.is(manager)).map(|later| &later.owns);
+        if kept == Some(&manager.owns) {
+            return None;
+        }
+        let version = judge.crd.version(&manager.api_version)?;
+        let schema = managed_schema(version);
+        let (was, is) =
+            (judge.content(version, before.get(&version.name)?), judge.content(version, &judge.views[&version.name]));
+        let (old, new) = (fields::values(&schema, &was), fields::values(&schema, &is));
+        // A field that is pruned or overwritten, and then defaulted to the same value, loses its owner in any CRD.
+        let spared = without_overwritten(judge, step, version, before);
+        let spared = spared.as_ref().map(|object| fields::values(&schema, object));
+        let is_unchanged = |path: &Path| {
+            old.get(path).is_some_and(|value| {
+                value.is_some()
+                    && new.get(path) == Some(value)
+                    && spared.as_ref().is_none_or(|spared| spared.get(path) == Some(value))
+                    && *value != fields::default_at(&schema, path)
+            })
+        };
+        let mut is_from_a_defaulter = |path: &Path| {
+            pointer_to(path, &is).is_some_and(|pointer| {
+                let actual = is.pointer(&pointer).cloned();
+                judge.is_default(version, &Difference { pointer, expected: None, actual }, [None, Some(&is)])
+            })
+        };
+        let mut lost = manager.owns.iter().filter(|path| !kept.is_some_and(|kept| kept.contains(*path)));
+        let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
+        let problem =
+            format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, show(path));
+        Some(Mistake { needs_guard: true, ..Mistake::of_object(Wrong::Disowned, version, problem) })
+    })
+}
+
+/// Where a manager's path leads in an object, unless it is to a member of a set.
+fn pointer_to(path: &Path, object: &Value) -> Option<String> {
+    path.iter().try_fold(String::new(), |at, element| match element.split_once(':')? {
+        ("f", name) => Some(beneath(&at, name)),
+        ("k", keys) => {
+            let keys: Map<String, Value> = serde_json::from_str(keys).ok()?;
+            let has_keys = |item: &Value| keys.iter().all(|(name, key)| item[name] == *key);
+            Some(format!("{at}/{}", object.pointer(&at)?.as_array()?.iter().position(has_keys)?))
+        }
+        _ => None,
+    })
+}
+
+/// The old object in `version`, less the values that an apply replaces and that defaults then make as they were, such as
+/// an atomic list whose items have defaults. `None` if there are none.
+fn without_overwritten(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Value> {
+    let written = judge.crd.version(&step.version).filter(|_| step.verb == Verb::Apply)?;
+    let schema = managed_schema(written);
+    let [was, is] = [before, &judge.views].map(|views| judge.content(written, &views[&written.name]));
+    let [old, new, applied] = [&was, &is, &step.body].map(|object| fields::values(&schema, object));
+    let is_overwritten =
+        |path: &&Path| old.get(*path).is_some_and(|value| *value != applied[*path] && new.get(*path) == Some(value));
+    let overwritten: FieldSet = applied.keys().filter(is_overwritten).cloned().collect();
+    let rest = (!overwritten.is_empty()).then(|| fields::remove(&schema, &was, &overwritten))?;
+    if version.name == written.name { Some(rest) } else { judge.fresh(&rest, version) }
+}

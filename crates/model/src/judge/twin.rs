@@ -1,0 +1,182 @@
+//! The client's own version: a write must give what it would in a twin CRD that has only that version.
+
+use std::collections::BTreeMap;
+
+use crdhook_core::schema::{Schema, Version};
+use serde_json::{Value, json};
+
+use super::{Difference, Judge, Mistake, Views, Wrong, differences};
+use crate::apiserver::fields::{self, FieldSet, Path, field_set, managed_schema, with_named_parents};
+use crate::apiserver::managers::Manager;
+use crate::apiserver::merge::{merge, merge_patch};
+use crate::apiserver::{decoded, scaled, with_status_of};
+use crate::scenario::{Step, Verb};
+
+pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Vec<Mistake>> {
+    let live = before.get(&version.name).map(|view| judge.content(version, view));
+    let mut actual = judge.content(version, &judge.views[&version.name]);
+    let mut expected = outcome(judge, step, version, before)?;
+    let wrong = if step.verb == Verb::Apply && live.is_some() { Wrong::Pruning } else { Wrong::NotAsWritten };
+    let whole = actual.clone();
+    if wrong == Wrong::Pruning {
+        // Whether an emptied parent stays differs between releases of Kubernetes.
+        [&mut expected, &mut actual].into_iter().for_each(|object| drop_empty_parents(Some(&version.schema), object));
+    }
+    let mut found = differences(Some(&expected), Some(&actual), "");
+    found.retain(|difference| {
+        // `actual` may have been tidied, and an empty list in it may be the default's or the client's.
+        let untidied = Difference { actual: whole.pointer(&difference.pointer).cloned(), ..difference.clone() };
+        ![difference, &untidied].iter().any(|it| judge.is_default(version, it, [live.as_ref(), Some(&whole)]))
+    });
+    Some(found.iter().map(|difference| Mistake::of_field(wrong, version, difference)).collect())
+}
+
+/// What the twin would store, if it had no defaulters.
+pub(super) fn outcome(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Value> {
+    let live = before.get(&version.name).map(|view| judge.content(version, view));
+    let body = step.whole_body(version, &judge.name);
+    let written = match (step.verb, &live) {
+        (Verb::Patch, Some(live)) => merge_patch(live, &body),
+        (Verb::Scale, Some(live)) => scaled(version, live, &body),
+        (Verb::Apply, Some(live)) => {
+            let actual = judge.content(version, &judge.views[&version.name]);
+            applied(judge, step, version, before, [live, &body, &actual])?
+        }
+        _ => body,
+    };
+    let stored = match &live {
+        Some(live) if step.status => with_status_of(live, Some(&written)),
+        _ if version.status_subresource => with_status_of(&written, live.as_ref()),
+        _ => written,
+    };
+    Some(judge.content(version, &decoded(version, stored)))
+}
+
+/// The twin's result of an apply. A dropped field that another version's manager may need can stay or go, and is taken to
+/// do as it does in `actual`.
+fn applied(
+    judge: &mut Judge,
+    step: &Step,
+    version: &Version,
+    before: &Views,
+    [live, body, actual]: [&Value; 3],
+) -> Option<Value> {
+    let schema = managed_schema(version);
+    let merged = merge(Some(&schema), live, body);
+    let subresource = if step.status { "status" } else { "" };
+    let is_applier =
+        |manager: &Manager| manager.applies && manager.name == step.manager && manager.subresource == subresource;
+    let (last, others): (Vec<_>, Vec<_>) = Manager::all_of(&before[&version.name]).into_iter().partition(is_applier);
+    let Some(last) = last.first() else { return Some(merged) };
+    let mut owned: BTreeMap<&str, FieldSet> = BTreeMap::new();
+    others.iter().for_each(|other| owned.entry(&other.api_version).or_default().extend(other.owns.iter().cloned()));
+
+    let [certain, possible] = match last.api_version == version.api_version {
+        true => [last.owns.clone(), last.owns.clone()],
+        false => translated(judge, last, owned.get(last.api_version.as_str()), version, before)?,
+    };
+    let mut kept = field_set(&schema, body);
+    kept.extend(owned.remove(version.api_version.as_str()).into_iter().flatten());
+    let kept = with_named_parents(&schema, &kept);
+    let [mut certain, possible] = [certain, possible].map(|had| &with_named_parents(&schema, &had) - &kept);
+
+    // An annotation that another version's manager owns is the same one here, unless a rule makes it a field.
+    let shared: FieldSet = owned.values().flatten().filter(|path| path[0] == "f:metadata").cloned().collect();
+    certain = &certain - &with_named_parents(&schema, &shared);
+
+    let smallest = judge.content(version, &fields::remove(&schema, &merged, &possible));
+    for (api_version, owns) in owned {
+        let Some(other) = judge.crd.version(api_version) else { continue };
+        let (with, without, schema) =
+            (judge.fresh(&merged, other)?, judge.fresh(&smallest, other)?, managed_schema(other));
+        let (with, without) = (fields::values(&schema, &with), fields::values(&schema, &without));
+        let gone: FieldSet = with
+            .iter()
+            .filter(|(path, value)| {
+                without.get(*path) != Some(value) || (value.is_some() && **value == fields::default_at(&schema, path))
+            })
+            .map(|(path, _)| path.clone())
+            .collect();
+        if owns.iter().any(|path| (1..=path.len()).any(|end| gone.contains(&path[..end]))) {
+            certain.clear();
+        }
+    }
+    let stayed = fields::values(&schema, actual);
+    let was = fields::values(&schema, &merged);
+    let went = |path: &&Path| certain.contains(*path) || stayed.get(*path) != was.get(*path);
+    Some(fields::remove(&schema, &merged, &possible.iter().filter(went).cloned().collect()))
+}
+
+/// What an applier's fields in its last version come to in this one: the paths that go with them, and those that go or
+/// change.
+fn translated(
+    judge: &mut Judge,
+    last: &Manager,
+    shared: Option<&FieldSet>,
+    version: &Version,
+    before: &Views,
+) -> Option<[FieldSet; 2]> {
+    let earlier = judge.crd.version(&last.api_version)?;
+    let (schema, earlier_schema) = (managed_schema(version), managed_schema(earlier));
+    let whole = judge.content(earlier, before.get(&earlier.name)?);
+    let own = &last.owns - &shared.map(|shared| with_named_parents(&earlier_schema, shared)).unwrap_or_default();
+    let mut rest = fields::remove(&earlier_schema, &whole, &own);
+    refill(&mut rest, &whole);
+    // Removing a default only brings it back, so what the applier's defaults become shows in an object of nothing else.
+    let had = fields::values(&earlier_schema, &whole);
+    let is_default =
+        |path: &Path| had.get(path).is_some_and(|it| it.is_some() && *it == fields::default_at(&earlier_schema, path));
+    let applied_defaults = match own.iter().any(is_default) {
+        true => {
+            let others =
+                had.iter().filter(|(path, value)| value.is_some() && path[0] != "f:metadata" && path.len() > 1);
+            let mut defaults = fields::remove(&earlier_schema, &whole, &others.map(|(path, _)| path.clone()).collect());
+            refill(&mut defaults, &whole);
+            judge.fresh(&defaults, version).unwrap_or_default()
+        }
+        false => Value::Null,
+    };
+    let applied_defaults = fields::values(&schema, &applied_defaults);
+    let (with, without) = (judge.fresh(&whole, version)?, judge.fresh(&rest, version)?);
+    let (with, without) = (fields::values(&schema, &with), fields::values(&schema, &without));
+    let live = judge.content(version, &before[&version.name]);
+    let live = fields::values(&schema, &live);
+    let certain = with
+        .iter()
+        .filter(|(path, value)| value.is_some() && !without.contains_key(*path) && live.get(*path) == Some(value));
+    // Where a default takes a field's place, or the field is spelt otherwise than the mapping would, either may be right.
+    let may_go = |path: &&Path| {
+        let is_applied_default =
+            applied_defaults.get(*path).is_some_and(|it| it.is_some() && Some(it) == with.get(*path));
+        (is_applied_default && path.len() > 1 && path[0] != "f:metadata")
+            || (with.contains_key(*path)
+                && (with.get(*path) != without.get(*path) || live.get(*path) != with.get(*path)))
+    };
+    Some([certain.map(|(path, _)| path.clone()).collect(), live.keys().filter(may_go).cloned().collect()])
+}
+
+/// Makes what removal has left as `null` an empty object or list again.
+fn refill(value: &mut Value, model: &Value) {
+    match (&mut *value, model) {
+        (Value::Null, Value::Object(_)) => *value = json!({}),
+        (Value::Null, Value::Array(_)) => *value = json!([]),
+        (Value::Object(fields), _) => fields.iter_mut().for_each(|(name, field)| refill(field, &model[name])),
+        _ => {}
+    }
+}
+
+/// Removes defaults, and then the parents that hold nothing.
+fn drop_empty_parents(schema: Option<&Schema>, value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|name, field| {
+            let schema = schema.and_then(|schema| schema.child(name));
+            let is_default = schema.is_some_and(|schema| schema.default.as_ref() == Some(field));
+            drop_empty_parents(schema, field);
+            !(is_default || field.is_null() || *field == json!({}) || *field == json!([]))
+        }),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| drop_empty_parents(schema.and_then(|it| it.items.as_deref()), item))
+        }
+        _ => {}
+    }
+}

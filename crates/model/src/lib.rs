@@ -1,0 +1,14 @@
+//! A stand-in for the API server, and the judge of conversions. Use it through the `crdhook` crate.
+#![warn(missing_docs)]
+
+pub mod apiserver;
+#[cfg(feature = "check")]
+#[doc(hidden)]
+pub mod check;
+#[cfg(feature = "diff")]
+#[doc(hidden)]
+pub mod diff;
+mod judge;
+pub mod replay;
+pub mod scenario;
+pub mod verify;

@@ -1,0 +1,139 @@
+//! Replaying a scenario, and comparing each result with what it should be.
+
+use crdhook_core::schema::Version;
+use crdhook_core::{Crd, FieldPath};
+use serde_json::Value;
+
+use crate::judge::{Judge, Views, differences};
+use crate::scenario::{Backend, Expected, Pair, Scenario, Step, Verb};
+
+/// A pair or a step that did not give what it should.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// Its place in the scenario's document.
+    pub path: FieldPath,
+    /// What it gave, one problem a line.
+    pub problem: String,
+}
+
+/// Tries every pair, and the steps up to the first that fails. The object is deleted afterwards.
+pub fn replay(
+    scenario: &Scenario,
+    crd: &Crd,
+    backend: &mut dyn Backend,
+    is_own_annotation: &dyn Fn(&str) -> bool,
+) -> Vec<Mismatch> {
+    let named = scenario.steps.iter().find_map(|(step, _)| step.body["metadata"]["name"].as_str());
+    let mut judge = Judge {
+        crd,
+        backend,
+        name: named.unwrap_or("test").into(),
+        is_own_annotation,
+        views: Views::new(),
+        history: Vec::new(),
+    };
+    let mismatch = |list: &str, index, problems: Vec<String>| {
+        (!problems.is_empty())
+            .then(|| Mismatch { path: FieldPath::from(list).index(index), problem: problems.join("\n") })
+    };
+    let pairs = scenario.pairs.iter().enumerate();
+    let mut found: Vec<_> =
+        pairs.filter_map(|(index, pair)| mismatch("pairs", index, try_pair(&mut judge, pair))).collect();
+    let mut steps = scenario.steps.iter().enumerate();
+    found.extend(steps.find_map(|(index, (step, expected))| {
+        mismatch("steps", index, try_step(&mut judge, step, expected, scenario.laws))
+    }));
+    judge.clear();
+    found
+}
+
+fn try_pair(judge: &mut Judge, pair: &Pair) -> Vec<String> {
+    let mut sides = Vec::new();
+    for (name, object) in &pair.objects {
+        let Some(version) = judge.crd.version(name) else {
+            return vec![format!("{} has no version {name}", judge.crd.name)];
+        };
+        let object = Step::new(Verb::Create, name, object.clone()).whole_body(version, &judge.name);
+        if let Some(unknown) = unknown_field(version, &object) {
+            return vec![unknown];
+        }
+        sides.push((version, judge.content(version, &object)));
+    }
+    let mut problems = Vec::new();
+    for (source, object) in
+        sides.iter().filter(|(source, _)| pair.from.as_ref().is_none_or(|from| *from == source.name))
+    {
+        for (target, expected) in sides.iter().filter(|(target, _)| target.name != source.name) {
+            let way = format!("from {} to {}", source.name, target.name);
+            match judge.fresh(object, target) {
+                Some(actual) => problems
+                    .extend(differences(Some(expected), Some(&actual), "").iter().map(|it| format!("{way}, {it}"))),
+                None => problems.push(format!("the object cannot be created or converted {way}")),
+            }
+        }
+    }
+    problems
+}
+
+fn try_step(judge: &mut Judge, step: &Step, expected: &Expected, laws: bool) -> Vec<String> {
+    let Some(version) = judge.crd.version(&step.version) else {
+        return vec![format!("{} has no version {}", judge.crd.name, step.version)];
+    };
+    // The API server would drop a misspelt field, and the step would test nothing.
+    let written = Some(&step.body).filter(|body| body.is_object() && expected.error.is_none());
+    if let Some(unknown) = written.into_iter().chain(&expected.object).find_map(|object| unknown_field(version, object))
+    {
+        return vec![unknown];
+    }
+    let (result, mut problems) = if laws {
+        let judged = judge.play(step);
+        (judged.result, judged.mistakes.into_iter().map(|mistake| mistake.problem).collect())
+    } else {
+        (step.send(judge.backend, version, &judge.name, judge.is_own_annotation), Vec::new())
+    };
+    match (result, &expected.error) {
+        (Err(rejection), Some(part)) if rejection.message.contains(part) => {}
+        (Err(rejection), Some(part)) => {
+            problems.push(format!("the error does not say {part:?}: {}", rejection.message))
+        }
+        // A loud refusal keeps the laws, and a scenario that `verify` wrote asks no more of its writes.
+        (Err(rejection), None) if laws && expected.object.is_none() && rejection.message.contains("would lose") => {}
+        (Err(rejection), None) if problems.is_empty() => {
+            problems.push(format!("the request failed: {}", rejection.message))
+        }
+        (Err(_), None) => {}
+        (Ok(_), Some(part)) => problems.push(format!("the request succeeded, and should have failed with {part:?}")),
+        (Ok(reply), None) => {
+            problems.extend(expected.object.iter().flat_map(|expected| unexpected(version, expected, &reply.object)));
+            let missing =
+                expected.warning.as_ref().filter(|part| !reply.warnings.iter().any(|warning| warning.contains(*part)));
+            problems.extend(missing.map(|part| format!("no warning says {part:?}; there are {:?}", reply.warnings)));
+        }
+    }
+    problems
+}
+
+fn unknown_field(version: &Version, object: &Value) -> Option<String> {
+    version.prune(&mut object.clone()).first().map(|path| format!("{} has no field {path}", version.name))
+}
+
+/// Each top-level field that is given must be exactly so, but for schema defaults. Of metadata, only the values that are
+/// given count. `null` stands for absent.
+fn unexpected(version: &Version, expected: &Value, actual: &Value) -> Vec<String> {
+    let [filled, actual] = [expected, actual].map(|object| {
+        let mut object = object.clone();
+        version.schema.apply_defaults(&mut object);
+        object
+    });
+    let mut found = Vec::new();
+    for (name, given) in expected.as_object().into_iter().flatten() {
+        let wanted = filled.get(name).filter(|_| !given.is_null());
+        found.extend(differences(wanted, actual.get(name), &format!("/{name}")).into_iter().filter(|difference| {
+            name != "metadata"
+                || !(difference.expected.is_none()
+                    || (difference.expected == Some(Value::Null) && difference.actual.is_none()))
+        }));
+    }
+    found.iter().map(ToString::to_string).collect()
+}

@@ -1,0 +1,112 @@
+//! Comparing another webhook's conversions with our own, to show that one can take the other's place.
+
+use crdhook_core::generate::Shape;
+use crdhook_core::schema::{Segment, Version};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use serde_json::{Value, json};
+
+use super::edit::{is_content, plant};
+use super::objects::{general, unless_panicking};
+use super::{Law, Outcome, Verifier, Violation, Wrong, shrink};
+use crate::apiserver::ApiServer;
+use crate::judge::{Difference, differences};
+
+impl Verifier<'_> {
+    pub(super) fn compare(&self, theirs: &ApiServer, outcome: &mut Outcome) {
+        let (crd, hints, mut rng) = (self.webhook.crd(), self.hints(), StdRng::seed_from_u64(self.seed));
+        let served = || crd.versions.iter().filter(|version| version.served);
+        let generated = served().cycle().take(self.cases).map(|version| {
+            let mut object = version.generate(&mut rng, Shape::Whole);
+            for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
+                plant(version.schema.child(name), field, &hints.constants, &mut rng);
+            }
+            version.schema.apply_defaults(&mut object);
+            object
+        });
+        for object in self.objects.iter().filter(|object| crd.defines(object)).cloned().chain(generated) {
+            let Some(source) = object["apiVersion"].as_str().and_then(|name| crd.version(name)) else { continue };
+            if !self.objects.contains(&object) && !source.validate(&object).is_empty() {
+                continue;
+            }
+            outcome.cases += 1;
+            for target in served().filter(|target| target.name != source.name) {
+                let is_users = |key: &str| hints.is_users_annotation(key);
+                let disagreements = |object: &Value| self.disagreements(theirs, object, target, &is_users);
+                for (field, mut problem) in disagreements(&object) {
+                    let known = if self.allows(&field) { &mut outcome.notes } else { &mut outcome.violations };
+                    let is_same = |known: &&mut Violation| {
+                        (&known.from, &known.to, &known.field) == (&source.name, &target.name, &field)
+                    };
+                    if let Some(known) = known.iter_mut().filter(|known| known.steps.is_empty()).find(is_same) {
+                        known.cases += 1;
+                        continue;
+                    }
+                    let object = shrink::value(object.clone(), &mut |smaller| {
+                        let is_whole = crd.defines(smaller)
+                            && smaller["metadata"]["name"].is_string()
+                            && source.validate(smaller).is_empty();
+                        let again = is_whole
+                            .then(|| disagreements(smaller))
+                            .into_iter()
+                            .flatten()
+                            .find(|(again, _)| *again == field);
+                        again.map(|(_, again)| problem = again).is_some()
+                    });
+                    let wrong = if field.is_empty() { Wrong::Failed } else { Wrong::Disagrees };
+                    let (from, to, (steps, stored)) = (source.name.clone(), target.name.clone(), Default::default());
+                    let (law, wrong) = (Law::broken_by(wrong), Some(wrong));
+                    known.push(Violation { law, wrong, field, from, to, cases: 1, object, steps, stored, problem });
+                }
+            }
+        }
+    }
+
+    /// Each field that the two convert differently, as the schema has it, and how.
+    fn disagreements(
+        &self,
+        theirs: &ApiServer,
+        object: &Value,
+        target: &Version,
+        is_users: &dyn Fn(&str) -> bool,
+    ) -> Vec<(String, String)> {
+        let theirs = theirs.convert(object, &target.api_version).map_err(|failure| failure.message);
+        let ours = unless_panicking(|| self.webhook.convert(object.clone(), &target.name).unwrap_or_default());
+        let [ours, theirs] = match (ours, theirs) {
+            (Ok(ours), Ok(theirs)) => [ours, theirs].map(|converted| comparable(converted, target, is_users)),
+            (Err(failure), _) | (_, Err(failure)) => return vec![(String::new(), failure)],
+        };
+        let describe = |Difference { pointer, expected, actual }| {
+            let [ours, theirs] =
+                [expected, actual].map(|value| value.as_ref().map_or("nothing".into(), crdhook_core::schema::shown));
+            let problem = format!(
+                "in {}, the webhook makes {} {theirs}, and the rules {ours}",
+                target.name,
+                Difference::path(&pointer)
+            );
+            (general(&target.schema, &Difference::names(&pointer).map(Segment::Field).collect()), problem)
+        };
+        differences(Some(&ours), Some(&theirs), "").into_iter().map(describe).collect()
+    }
+}
+
+/// An object without either webhook's own annotations, and without the zero values that Go adds and drops freely.
+fn comparable(mut object: Value, version: &Version, is_users: &dyn Fn(&str) -> bool) -> Value {
+    fn drop_zeros(value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.retain(|_, field| {
+                drop_zeros(field);
+                ![json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(field)
+            }),
+            Value::Array(items) => items.iter_mut().for_each(drop_zeros),
+            _ => {}
+        }
+    }
+    version.prune(&mut object);
+    version.schema.apply_defaults(&mut object);
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| is_users(key));
+    }
+    drop_zeros(&mut object);
+    object
+}

@@ -1,0 +1,178 @@
+//! Random changes to an object: a client's edits, and damage.
+
+use crdhook_core::schema::{ListType, Schema};
+use rand::RngExt;
+use rand::rngs::StdRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use serde_json::{Value, json};
+
+use crate::judge::{beneath, remove_at};
+
+/// A JSON pointer to each value in the top-level fields that `roots` picks, with its schema. Parents come first.
+pub(super) fn places<'s>(
+    schema: &'s Schema,
+    object: &Value,
+    roots: fn(&str) -> bool,
+) -> Vec<(String, Option<&'s Schema>)> {
+    fn visit<'s>(schema: Option<&'s Schema>, value: &Value, at: String, found: &mut Vec<(String, Option<&'s Schema>)>) {
+        found.push((at.clone(), schema));
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(name, field)| {
+                visit(schema.and_then(|schema| schema.child(name)), field, beneath(&at, name), found);
+            }),
+            Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| {
+                visit(schema.and_then(|schema| schema.items.as_deref()), item, format!("{at}/{index}"), found);
+            }),
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    for (name, value) in object.as_object().into_iter().flatten().filter(|(name, _)| roots(name)) {
+        visit(schema.child(name), value, beneath("", name), &mut found);
+    }
+    found
+}
+
+pub(super) fn is_content(field: &str) -> bool {
+    !matches!(field, "apiVersion" | "kind" | "metadata" | "status")
+}
+
+pub(super) fn is_status(field: &str) -> bool {
+    field == "status"
+}
+
+/// Changes, adds, removes or reorders one thing, as a client might.
+pub(super) fn edit(
+    schema: &Schema,
+    object: &mut Value,
+    roots: fn(&str) -> bool,
+    constants: &[Value],
+    rng: &mut StdRng,
+) {
+    let places = places(schema, object, roots);
+    let Some((pointer, Some(place))) = places.choose(rng) else { return };
+    let Some(value) = object.pointer_mut(pointer) else { return };
+    let mut fresh = place.generate(rng, 8);
+    plant(Some(place), &mut fresh, constants, rng);
+    match (value, fresh, rng.random_range(0..5)) {
+        (_, _, 0) => remove_at(object, pointer),
+        (Value::Array(items), _, 1) => items.shuffle(rng),
+        (Value::Array(items), _, 2) => items.truncate(items.len().div_ceil(3)),
+        (Value::Array(items), Value::Array(mut fresh), _) => {
+            let index = rng.random_range(0..=items.len());
+            fresh.pop().into_iter().for_each(|item| items.insert(index, item));
+        }
+        (Value::Object(fields), Value::Object(fresh), _) => {
+            fields.extend(fresh.into_iter().find(|(name, _)| !fields.contains_key(name)));
+        }
+        (value, fresh, _) => *value = fresh,
+    }
+}
+
+/// Removes some of the fields and items, as a manifest that names only a part of an object does.
+pub(super) fn thin(schema: &Schema, object: &mut Value, roots: fn(&str) -> bool, rng: &mut StdRng) {
+    let chance = rng.random_range(0.05..0.4);
+    let places = places(schema, object, roots);
+    let is_required = |pointer: &str| {
+        let (parent, name) = pointer.rsplit_once('/').unwrap_or_default();
+        let parent = places.iter().find(|(at, _)| at == parent).and_then(|(_, schema)| *schema);
+        parent.is_none_or(|parent| parent.required.iter().any(|required| required == name))
+    };
+    for (pointer, _) in places.iter().rev() {
+        if rng.random_bool(chance) && !is_required(pointer) {
+            remove_at(object, pointer);
+        }
+    }
+}
+
+/// Puts in values that the mappings treat specially, which chance alone would never hit on.
+pub(super) fn plant(schema: Option<&Schema>, value: &mut Value, constants: &[Value], rng: &mut StdRng) {
+    match value {
+        _ if constants.is_empty() => {}
+        Value::Object(fields) => {
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| plant(schema.and_then(|schema| schema.child(name)), field, constants, rng));
+        }
+        Value::Array(items) => {
+            items
+                .iter_mut()
+                .for_each(|item| plant(schema.and_then(|schema| schema.items.as_deref()), item, constants, rng));
+        }
+        _ => {
+            let is_free =
+                |schema: &&Schema| !["enum", "pattern"].iter().any(|keyword| schema.keywords.contains_key(*keyword));
+            let Some(schema) = schema.filter(is_free).filter(|_| rng.random_bool(0.35)) else { return };
+            let fitting: Vec<&Value> = constants.iter().filter(|constant| schema.accepts_type(constant)).collect();
+            fitting.choose(rng).into_iter().for_each(|constant| *value = (*constant).clone());
+        }
+    }
+}
+
+/// Makes one of the object's lists long, with numbered copies of its smallest item.
+pub(super) fn lengthen(schema: &Schema, object: &mut Value, rng: &mut StdRng) {
+    const SMALL: usize = 200;
+    let mut lists = places(schema, object, is_content);
+    lists.retain(|(pointer, _)| {
+        object.pointer(pointer).and_then(Value::as_array).is_some_and(|items| !items.is_empty())
+    });
+    let Some((pointer, Some(list))) = lists.choose(rng) else { return };
+    let Some(Value::Array(items)) = object.pointer_mut(pointer) else { return };
+    let Some(model) =
+        items.iter().filter(|item| item.to_string().len() < SMALL).min_by_key(|item| item.to_string().len()).cloned()
+    else {
+        return;
+    };
+    let numbered = |schema: Option<&Schema>, value: &mut Value, number: usize| match value {
+        _ if schema.is_some_and(|schema| schema.keywords.contains_key("enum")) => {}
+        Value::String(text) => *text = format!("item{number}"),
+        Value::Number(_) => *value = (100 + number).into(),
+        _ => {}
+    };
+    let most = list.keywords.get("maxItems").and_then(Value::as_u64).map_or(usize::MAX, |most| most as usize);
+    let item_schema = list.items.as_deref();
+    for number in items.len()..most.min(*[30, 80, 80, 300].choose(rng).unwrap_or(&30)) {
+        let mut item = model.clone();
+        match &mut item {
+            Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
+                if field.is_string() || matches!(&list.list_type, ListType::Map(keys) if keys.contains(name)) {
+                    numbered(item_schema.and_then(|item| item.child(name)), field, number);
+                }
+            }),
+            scalar => numbered(item_schema, scalar, number),
+        }
+        items.push(item);
+    }
+}
+
+/// Gives a value the wrong type, or adds an unknown field.
+pub(super) fn garble(schema: &Schema, object: &Value, rng: &mut StdRng) -> Value {
+    let mut garbled = object.clone();
+    match places(schema, object, is_content).choose(rng).and_then(|(pointer, _)| garbled.pointer_mut(pointer)) {
+        Some(Value::Object(fields)) if rng.random() => _ = fields.insert("unknown field".into(), junk(rng)),
+        Some(value) => *value = junk(rng),
+        None => {}
+    }
+    garbled
+}
+
+/// Cuts, replaces or removes some of the annotations.
+pub(super) fn damage_annotations(object: &mut Value, rng: &mut StdRng) {
+    let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") else { return };
+    annotations.retain(|_, value| {
+        let text = value.as_str().unwrap_or_default();
+        match rng.random_range(0..6) {
+            0 => return false,
+            1 => *value = text[..text.floor_char_boundary(text.len() / 2)].into(),
+            2 => *value = junk(rng).to_string().into(),
+            _ => {}
+        }
+        true
+    });
+}
+
+fn junk(rng: &mut StdRng) -> Value {
+    let choices =
+        [json!("text"), json!(-1), json!(0.5), json!(u64::MAX), json!(true), json!([1, {}]), json!({"a": []})];
+    choices.choose(rng).cloned().unwrap_or_default()
+}

@@ -1,0 +1,269 @@
+//! Testing a CRD's conversion against the four laws, with objects and sequences of writes generated from its schemas.
+//!
+//! ```
+//! # mod crdhook { pub use {crdhook_core::*, crdhook_model::*}; }
+//! # fn webhook() -> crdhook::Webhook {
+//! #     let schema = serde_json::json!({"openAPIV3Schema": {"type": "object"}});
+//! #     crdhook::Webhook::builder(crdhook::Crd::new(serde_json::json!({
+//! #         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+//! #         "spec": {"group": "example.com", "scope": "Cluster", "names": {"kind": "A", "plural": "as"}, "versions": [
+//! #             {"name": "v1", "storage": true, "schema": schema}, {"name": "v2", "schema": schema}]},
+//! #     })).unwrap()).build().unwrap()
+//! # }
+//! crdhook::verify::Verifier::new(&webhook()).cases(500).run().assert_passed();
+//! ```
+
+mod compare;
+mod edit;
+mod objects;
+mod outcome;
+mod sequences;
+mod shrink;
+mod writes;
+
+use std::collections::BTreeSet;
+
+use crdhook_core::Webhook;
+use crdhook_core::generate::Shape;
+use crdhook_core::schema::{FieldPath, Segment, Version};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+
+use self::objects::Pair;
+pub use self::outcome::{Law, Observations, Outcome, Rejected, Violation};
+use self::sequences::Sequences;
+use self::writes::Hints;
+use crate::apiserver::{ApiServer, ConversionWebhook};
+pub use crate::judge::Wrong;
+use crate::scenario::Backend;
+
+/// Checks the laws between every two versions of a webhook's CRD.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Verifier<'a> {
+    webhook: &'a Webhook,
+    seed: u64,
+    cases: usize,
+    objects: Vec<Value>,
+    guarded: bool,
+    allowed: Vec<String>,
+}
+
+/// Told after each write how many more have been made. It returns whether to go on.
+pub type Progress<'a> = &'a mut dyn FnMut(usize) -> bool;
+
+impl<'a> Verifier<'a> {
+    /// 1,000 cases from seed 0.
+    pub fn new(webhook: &'a Webhook) -> Self {
+        let unsaved = webhook.converter().mappings().flat_map(|mapping| mapping.unsaved());
+        Self {
+            webhook,
+            seed: 0,
+            cases: 1000,
+            objects: Vec::new(),
+            guarded: true,
+            allowed: unsaved.map(|path| path.to_string()).collect(),
+        }
+    }
+
+    /// The same seed gives the same cases.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// How many objects to generate, and how many writes. The pairs of versions take turns, and so do the stored ones.
+    pub fn cases(self, cases: usize) -> Self {
+        Self { cases, ..self }
+    }
+
+    /// Real objects to try as well, each towards every other version and as the start of a few writes. Those of other
+    /// kinds are passed over.
+    pub fn objects(self, objects: Vec<Value>) -> Self {
+        Self { objects, ..self }
+    }
+
+    /// Tries conversion as it is with no admission webhook. What only a guard can keep is then a note.
+    pub fn without_guard(self) -> Self {
+        Self { guarded: false, ..self }
+    }
+
+    /// Makes a note of what goes wrong at or beneath this field, such as `spec.ports[].name`, and not a failure.
+    pub fn allow(mut self, field: impl Into<String>) -> Self {
+        self.allowed.push(field.into());
+        self
+    }
+
+    /// Runs the cases against a model of the API server. The first failure of each kind is shrunk and reported.
+    pub fn run(self) -> Outcome {
+        self.run_with_progress(&mut |_| true)
+    }
+
+    /// [`run`](Self::run), telling of its progress.
+    pub fn run_with_progress(self, progress: Progress) -> Outcome {
+        let webhook = self.webhook.with_safeguards(self.webhook.safeguards().guarded(self.guarded));
+        let mut outcome = Outcome::new(&webhook.crd().name, self.seed);
+        self.try_objects(&webhook, &mut outcome);
+        let server = || match self.guarded {
+            true => ApiServer::serving(&webhook),
+            false => ApiServer::new(webhook.crd(), webhook.converts().then_some(&webhook as _)),
+        };
+        let of_defaulters = self.annotations_of_defaulters();
+        let is_own_annotation = |key: &str| webhook.is_saved_key(key) || of_defaulters.contains(key);
+        self.with_each_version_stored(server, &is_own_annotation, &mut outcome, progress);
+        outcome.unused_rules = webhook.converter().mappings().flat_map(|mapping| mapping.unused_rules()).collect();
+        outcome
+    }
+
+    /// Runs the writes against a model of the API server that calls another conversion webhook, and no guard. If this
+    /// verifier's own webhook has mappings, the two must also convert objects alike.
+    pub fn run_with_conversion(self, conversion: &dyn ConversionWebhook, progress: Progress) -> Outcome {
+        let (this, hints) = (Self { guarded: false, ..self.clone() }, self.hints());
+        let mut outcome = Outcome::new(&self.webhook.crd().name, self.seed);
+        let server = || ApiServer::new(self.webhook.crd(), Some(conversion));
+        if self.webhook.converts() {
+            self.compare(&server(), &mut outcome);
+        }
+        this.with_each_version_stored(server, &|key| !hints.is_users_annotation(key), &mut outcome, progress);
+        outcome
+    }
+
+    /// Runs the writes against a backend, such as a real cluster, whatever webhooks that has.
+    pub fn run_on(self, backend: &mut dyn Backend, progress: Progress) -> Outcome {
+        let (mut outcome, hints) = (Outcome::new(&self.webhook.crd().name, self.seed), self.hints());
+        let mut sequences = Sequences::new(&self, &hints, &mut outcome, progress);
+        sequences.run(backend, &|key| !hints.is_users_annotation(key), self.cases, &self.objects);
+        outcome
+    }
+
+    fn with_each_version_stored<'s>(
+        &'s self,
+        server: impl Fn() -> ApiServer<'s>,
+        is_own_annotation: &dyn Fn(&str) -> bool,
+        outcome: &mut Outcome,
+        progress: Progress,
+    ) {
+        let (versions, hints) = (&self.webhook.crd().versions, self.hints());
+        let stored: Vec<_> =
+            versions.iter().filter(|version| versions.len() > 1 && (version.served || version.storage)).collect();
+        // An object that has failed by itself would only fail again, and at length.
+        let real = if outcome.passed() { &self.objects[..] } else { &[] };
+        let mut sequences = Sequences::new(self, &hints, outcome, progress);
+        for (index, version) in stored.iter().enumerate() {
+            let (share, objects) = ((self.cases + index) / stored.len(), if version.storage { real } else { &[] });
+            sequences.run(&mut server().storing(version), is_own_annotation, share, objects);
+        }
+    }
+
+    fn try_objects(&self, webhook: &Webhook, outcome: &mut Outcome) {
+        let versions = &webhook.crd().versions;
+        let pairs =
+            versions.iter().flat_map(|source| versions.iter().map(move |target| Pair { webhook, source, target }));
+        let joined = |pair: &Pair| {
+            webhook
+                .convert(
+                    serde_json::json!({"apiVersion": pair.source.api_version, "kind": pair.source.kind}),
+                    &pair.target.name,
+                )
+                .is_ok()
+        };
+        let pairs: Vec<Pair> = pairs
+            .filter(|pair| {
+                pair.source.name != pair.target.name && objects::unless_panicking(|| joined(pair)) != Ok(false)
+            })
+            .collect();
+        let mut rng = StdRng::seed_from_u64(self.seed);
+        for object in self.objects.iter().filter(|object| webhook.crd().defines(object)) {
+            for pair in pairs.iter().filter(|pair| object["apiVersion"] == pair.source.api_version) {
+                self.try_object(pair, object, rng.random(), outcome);
+                outcome.violations.extend(pair.oversized(object));
+            }
+        }
+        for pair in pairs.iter().cycle().take(self.cases) {
+            let shape = if rng.random_bool(0.3) { Shape::Partial } else { Shape::Whole };
+            let mut object = pair.source.generate(&mut rng, shape);
+            // Objects that began in the other version have the values that its mapping gives meaning to.
+            if rng.random_bool(0.25) {
+                let other = pair.target.generate(&mut rng, shape);
+                object = objects::unless_panicking(|| pair.back(&other)).unwrap_or(object);
+            }
+            self.try_object(pair, &object, rng.random(), outcome);
+        }
+    }
+
+    fn try_object(&self, pair: &Pair, object: &Value, seed: u64, outcome: &mut Outcome) {
+        // Removing a field changes what a seed damages, so a smaller object gets several chances to fail.
+        const SEEDS: u64 = 6;
+        outcome.cases += 1;
+        let (from, to) = (&pair.source.name, &pair.target.name);
+        for law in [Law::RoundTrip, Law::Total] {
+            let Some(mut problem) = pair.check(law, object, seed) else { continue };
+            let same = |known: &&mut Violation| (known.law, &known.from, &known.to) == (law, from, to);
+            if let Some(known) = outcome.violations.iter_mut().find(same) {
+                known.cases += 1;
+                continue;
+            }
+            let object = shrink::value(object.clone(), &mut |smaller| {
+                let is_whole = ["apiVersion", "kind"].iter().all(|field| smaller.get(field).is_some());
+                let still = (0..SEEDS)
+                    .filter(|_| is_whole)
+                    .find_map(|offset| pair.check(law, smaller, seed.wrapping_add(offset)));
+                still.map(|still| problem = still).is_some()
+            });
+            let (from, to, (field, steps, stored)) = (from.clone(), to.clone(), Default::default());
+            outcome.violations.push(Violation {
+                law,
+                wrong: None,
+                field,
+                from,
+                to,
+                cases: 1,
+                object,
+                steps,
+                stored,
+                problem,
+            });
+        }
+        let observations = outcome.steps.entry(format!("{from} to {to}")).or_default();
+        let _ = objects::unless_panicking(|| pair.observe(object, observations));
+    }
+
+    /// A defaulter may keep notes in annotations, which come and go by its own rules and not by the laws.
+    fn annotations_of_defaulters(&self) -> BTreeSet<String> {
+        const OBJECTS: usize = 100;
+        let (webhook, hints, mut rng) = (self.webhook, self.hints(), StdRng::seed_from_u64(0));
+        let has_defaulter =
+            |version: &&Version| webhook.hooks().iter().any(|hook| hook.reinvoke && hook.version == version.name);
+        let mut keys = BTreeSet::new();
+        for version in webhook.crd().versions.iter().filter(has_defaulter).cycle().take(OBJECTS) {
+            let object = version.generate(&mut rng, Shape::Whole);
+            let Ok(Ok(defaulted)) = objects::unless_panicking(|| webhook.mutate(object, None)) else { continue };
+            let annotations = defaulted["metadata"]["annotations"].as_object().into_iter().flatten();
+            keys.extend(annotations.map(|(key, _)| key).filter(|key| !hints.is_users_annotation(key)).cloned());
+        }
+        keys
+    }
+
+    fn allows(&self, field: &str) -> bool {
+        let is_beneath = |rest: &str| rest.is_empty() || rest.starts_with(['.', '[']);
+        let spelt_alike = |path: &str| path.replace("[*]", "[]").replace(".*", "[]");
+        self.allowed
+            .iter()
+            .any(|allowed| spelt_alike(field).strip_prefix(&spelt_alike(allowed)).is_some_and(is_beneath))
+    }
+
+    fn hints(&self) -> Hints {
+        let mappings = || self.webhook.converter().mappings();
+        let in_metadata = |path: FieldPath| match path.segments() {
+            [Segment::Field(root), Segment::Field(map), Segment::Field(key) | Segment::Key(key)]
+                if root == "metadata" =>
+            {
+                Some((map.clone(), key.clone()))
+            }
+            _ => None,
+        };
+        let metadata =
+            mappings().flat_map(|mapping| mapping.rewrites().unwrap_or_default()).filter_map(in_metadata).collect();
+        Hints { constants: mappings().flat_map(|mapping| mapping.constants()).collect(), metadata }
+    }
+}

@@ -1,0 +1,197 @@
+//! The laws that one object can break, between two versions: it comes back whole, and no content fails its conversion.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crdhook_core::Webhook;
+use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_core::message::panic_message;
+use crdhook_core::schema::{FieldPath, Schema, Segment, Version};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use serde_json::{Map, Value, json};
+
+use super::{Law, Observations, Violation, edit};
+use crate::apiserver::with_status_of;
+
+/// An ordered pair of versions, which need not be neighbours.
+pub(super) struct Pair<'a> {
+    pub webhook: &'a Webhook,
+    pub source: &'a Version,
+    pub target: &'a Version,
+}
+
+pub(super) fn unless_panicking<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| format!("a mapping panicked: {}", panic_message(&*panic)))
+}
+
+impl Pair<'_> {
+    /// How the object breaks the law, if it does. `seed` chooses the damage.
+    pub fn check(&self, law: Law, object: &Value, seed: u64) -> Option<String> {
+        let checked = unless_panicking(|| match law {
+            Law::Total => self.total(object, &mut StdRng::seed_from_u64(seed)),
+            _ => self.round_trip(object),
+        });
+        checked.unwrap_or_else(Some)
+    }
+
+    fn round_trip(&self, object: &Value) -> Option<String> {
+        let converter = self.webhook.converter();
+        let [from, to] = [self.source, self.target].map(|version| converter.version_index(&version.name).unwrap_or(0));
+        let mut mappings = converter.mappings_between(from, to);
+        let first = mappings.next();
+        // What a later hop gives up has another name here, so one round trip goes first and takes it away.
+        let gives_up_later = mappings.any(|(mapping, _)| !mapping.unsaved().is_empty());
+        let settled = gives_up_later.then(|| self.back(&self.there(object)));
+        let object = settled.as_ref().unwrap_or(object);
+
+        let returned = self.content(&self.back(&self.there(object)));
+        let object = self.content(object);
+        let promised = first.and_then(|(mapping, forward)| mapping.without_unsaved(&object, &returned, forward));
+        difference(&promised.unwrap_or(object), &returned, "").map(|change| format!("there and back, {change}"))
+    }
+
+    fn total(&self, object: &Value, rng: &mut StdRng) -> Option<String> {
+        let mut damaged = self.there(object);
+        edit::damage_annotations(&mut damaged, rng);
+        self.back(&damaged);
+        let garbled = edit::garble(&self.source.schema, object, rng);
+        let change = difference(object, &garbled, "")?;
+        let problem =
+            unless_panicking(|| self.webhook.converts().then(|| self.round_trip(&garbled))?).unwrap_or_else(Some);
+        problem.map(|problem| format!("with mistyped content ({change}): {problem}"))
+    }
+
+    /// A real object that could not be read in the target version. It is named, since it is the one to shrink.
+    pub fn oversized(&self, object: &Value) -> Option<Violation> {
+        let size =
+            unless_panicking(|| annotation_bytes(&self.there(object))).ok().filter(|&size| size > ANNOTATION_LIMIT)?;
+        let (from, to, metadata) = (self.source.name.clone(), self.target.name.clone(), &object["metadata"]);
+        let name = Vec::from_iter(["namespace", "name"].iter().filter_map(|field| metadata[field].as_str())).join("/");
+        let problem = format!("{name} needs {size} bytes of annotations in {to}, and the limit is {ANNOTATION_LIMIT}");
+        let object = json!({"metadata": {"namespace": metadata["namespace"], "name": metadata["name"]}});
+        let (field, steps, stored) = Default::default();
+        Some(Violation { law: Law::Total, wrong: None, field, from, to, cases: 1, object, steps, stored, problem })
+    }
+
+    /// Notes what is worth knowing though no law forbids it.
+    pub fn observe(&self, object: &Value, observations: &mut Observations) {
+        let (source, target) = (self.source, self.target);
+        let object = &self.stripped(object);
+        let converted = self.there(object);
+        let saved = self.webhook.saved_fields(&converted).into_iter().filter(|field| field.version == source.name);
+        saved.for_each(|field| saved_paths(&source.schema, &field.path.as_str().into(), object, observations));
+        lost_status(&source.schema, &FieldPath::from("status"), object, &self.back(&converted), observations);
+
+        let faults = |version: &Version, object: &Value| {
+            let mut object = object.clone();
+            version.schema.apply_defaults(&mut object);
+            version.validate(&object)
+        };
+        let refusals = faults(target, &converted);
+        if !refusals.is_empty() && faults(source, object).is_empty() {
+            observations.refused_objects += 1;
+            for fault in refusals {
+                observations.refusals.entry(general(&target.schema, &fault.path)).or_insert_with(|| fault.message());
+            }
+        }
+    }
+
+    pub fn there(&self, object: &Value) -> Value {
+        self.webhook.convert(object.clone(), &self.target.name).unwrap_or_default()
+    }
+
+    pub fn back(&self, object: &Value) -> Value {
+        self.webhook.convert(object.clone(), &self.source.name).unwrap_or_default()
+    }
+
+    fn stripped(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        self.webhook.converter().replace_saved(&mut object, Map::new());
+        object
+    }
+
+    /// What has to come back: everything but saved annotations, and status where that is not saved.
+    fn content(&self, object: &Value) -> Value {
+        let mut object = self.stripped(object);
+        // A manifest may have no metadata, and gets some to hold its annotations.
+        object["metadata"] = object.get("metadata").cloned().unwrap_or_else(|| json!({}));
+        // To Kubernetes, an empty map of annotations is the same as none.
+        if let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata.retain(|name, value| name != "annotations" || *value != json!({}));
+        }
+        let saves_status = self.webhook.converts() && self.webhook.converter().saves_status();
+        if saves_status { object } else { with_status_of(&object, None) }
+    }
+}
+
+/// One annotation may hold a whole subtree, whose fields are listed one by one.
+fn saved_paths(schema: &Schema, path: &FieldPath, object: &Value, observations: &mut Observations) {
+    observations.saved.insert(general(schema, path));
+    match path.find(object) {
+        Some(Value::Object(fields)) => {
+            fields.keys().for_each(|name| saved_paths(schema, &path.field(name), object, observations))
+        }
+        Some(Value::Array(items)) if items.iter().all(Value::is_object) => {
+            (0..items.len()).for_each(|index| saved_paths(schema, &path.index(index), object, observations));
+        }
+        _ => {}
+    }
+}
+
+/// The first place where two values differ, in words.
+fn difference(before: &Value, after: &Value, at: &str) -> Option<String> {
+    match (before, after) {
+        _ if before == after => None,
+        (Value::Object(old), Value::Object(new)) => old.keys().chain(new.keys()).find_map(|name| {
+            let at = if at.is_empty() { name.clone() } else { format!("{at}.{name}") };
+            match (old.get(name), new.get(name)) {
+                (Some(old), Some(new)) => difference(old, new, &at),
+                (Some(old), None) => Some(format!("{at}: {old} is removed")),
+                (None, new) => Some(format!("{at}: {} is added", new?)),
+            }
+        }),
+        (Value::Array(old), Value::Array(new))
+            if old.len() == new.len() && old.iter().zip(new).filter(|(a, b)| a != b).count() == 1 =>
+        {
+            old.iter()
+                .zip(new)
+                .enumerate()
+                .find_map(|(index, (old, new))| difference(old, new, &format!("{at}[{index}]")))
+        }
+        _ => Some(format!("{at}: {before} becomes {after}")),
+    }
+}
+
+fn lost_status(schema: &Schema, path: &FieldPath, object: &Value, returned: &Value, observations: &mut Observations) {
+    match (path.find(object), path.find(returned)) {
+        (before, after) if before.is_none() || before == after => {}
+        (Some(Value::Object(fields)), _) if !fields.is_empty() => {
+            fields.keys().for_each(|name| lost_status(schema, &path.field(name), object, returned, observations));
+        }
+        (Some(Value::Array(items)), Some(Value::Array(others))) if items.len() == others.len() => {
+            (0..items.len()).for_each(|index| lost_status(schema, &path.index(index), object, returned, observations));
+        }
+        (Some(Value::Object(_)), _) => {}
+        _ => _ = observations.lost_status.insert(general(schema, path)),
+    }
+}
+
+/// A path as the schema has it: `[]` for any item, `*` for any key, and nothing of what lies beneath free-form data.
+pub(super) fn general(root: &Schema, path: &FieldPath) -> String {
+    let mut schema = root;
+    let mut labels = Vec::new();
+    for segment in path.segments() {
+        let (label, child) = match (segment, &schema.items) {
+            (_, Some(item)) => ("[]", Some(item.as_ref())),
+            (Segment::Field(name), _) if labels.is_empty() && name == "metadata" => return path.to_string(),
+            (Segment::Field(name) | Segment::Key(name), _) if schema.properties.contains_key(name) => {
+                (name.as_str(), schema.child(name))
+            }
+            _ => ("*", schema.additional.as_deref()),
+        };
+        labels.push(label.to_owned());
+        let Some(child) = child else { break };
+        schema = child;
+    }
+    labels.iter().flat_map(|label| [if label.starts_with('[') { "" } else { "." }, label]).skip(1).collect()
+}

@@ -1,0 +1,199 @@
+//! Generating sequences of writes, having them judged, and reporting what fails.
+
+use std::collections::HashMap;
+
+use crdhook_core::schema::Segment;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+
+use super::objects::general;
+use super::writes::{Hints, Writer, without_identity};
+use super::{Law, Outcome, Progress, Rejected, Verifier, Violation, shrink};
+use crate::judge::{Difference, Judge, Judged, Mistake, Views, WRONGLY_PRUNED};
+use crate::scenario::{Backend, Rejection, Step, Verb};
+
+/// Each trial replays a sequence, which takes a real cluster about a second.
+const SHRINKING_TRIALS: usize = 250;
+/// Past this many different failures, more are reported as they came.
+const MAX_SHRUNK: usize = 12;
+
+pub(super) struct Sequences<'a> {
+    verifier: &'a Verifier<'a>,
+    hints: &'a Hints,
+    outcome: &'a mut Outcome,
+    progress: Progress<'a>,
+    rng: StdRng,
+    is_stopped: bool,
+}
+
+impl<'a> Sequences<'a> {
+    pub fn new(verifier: &'a Verifier, hints: &'a Hints, outcome: &'a mut Outcome, progress: Progress<'a>) -> Self {
+        Self { verifier, hints, outcome, progress, rng: StdRng::seed_from_u64(verifier.seed), is_stopped: false }
+    }
+
+    /// Makes a few writes to each of the `objects`, and then `count` to generated ones.
+    pub fn run(
+        &mut self,
+        backend: &mut dyn Backend,
+        is_own_annotation: &dyn Fn(&str) -> bool,
+        count: usize,
+        objects: &[Value],
+    ) {
+        let crd = self.verifier.webhook.crd();
+        let mut judge = Judge {
+            crd,
+            backend,
+            name: "generated".into(),
+            is_own_annotation,
+            views: Views::new(),
+            history: Vec::new(),
+        };
+        for object in objects.iter().filter(|object| crd.defines(object)) {
+            let Some(version) = object["apiVersion"].as_str().and_then(|name| crd.version(name)) else { continue };
+            let body = without_identity(&judge.content(version, &self.settled(object, &version.name)));
+            self.sequence(&mut judge, Some(Step::new(Verb::Create, &version.name, body)), 4);
+        }
+        let mut left = count;
+        while left > 0 && !self.is_stopped {
+            let length = self.rng.random_range(4..=14).min(left);
+            left -= self.sequence(&mut judge, None, length).max(1);
+        }
+    }
+
+    /// The object once it has given up what is not meant to be saved, such as a predecessor's annotation. What is read
+    /// from that comes from nothing that a client can see afterwards.
+    fn settled(&self, object: &Value, home: &str) -> Value {
+        let webhook = self.verifier.webhook;
+        let gives_up = webhook.converter().mappings().any(|mapping| !mapping.unsaved().is_empty());
+        let mut tour = webhook.crd().versions.iter().map(|version| &*version.name).chain([home]).filter(|_| gives_up);
+        tour.try_fold(object.clone(), |object, version| webhook.convert(object, version))
+            .unwrap_or_else(|_| object.clone())
+    }
+
+    /// Returns how many writes it made, which is fewer than `length` if one went wrong.
+    fn sequence(&mut self, judge: &mut Judge, mut first: Option<Step>, length: usize) -> usize {
+        let mut rng = StdRng::seed_from_u64(self.rng.random());
+        let (is_careless, opens_with_pruning) = (self.verifier.guarded, first.is_none() && rng.random_bool(0.4));
+        let mut writer =
+            Writer { rng: &mut rng, hints: self.hints, is_careless, manifests: HashMap::new(), opens_with_pruning };
+        let (mut steps, mut made, mut warned) = (Vec::new(), 0, Warned::default());
+        while made < length && !self.is_stopped {
+            let Some(step) = first.take().or_else(|| writer.next(judge)) else { break };
+            let judged = judge.play(&step);
+            made += 1;
+            self.is_stopped = !(self.progress)(1);
+            warned.add(&judged);
+            match &judged.result {
+                Err(rejection) => *self.outcome.rejections.entry(reason(rejection)).or_default() += 1,
+                Ok(_) => {
+                    self.outcome.writes += 1;
+                    self.outcome.partly_judged += usize::from(judged.is_partial);
+                    writer.manifests.extend((step.verb == Verb::Apply).then(|| (step.manager.clone(), step.clone())));
+                }
+            }
+            let mistake = judged.mistakes.iter().min_by_key(|mistake| self.is_note(judge, mistake, &warned));
+            steps.extend((judged.result.is_ok() || mistake.is_some()).then_some(step));
+            if let Some(mistake) = mistake.filter(|_| !self.is_stopped) {
+                self.report(judge, steps, mistake, &warned);
+                break;
+            }
+        }
+        judge.clear();
+        made
+    }
+
+    fn report(&mut self, judge: &mut Judge, mut steps: Vec<Step>, mistake: &Mistake, warned: &Warned) {
+        let (is_note, field) = (self.is_note(judge, mistake, warned), field(judge, mistake));
+        let known = if is_note { &mut self.outcome.notes } else { &mut self.outcome.violations };
+        let same = |known: &&mut Violation| {
+            known.wrong == Some(mistake.wrong) && known.to == mistake.version && known.field == field
+        };
+        if let Some(known) = known.iter_mut().find(same) {
+            known.cases += 1;
+            return;
+        }
+        let mut problem = mistake.problem.clone();
+        let trials = if known.len() < MAX_SHRUNK { SHRINKING_TRIALS } else { 0 };
+        steps = shrink::steps(steps, trials, &mut |steps| {
+            self.is_stopped = self.is_stopped || !(self.progress)(0);
+            let Some((last, earlier)) = steps.split_last().filter(|_| !self.is_stopped) else { return false };
+            judge.clear();
+            let mut warned = Warned::default();
+            earlier.iter().for_each(|step| warned.add(&judge.play(step)));
+            let judged = judge.play(last);
+            warned.add(&judged);
+            let is_same = |again: &&Mistake| {
+                (again.wrong, &again.version, self.is_note(judge, again, &warned))
+                    == (mistake.wrong, &mistake.version, is_note)
+                    && self::field(judge, again) == field
+            };
+            judged.mistakes.iter().find(is_same).map(|again| problem = again.problem.clone()).is_some()
+        });
+        let (from, object) = steps.last().map(|last| (last.version.clone(), last.body.clone())).unwrap_or_default();
+        let (wrong, to, stored) = (mistake.wrong, mistake.version.clone(), judge.backend.stored_version().into());
+        let violation = Violation {
+            law: Law::broken_by(wrong),
+            wrong: Some(wrong),
+            field,
+            from,
+            to,
+            cases: 1,
+            object,
+            steps,
+            stored,
+            problem,
+        };
+        if is_note { &mut self.outcome.notes } else { &mut self.outcome.violations }.push(violation);
+    }
+
+    fn is_note(&self, judge: &Judge, mistake: &Mistake, warned: &Warned) -> bool {
+        let field = field(judge, mistake);
+        (mistake.needs_guard && !self.verifier.guarded)
+            || self.verifier.allows(&field)
+            || warned.names(&field)
+            || mistake.problem.contains(WRONGLY_PRUNED)
+    }
+}
+
+/// The warnings that a sequence has drawn. A fault that one of them names was not silent.
+#[derive(Default)]
+struct Warned(Vec<String>);
+
+impl Warned {
+    fn add(&mut self, judged: &Judged) {
+        let warnings = judged.result.iter().flat_map(|reply| &reply.warnings);
+        let is_of_loss = |warning: &&String| {
+            ["would lose", "stays saved", "stays although", "was taken for"].iter().any(|words| warning.contains(words))
+        };
+        self.0.extend(warnings.filter(is_of_loss).cloned());
+    }
+
+    fn names(&self, field: &str) -> bool {
+        let stem =
+            |path: &str| path.split(['[', '*']).next().unwrap_or_default().trim_end_matches(['.', ',']).to_owned();
+        let field = stem(field);
+        let mut paths = self.0.iter().flat_map(|warning| warning.split(' ')).map(stem);
+        !field.is_empty()
+            && paths.any(|path| {
+                (path.contains('.') || path == "status") && (field.starts_with(&path) || path.starts_with(&field))
+            })
+    }
+}
+
+fn field(judge: &Judge, mistake: &Mistake) -> String {
+    let segment = |name: String| if name.contains(['.', '/']) { Segment::Key(name) } else { Segment::Field(name) };
+    let path = Difference::names(&mistake.pointer).map(segment).collect();
+    judge.crd.version(&mistake.version).map(|version| general(&version.schema, &path)).unwrap_or_default()
+}
+
+fn reason(rejection: &Rejection) -> Rejected {
+    match rejection.code {
+        409 => Rejected::Conflict,
+        _ if rejection.is_server_failure() => Rejected::Failed,
+        _ if rejection.message.contains(WRONGLY_PRUNED) => Rejected::WronglyPruned,
+        _ if rejection.message.contains("which item is which") => Rejected::AmbiguousItem,
+        _ if rejection.message.contains("would lose") => Rejected::WouldLoseField,
+        _ => Rejected::Invalid,
+    }
+}

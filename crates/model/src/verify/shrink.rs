@@ -1,0 +1,65 @@
+//! Cutting a failure down to what makes it fail.
+
+use serde_json::Value;
+
+use crate::judge::{beneath, remove_at};
+use crate::scenario::Step;
+
+/// The fewest steps with the smallest bodies for which `fails` still holds, found in at most `trials` calls of it.
+pub(super) fn steps(mut steps: Vec<Step>, mut trials: usize, fails: &mut dyn FnMut(&[Step]) -> bool) -> Vec<Step> {
+    let mut attempt = |steps: &[Step]| {
+        trials.checked_sub(1).is_some_and(|left| {
+            trials = left;
+            fails(steps)
+        })
+    };
+    for _ in 0..2 {
+        for index in (0..steps.len()).rev() {
+            let fewer = [&steps[..index], &steps[index + 1..]].concat();
+            if attempt(&fewer) {
+                steps = fewer;
+            }
+        }
+        for index in 0..steps.len() {
+            steps[index].body = value(steps[index].body.clone(), &mut |body| {
+                let mut smaller = steps.clone();
+                smaller[index].body = body.clone();
+                attempt(&smaller)
+            });
+        }
+    }
+    steps
+}
+
+/// The value without whatever `fails` can do without. Parents go first, and halves of a list before its items.
+pub(super) fn value(mut value: Value, fails: &mut dyn FnMut(&Value) -> bool) -> Value {
+    let mut pending = vec![String::new()];
+    while let Some(pointer) = pending.pop() {
+        let mut chunk = value.pointer(&pointer).and_then(Value::as_array).map_or(0, Vec::len).div_ceil(2);
+        while chunk > 0 {
+            let length = value.pointer(&pointer).and_then(Value::as_array).map_or(0, Vec::len);
+            for start in (0..length).step_by(chunk).rev() {
+                let mut smaller = value.clone();
+                if let Some(Value::Array(items)) = smaller.pointer_mut(&pointer) {
+                    items.drain(start..items.len().min(start + chunk));
+                }
+                if fails(&smaller) {
+                    value = smaller;
+                }
+            }
+            chunk /= 2;
+        }
+        match value.pointer(&pointer).cloned() {
+            Some(Value::Array(items)) => pending.extend((0..items.len()).map(|index| format!("{pointer}/{index}"))),
+            Some(Value::Object(fields)) => {
+                for child in fields.keys().map(|name| beneath(&pointer, name)) {
+                    let mut smaller = value.clone();
+                    remove_at(&mut smaller, &child);
+                    if fails(&smaller) { value = smaller } else { pending.push(child) }
+                }
+            }
+            _ => {}
+        }
+    }
+    value
+}

@@ -1,0 +1,249 @@
+//! Choosing the next write of a sequence, given how the object now reads.
+
+use std::collections::HashMap;
+
+use crdhook_core::generate::Shape;
+use crdhook_core::schema::Version;
+use rand::RngExt;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use serde_json::{Map, Value, json};
+
+use super::edit::{self, is_content, is_status};
+use crate::apiserver::{decoded, with_status_of};
+use crate::judge::Judge;
+use crate::scenario::{Step, Verb};
+
+/// The annotation that generated objects may have besides those that the mappings name.
+const USERS_ANNOTATION: &str = "example.com/team";
+
+/// What the mappings have said of themselves.
+#[derive(Default)]
+pub(super) struct Hints {
+    pub constants: Vec<Value>,
+    /// Labels and annotations, as the name of the map and a key.
+    pub metadata: Vec<(String, String)>,
+}
+
+impl Hints {
+    /// Whether generated writes may set this annotation. Any other is a webhook's.
+    pub fn is_users_annotation(&self, key: &str) -> bool {
+        key == USERS_ANNOTATION || self.metadata.iter().any(|(map, known)| map == "annotations" && known == key)
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub rng: &'a mut StdRng,
+    pub hints: &'a Hints,
+    /// Whether to write as clients that only a guard can stand up to: those that drop or forge annotations.
+    pub is_careless: bool,
+    /// Each applier's last step, by its name.
+    pub manifests: HashMap<String, Step>,
+    /// Whether to begin with a pruning across versions, which chance alone seldom brings about.
+    pub opens_with_pruning: bool,
+}
+
+impl Writer<'_> {
+    /// A write that the schema will most likely accept.
+    pub fn next(&mut self, judge: &mut Judge) -> Option<Step> {
+        const TRIES: usize = 5;
+        let served: Vec<&Version> = judge.served().collect();
+        let mut step = None;
+        for _ in 0..TRIES {
+            let version = *served.choose(self.rng)?;
+            let (next, result) = self.any(judge, version, &served);
+            let version = judge.crd.version(&next.version)?;
+            let had = judge.views.get(&version.name).map_or(0, |view| version.validate(view).len());
+            let is_valid = result.is_none_or(|object| version.validate(&decoded(version, object)).len() <= had);
+            step = Some(next);
+            if is_valid {
+                break;
+            }
+        }
+        step
+    }
+
+    /// A write, and what it would leave if it stood alone.
+    fn any<'c>(&mut self, judge: &mut Judge<'c>, version: &'c Version, served: &[&Version]) -> (Step, Option<Value>) {
+        let Some(view) = judge.views.get(&version.name).cloned() else {
+            let body = self.generated(judge, version, served);
+            let step = if self.opens_with_pruning || self.rng.random() {
+                self.applied(version, "git", body.clone())
+            } else {
+                self.by_updater(Verb::Create, version, body.clone())
+            };
+            return (step, Some(body));
+        };
+        if let Some(step) = self.opening(judge, served) {
+            return (step, None);
+        }
+        let content = without_identity(&judge.content(version, &view));
+        let status = version.status_subresource
+            && version.schema.properties.contains_key("status")
+            && self.rng.random_bool(0.25);
+        match self.rng.random_range(0..20) {
+            0..=1 => {
+                let label = self.label();
+                (self.by_updater(Verb::Patch, version, label), None)
+            }
+            2 if version.replicas_path.as_ref().is_some_and(|path| path.find(&view).is_some()) => {
+                let replicas = self.rng.random_range(1..9).into();
+                (self.by_updater(Verb::Scale, version, replicas), None)
+            }
+            3 if self.is_careless => {
+                let forgery = self.forgery(judge, &view);
+                (self.by_updater(Verb::Patch, version, forgery), None)
+            }
+            2..=9 => {
+                let edited = self.edited(version, &content, status);
+                (Step { status, ..self.by_updater(Verb::Patch, version, merge_patch(&content, &edited)) }, Some(edited))
+            }
+            10..=11 => {
+                let edited = self.edited(version, &content, status);
+                let keep_annotations = !self.is_careless || self.rng.random();
+                (
+                    Step { status, keep_annotations, ..self.by_updater(Verb::Replace, version, edited.clone()) },
+                    Some(edited),
+                )
+            }
+            _ => self.apply(judge, version, served, status),
+        }
+    }
+
+    /// After the first apply, a label in another version, and then the same apply with less in it.
+    fn opening(&mut self, judge: &Judge, served: &[&Version]) -> Option<Step> {
+        let mut applied = self.manifests.get("git").filter(|_| self.opens_with_pruning)?.clone();
+        if judge.history.len() == 1 {
+            let others = Vec::from_iter(served.iter().filter(|version| version.name != applied.version));
+            let (other, label) = (others.choose(self.rng)?, self.label());
+            return Some(self.by_updater(Verb::Patch, other, label));
+        }
+        self.opens_with_pruning = false;
+        let (schema, whole) = (&judge.crd.version(&applied.version)?.schema, applied.body.clone());
+        let mut is_thinner = |_| {
+            edit::thin(schema, &mut applied.body, is_content, self.rng);
+            applied.body != whole
+        };
+        (0..20).any(&mut is_thinner).then_some(applied)
+    }
+
+    fn apply<'c>(
+        &mut self,
+        judge: &mut Judge<'c>,
+        mut version: &'c Version,
+        served: &[&Version],
+        status: bool,
+    ) -> (Step, Option<Value>) {
+        let manager = if status { "controller" } else { *["git", "git", "helm"].choose(self.rng).unwrap_or(&"git") };
+        let roots = if status { is_status } else { is_content };
+        let last =
+            self.manifests.get(manager).and_then(|last| Some((last.body.clone(), judge.crd.version(&last.version)?)));
+        let mut body = match last {
+            Some((body, earlier)) if self.rng.random_bool(0.7) => {
+                version = earlier;
+                body
+            }
+            // The manifest moves to another version.
+            Some((body, earlier)) if self.rng.random_bool(0.8) => {
+                let whole = Step::new(Verb::Apply, "", body).whole_body(earlier, &judge.name);
+                judge.fresh(&whole, version).map_or(json!({}), |moved| without_identity(&moved))
+            }
+            _ if self.rng.random_bool(0.2) => self.label(),
+            _ if self.rng.random() => self.generated(judge, version, served),
+            _ => without_identity(&judge.content(version, &judge.views[&version.name])),
+        };
+        match self.rng.random_range(0..4) {
+            0 => {}
+            1 => body = self.edited(version, &body, status),
+            _ => edit::thin(&version.schema, &mut body, roots, self.rng),
+        }
+        if status {
+            body = with_status_of(&json!({}), Some(&body));
+        } else if version.status_subresource {
+            body = with_status_of(&body, None);
+        }
+        let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
+        (Step { status, ..self.applied(version, manager, body) }, Some(result))
+    }
+
+    fn generated(&mut self, judge: &mut Judge, version: &Version, served: &[&Version]) -> Value {
+        // Objects that began in another version have the values that its mapping gives meaning to.
+        let origin = served.choose(self.rng).filter(|_| self.rng.random_bool(0.4)).copied().unwrap_or(version);
+        let mut object = origin.generate(self.rng, Shape::Whole);
+        for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
+            edit::plant(origin.schema.child(name), field, &self.hints.constants, self.rng);
+        }
+        if origin.name != version.name {
+            object = judge.fresh(&object, version).unwrap_or_else(|| version.generate(self.rng, Shape::Whole));
+        }
+        if self.rng.random_bool(0.04) {
+            edit::lengthen(&version.schema, &mut object, self.rng);
+        }
+        without_identity(&object)
+    }
+
+    fn edited(&mut self, version: &Version, content: &Value, status: bool) -> Value {
+        let (mut edited, roots) = (content.clone(), if status { is_status } else { is_content } as fn(&str) -> bool);
+        for (name, schema) in version.schema.properties.iter().filter(|(name, _)| roots(name)) {
+            if edited.get(name).is_none_or(|field| *field == json!({})) {
+                edited[name] = schema.generate(self.rng, 16);
+            }
+        }
+        for _ in 0..*[1, 1, 1, 2, 3].choose(self.rng).unwrap_or(&1) {
+            edit::edit(&version.schema, &mut edited, roots, &self.hints.constants, self.rng);
+        }
+        if let Some((map, key)) = self.hints.metadata.choose(self.rng).filter(|_| !status && self.rng.random_bool(0.2))
+        {
+            let texts: Vec<&str> = self.hints.constants.iter().filter_map(Value::as_str).chain(["a", "b"]).collect();
+            edited["metadata"][map][key] = texts.choose(self.rng).copied().into();
+        }
+        edited
+    }
+
+    fn label(&mut self) -> Value {
+        json!({"metadata": {"labels": {"touched": self.rng.random_range(0..100).to_string()}}})
+    }
+
+    /// A patch that damages or removes the webhook's annotations.
+    fn forgery(&mut self, judge: &Judge, view: &Value) -> Value {
+        let mut own = view["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+        own.retain(|key, _| (judge.is_own_annotation)(key));
+        let before = json!({"metadata": {"annotations": own}});
+        let mut after = before.clone();
+        edit::damage_annotations(&mut after, self.rng);
+        merge_patch(&before, &after)
+    }
+
+    fn by_updater(&mut self, verb: Verb, version: &Version, body: Value) -> Step {
+        let manager = ["edit", "operator"].choose(self.rng).copied().unwrap_or_default().into();
+        Step { manager, ..Step::new(verb, &version.name, body) }
+    }
+
+    fn applied(&mut self, version: &Version, manager: &str, body: Value) -> Step {
+        Step {
+            manager: manager.into(),
+            force: self.rng.random_bool(0.85),
+            ..Step::new(Verb::Apply, &version.name, body)
+        }
+    }
+}
+
+/// An object as a step's body: with no `apiVersion` and `kind`, and of its metadata only labels and annotations.
+pub(super) fn without_identity(object: &Value) -> Value {
+    let mut fields = object.as_object().cloned().unwrap_or_default();
+    fields.retain(|name, _| is_content(name) || is_status(name));
+    let used =
+        |name: &'static str| Some((name, object["metadata"].get(name).filter(|map| **map != json!({}))?.clone()));
+    let metadata: Value = ["labels", "annotations"].into_iter().filter_map(used).collect();
+    fields.extend((metadata != json!({})).then(|| ("metadata".into(), metadata)));
+    fields.into()
+}
+
+fn merge_patch(before: &Value, after: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
+    let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null));
+    let changed = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
+    let changed =
+        changed.map(|(name, value)| (name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value)));
+    removed.chain(changed).collect::<Map<_, _>>().into()
+}

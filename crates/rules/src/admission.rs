@@ -1,0 +1,261 @@
+//! Defaults and CEL validations.
+
+use std::sync::LazyLock;
+
+use crdhook_core::admission::{Context, Report};
+use crdhook_core::schema::{Fault, FieldPath, ListType, Schema, Version};
+use regex::Regex;
+use serde_json::Value;
+
+use super::compile::{self, Place, references};
+use super::mistake::{Mistake, Result};
+use super::path::{RulePath, RuleSegment};
+use super::plan::{self, Formula, Test, edit};
+use super::syntax::{self, Cel, Field, Given};
+
+pub(super) struct FieldDefault {
+    /// Up to the last `[*]`.
+    scopes: RulePath,
+    path: RulePath,
+    when: Vec<Test>,
+    value: DefaultValue,
+}
+
+enum DefaultValue {
+    Constant(Value),
+    Computed(Formula),
+}
+
+pub(super) struct Validation {
+    /// Each step with, for the items of a keyed list, the keys that pair them with the old object's.
+    path: Vec<(RuleSegment, Vec<String>)>,
+    rule: Cel,
+    message: String,
+    message_expression: Option<Cel>,
+    variables: Vec<&'static str>,
+    warn: bool,
+    ratchet: bool,
+    pub(super) on_delete: bool,
+    pub(super) reads_metadata: bool,
+    pub(super) reads_status: bool,
+}
+
+impl FieldDefault {
+    pub(super) fn compile(default: &syntax::FieldDefault, version: &Version) -> Result<Self> {
+        let field = &default.field;
+        let place = Place::root(version).find_writable(field)?;
+        let items = place.path.iter().rposition(|step| *step == RuleSegment::Each).map_or(0, |position| position + 1);
+        let scope = Place::root(version).find(&field.with(&field.path[..items]))?;
+        let value = match &default.value {
+            Given::Literal(literal) => DefaultValue::Constant(place.read(literal)?),
+            Given::Cel(cel) => DefaultValue::Computed(compile::formula(cel, &scope)?),
+        };
+        let when = compile::tests(&default.when, &scope)?;
+        Ok(Self { path: place.path[items..].to_vec(), scopes: scope.path, when, value })
+    }
+
+    pub(super) fn apply(&self, object: &mut Value) {
+        let constant = self.when.is_empty() && matches!(self.value, DefaultValue::Constant(_));
+        let root = if constant { Value::Null } else { object.clone() };
+        self.apply_within(object, &self.scopes, &root);
+    }
+
+    fn apply_within(&self, value: &mut Value, scopes: &[RuleSegment], root: &Value) {
+        let Some(each) = scopes.iter().position(|step| *step == RuleSegment::Each) else {
+            return self.fill(value, root);
+        };
+        let rest = &scopes[each + 1..];
+        match edit::find_mut(value, &scopes[..each]) {
+            Some(Value::Array(items)) => items.iter_mut().for_each(|item| self.apply_within(item, rest, root)),
+            Some(Value::Object(map)) => map.values_mut().for_each(|item| self.apply_within(item, rest, root)),
+            _ => {}
+        }
+    }
+
+    fn fill(&self, scope: &mut Value, root: &Value) {
+        // A mistyped parent is the schema's to refuse, and a default adds no item to a list.
+        let blocked =
+            (0..self.path.len()).any(|length| match (edit::find(scope, &self.path[..length]), &self.path[length]) {
+                (parent, RuleSegment::Field(_)) => {
+                    parent.is_some_and(|parent| !parent.is_object() && !parent.is_null())
+                }
+                _ => edit::find(scope, &self.path[..=length]).is_none(),
+            });
+        let present = edit::find(scope, &self.path).is_some_and(|value| !value.is_null());
+        if blocked || present || !plan::all(&self.when, scope, root) {
+            return;
+        }
+        let value = match &self.value {
+            DefaultValue::Constant(value) => Some(value.clone()),
+            DefaultValue::Computed(formula) => formula.evaluate(scope, root),
+        };
+        if let Some(value) = value {
+            edit::put(scope, &self.path, value);
+        }
+    }
+}
+
+impl Validation {
+    pub(super) fn compile(validation: &syntax::Validation, version: &Version) -> Result<Self> {
+        let root = Place::root(version);
+        let whole = Field { path: RulePath::new(), from_root: false, at: validation.rule.at.clone() };
+        let field = validation.field.as_ref().unwrap_or(&whole);
+        let (mut place, mut path) = (root.clone(), Vec::new());
+        for step in &field.path {
+            let keys = list_keys(place.schema);
+            place = place.step(step, &field.at)?;
+            path.extend(place.path.last().map(|typed| (typed.clone(), keys)));
+        }
+        let (this, root) = (Some(&place), Some(&root));
+        let known = [("self", this), ("object", root), ("user", None), ("oldSelf", this), ("oldObject", root)];
+        let known = if validation.on_delete { &known[..3] } else { &known[..] };
+        let mut variables = references::check(&validation.rule, known)?;
+        for cel in validation.message_expression.iter() {
+            variables.extend(references::check(cel, known)?);
+        }
+        let of_root: &[&str] =
+            if path.is_empty() { &["object", "oldObject", "self", "oldSelf"] } else { &["object", "oldObject"] };
+        let reads = |field: &str| {
+            matches!(path.first(), Some((RuleSegment::Field(name), _)) if name == field)
+                || validation
+                    .message_expression
+                    .iter()
+                    .chain([&validation.rule])
+                    .any(|cel| may_read(field, cel, of_root))
+        };
+        Ok(Self {
+            reads_metadata: reads("metadata"),
+            reads_status: reads("status"),
+            path,
+            rule: validation.rule.clone(),
+            message: validation
+                .message
+                .clone()
+                .unwrap_or_else(|| format!("failed rule: {}", validation.rule.source.trim())),
+            message_expression: validation.message_expression.clone(),
+            variables,
+            warn: validation.warn,
+            ratchet: validation.ratchet.unwrap_or(true),
+            on_delete: validation.on_delete,
+        })
+    }
+
+    pub(super) fn check(&self, object: &Value, context: &Context<Value>, report: &mut Report) {
+        if context.subresource == Some("status") && !self.reads_status {
+            return;
+        }
+        let user = (self.variables.contains(&"user"))
+            .then(|| serde_json::json!({"username": context.user.username, "groups": context.user.groups}));
+        let old_object = context.old.as_ref();
+        visit(&self.path, object, old_object, FieldPath::root(), &mut |path, value, old| {
+            let all = [
+                ("self", Some(value)),
+                ("oldSelf", old),
+                ("object", Some(object)),
+                ("oldObject", old_object),
+                ("user", user.as_ref()),
+            ];
+            // As in a CRD, a rule about the old value is not applied where there is none.
+            let used = all.into_iter().filter(|(name, _)| self.variables.contains(name));
+            let Some(variables) = used.map(|(name, value)| Some((name, value?))).collect::<Option<Vec<_>>>() else {
+                return;
+            };
+            let Some(detail) = self.complaint(&variables) else { return };
+            let fault = if self.on_delete { Fault::forbidden(path, detail) } else { Fault::invalid(path, detail) };
+            match (self.warn, fault.path.segments()) {
+                (false, _) => report.deny(if self.ratchet { fault } else { fault.unratcheted() }),
+                (true, []) => report.warn(fault.detail),
+                (true, _) => report.warn(format!("{}: {}", fault.path, fault.detail)),
+            }
+        });
+    }
+
+    fn complaint(&self, variables: &[(&str, &Value)]) -> Option<String> {
+        let rule = self.rule.source.trim();
+        match self.rule.expression.evaluate(variables) {
+            Ok(Some(Value::Bool(true))) => None,
+            Ok(Some(Value::Bool(false))) => {
+                let computed =
+                    self.message_expression.as_ref().and_then(|cel| cel.expression.evaluate(variables).ok()?);
+                Some(computed.as_ref().and_then(Value::as_str).unwrap_or(&self.message).to_owned())
+            }
+            Ok(_) => Some(format!("the rule gives neither true nor false: {rule}")),
+            Err(error) => Some(format!("{error} evaluating rule: {rule}")),
+        }
+    }
+}
+
+/// A ratcheted rule about the user lets anyone edit an object that someone else was allowed to make.
+pub(super) fn warnings(document: &syntax::Document) -> impl Iterator<Item = Mistake> {
+    let all = document.validations.iter().flat_map(|(_, validations)| validations);
+    let undecided = all.filter(|validation| validation.ratchet.is_none() && !validation.warn && !validation.on_delete);
+    undecided.filter(|validation| validation.rule.expression.variables().any(|name| name == "user")).map(|validation| {
+        (validation
+            .rule
+            .at
+            .mistake("this rule reads `user`, but lets anyone make an update that leaves its field alone"))
+        .help("add `ratchet: false` to apply it to every write, or `ratchet: true` if that is meant")
+    })
+}
+
+/// Whether one of the variables that hold the whole object is used other than to select a field besides `name`.
+fn may_read(name: &str, cel: &Cel, of_root: &[&str]) -> bool {
+    static SELECTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(\w+)(?:\.\??(\w+)(\s*\()?)?").expect("a fixed pattern"));
+    let mut uses = SELECTION.captures_iter(&cel.source).filter(|found| of_root.contains(&&found[1]));
+    uses.any(|found| found.get(2).is_none_or(|field| field.as_str() == name) || found.get(3).is_some())
+}
+
+fn list_keys(schema: &Schema) -> Vec<String> {
+    match &schema.list_type {
+        ListType::Map(keys) => keys.clone(),
+        _ => Vec::new(),
+    }
+}
+
+/// Calls `found` with each value at the path, and with the old object's value there if the two can be paired.
+fn visit(
+    path: &[(RuleSegment, Vec<String>)],
+    value: &Value,
+    old: Option<&Value>,
+    at: FieldPath,
+    found: &mut impl FnMut(FieldPath, &Value, Option<&Value>),
+) {
+    let Some(((step, keys), rest)) = path.split_first() else {
+        if !value.is_null() {
+            found(at, value, old.filter(|old| !old.is_null()));
+        }
+        return;
+    };
+    match (step, value) {
+        (RuleSegment::Field(name), Value::Object(fields)) => {
+            let at = if name.contains('.') { at.key(name) } else { at.field(name) };
+            fields
+                .get(name)
+                .into_iter()
+                .for_each(|value| visit(rest, value, old.and_then(|old| old.get(name)), at.clone(), found));
+        }
+        (RuleSegment::Each, Value::Object(fields)) => {
+            for (key, value) in fields {
+                visit(rest, value, old.and_then(|old| old.get(key)), at.key(key), found);
+            }
+        }
+        (_, Value::Array(items)) => {
+            let key_of = |item: &Value| keys.iter().map(|key| item[key].to_string()).collect::<Vec<_>>();
+            let old_items = old.and_then(Value::as_array).filter(|_| !keys.is_empty()).into_iter().flatten();
+            let by_key: std::collections::HashMap<_, _> = old_items.map(|item| (key_of(item), item)).collect();
+            for (index, item) in items.iter().enumerate() {
+                let old = match step {
+                    RuleSegment::Each => by_key.get(&key_of(item)).copied(),
+                    RuleSegment::Index(wanted) if *wanted == index => old.and_then(|old| old.get(index)),
+                    RuleSegment::Select(selector) if selector.matches(item) => {
+                        old.and_then(|old| edit::find(old, std::slice::from_ref(step)))
+                    }
+                    _ => continue,
+                };
+                visit(rest, item, old, at.index(index), found);
+            }
+        }
+        _ => {}
+    }
+}

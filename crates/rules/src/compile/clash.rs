@@ -1,0 +1,57 @@
+//! Finds the fields that cannot simply be copied, as their types differ.
+
+use crdhook_core::schema::{Schema, Type};
+
+use crate::path::{RulePath, RuleSegment};
+
+pub(super) struct Clash<'a> {
+    pub(super) path: RulePath,
+    pub(super) source: &'a Schema,
+    pub(super) target: &'a Schema,
+}
+
+impl Clash<'_> {
+    /// No value at all fits both types.
+    pub(super) fn is_total(&self) -> bool {
+        !overlap(self.source.kind, self.target.kind)
+    }
+}
+
+pub(crate) fn overlap(one: Type, other: Type) -> bool {
+    let numeric = |kind| matches!(kind, Type::Integer | Type::Number | Type::IntOrString);
+    let textual = |kind| matches!(kind, Type::String | Type::IntOrString);
+    one == other
+        || [one, other].contains(&Type::Any)
+        || (numeric(one) && numeric(other))
+        || (textual(one) && textual(other))
+}
+
+pub(super) fn clashes<'a>(source: &'a Schema, target: &'a Schema) -> Vec<Clash<'a>> {
+    let mut found = Vec::new();
+    walk(source, target, &mut RulePath::new(), &mut found);
+    found
+}
+
+fn walk<'a>(source: &'a Schema, target: &'a Schema, path: &mut RulePath, found: &mut Vec<Clash<'a>>) {
+    if target.kind == Type::Any {
+        return;
+    }
+    // Between an object and a map, or from free-form fields, names meet that no walk can list.
+    let unlisted = (source.preserve_unknown && !target.preserve_unknown) || source.additional.is_some();
+    let unforeseeable =
+        (unlisted && !target.properties.is_empty()) || (source.additional.is_none() && target.additional.is_some());
+    if source.kind != target.kind || unforeseeable {
+        return found.push(Clash { path: path.clone(), source, target });
+    }
+    let fields = (source.properties.iter())
+        .filter_map(|(name, source)| Some((RuleSegment::Field(name.clone()), source, target.properties.get(name)?)));
+    let contents = [(&source.items, &target.items), (&source.additional, &target.additional)];
+    let contents = contents
+        .into_iter()
+        .filter_map(|(source, target)| Some((RuleSegment::Each, source.as_deref()?, target.as_deref()?)));
+    for (step, source, target) in fields.chain(contents) {
+        path.push(step);
+        walk(source, target, path, found);
+        path.pop();
+    }
+}

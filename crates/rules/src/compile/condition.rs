@@ -1,0 +1,40 @@
+//! Checks conditions and CEL expressions against a scope.
+
+use super::Place;
+use crate::mistake::Result;
+use crate::path::RuleSegment;
+use crate::plan::{self, Formula};
+use crate::syntax::{Cel, Field, Literal, Test};
+
+pub(crate) fn tests(condition: &[Test], scope: &Place) -> Result<Vec<plan::Test>> {
+    let test = |test: &Test| match test {
+        Test::Has(field) => field_test(field, None, scope),
+        Test::Is(field, value) => field_test(field, Some(std::slice::from_ref(value)), scope),
+        Test::In(field, values) => field_test(field, Some(values), scope),
+        Test::Not(inner) => tests(inner, scope).map(plan::Test::Not),
+        Test::Any(choices) => {
+            choices.iter().map(|inner| tests(inner, scope)).collect::<Result<_>>().map(plan::Test::Any)
+        }
+        Test::Cel(cel) => formula(cel, scope).map(plan::Test::Cel),
+    };
+    condition.iter().map(test).collect()
+}
+
+fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Result<plan::Test> {
+    if field.path.contains(&RuleSegment::Each) {
+        return Err(field
+            .at
+            .mistake("a condition cannot use `[*]`")
+            .help("use `[field=value]`, or `cel` with `exists`"));
+    }
+    let place = scope.find(field)?;
+    let one_of = values.map(|values| values.iter().map(|value| place.read(value)).collect()).transpose()?;
+    Ok(plan::Test::Field { path: place.path, from_root: field.from_root, one_of })
+}
+
+pub(crate) fn formula(cel: &Cel, this: &Place) -> Result<Formula> {
+    let root = Place::root(this.version);
+    let this = this.find(&Field { path: cel.this.clone(), from_root: false, at: cel.at.clone() })?;
+    super::references::check(cel, &[("self", Some(&this)), ("object", Some(&root))])?;
+    Ok(Formula(cel.expression.clone(), this.path))
+}

@@ -1,0 +1,78 @@
+//! A first rules file for a CRD, from the differences between its versions' schemas.
+
+mod casts;
+mod compare;
+mod enums;
+mod likeness;
+mod spot;
+
+use std::fmt::Write;
+
+use crdhook_core::schema::{Crd, Version};
+use serde_json::Value;
+
+use self::compare::Differences;
+use self::spot::Spot;
+use super::path::Shown;
+
+/// Drafts the rules for a CRD whose file is at `crd_file`, as seen from the rules file.
+///
+/// The draft loads as it is. Schemas cannot say what a field means, so every rule is marked `GUESS` or `TODO`.
+pub fn draft(crd: &Crd, crd_file: Option<&str>) -> String {
+    let mut text = format!("name: {}\n", scalar(&crd.name));
+    if let Some(file) = crd_file {
+        _ = writeln!(text, "crd: {}", scalar(file));
+    }
+    let mut versions: Vec<&Version> = crd.versions.iter().collect();
+    versions.sort_by_key(|version| age(&version.name));
+    if versions.len() == 1 {
+        return text
+            + "\n# The CRD has one version. Add a second one to it, and run `crdhook init` again.\nconversions: []\n";
+    }
+    text += "\nconversions:";
+    for pair in versions.windows(2) {
+        let (older, newer) = (pair[0], pair[1]);
+        let Differences { rules, notes, only_older, only_newer } = compare::versions(crd, older, newer);
+        _ = writeln!(text, "\n  - from: {}\n    to: {}", scalar(&older.name), scalar(&newer.name));
+        text += if rules.is_empty() { "    rules: []\n" } else { "    rules:\n" };
+        for (comment, rule) in rules {
+            _ = writeln!(text, "      # {}", comment.replace(char::is_control, " "));
+            rule.lines().for_each(|line| _ = writeln!(text, "      - {line}"));
+        }
+        notes.iter().for_each(|note| _ = writeln!(text, "    # TODO: {}", note.replace(char::is_control, " ")));
+        list_unmatched(&mut text, older, &only_older);
+        list_unmatched(&mut text, newer, &only_newer);
+    }
+    text
+}
+
+fn list_unmatched(text: &mut String, version: &Version, spots: &[Spot]) {
+    if !spots.is_empty() {
+        _ = writeln!(
+            text,
+            "    # Only in {}, and kept in annotations unless a rule moves them:",
+            scalar(&version.name)
+        );
+    }
+    for spot in spots {
+        _ = writeln!(text, "    #   {}", Shown(&spot.path).to_string().replace(char::is_control, " "));
+    }
+}
+
+/// v1alpha1, v1beta1, v1, v2beta1, v2: the order in which an API is written, not Kubernetes' order of preference.
+pub(super) fn age(name: &str) -> (u64, usize, u64) {
+    let rest = name.strip_prefix('v').unwrap_or(name);
+    let stages = ["alpha", "beta"].iter().enumerate();
+    let staged =
+        stages.filter_map(|(stage, word)| rest.split_once(word).map(|(major, minor)| (major, stage, minor))).next();
+    let (major, stage, minor) = staged.unwrap_or((rest, 2, "0"));
+    (major.parse().unwrap_or(0), stage, minor.parse().unwrap_or(0))
+}
+
+/// Text as it can stand anywhere in YAML, quoted only if it needs to be.
+fn scalar(text: &str) -> String {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c))
+        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&text.to_lowercase().as_str());
+    if plain { text.to_owned() } else { Value::from(text).to_string() }
+}

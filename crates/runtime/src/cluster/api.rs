@@ -1,0 +1,233 @@
+//! Requests to the API server in raw JSON, which keeps fields that our Kubernetes types do not know yet.
+
+use std::error::Error;
+use std::time::Duration;
+
+use crdhook_core::Crd;
+use crdhook_core::json::Literal;
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
+use http::{Method, Request};
+use http_body_util::BodyExt;
+use kube::Client;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::ClusterError;
+
+/// The field manager that our writes are recorded under.
+pub(super) const MANAGER: &str = "crdhook";
+
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+/// Longer than the 30 s that the API server gives a webhook, so that its own error is the one reported.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
+
+#[derive(Clone)]
+pub(super) struct Api(Client);
+
+impl Api {
+    pub fn new(client: Client) -> Self {
+        Self(client)
+    }
+
+    pub(super) async fn get(&self, path: &str) -> Result<Option<Value>, ClusterError> {
+        match self.list(path).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(super) async fn list(&self, path: &str) -> Result<Value, ClusterError> {
+        self.send(Method::GET, path, JSON, None).await
+    }
+
+    /// Creates by a server-side apply, which unlike a POST can be confined by RBAC's `resourceNames`.
+    /// It conflicts if another manager got there first with other contents.
+    pub(super) async fn create(&self, path: &str, manager: &str, object: &Value) -> Result<Value, ClusterError> {
+        let path = format!("{path}?fieldManager={manager}");
+        self.send(Method::PATCH, &path, JSON, Some(("application/apply-patch+yaml", object))).await
+    }
+
+    /// Conflicts if the object has changed since it was read.
+    pub(super) async fn replace(&self, path: &str, object: &Value) -> Result<Value, ClusterError> {
+        self.send(Method::PUT, &format!("{path}?fieldManager={MANAGER}"), JSON, Some((JSON, object))).await
+    }
+
+    pub(super) async fn merge(&self, path: &str, patch: &Value, dry_run: bool) -> Result<Value, ClusterError> {
+        let path = format!("{path}?fieldManager={MANAGER}{}", if dry_run { "&dryRun=All" } else { "" });
+        self.send(Method::PATCH, &path, METADATA, Some(("application/merge-patch+json", patch))).await
+    }
+
+    pub(super) async fn create_dry_run(&self, collection: &str, object: &Value) -> Result<Value, ClusterError> {
+        self.send(Method::POST, &format!("{collection}?dryRun=All"), JSON, Some((JSON, object))).await
+    }
+
+    /// One page of objects' metadata. A token that has expired goes on from the same place in a newer snapshot.
+    pub(super) async fn page(&self, collection: &str, size: u32, token: &str) -> Result<Value, ClusterError> {
+        self.page_as(METADATA_LIST, collection, size, token).await
+    }
+
+    async fn page_as(&self, accept: &str, collection: &str, size: u32, token: &str) -> Result<Value, ClusterError> {
+        let path = |token: &str| {
+            let token: String = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            format!("{collection}?limit={size}&continue={token}")
+        };
+        match self.exchange(&Method::GET, &path(token), accept, None).await? {
+            (..300, page) => Ok(page),
+            (410, gone) => self.send(Method::GET, &path(text(&gone["metadata"]["continue"])), accept, None).await,
+            (code, status) => Err(refusal(&Method::GET, collection, code, &status)),
+        }
+    }
+
+    pub(super) async fn delete(&self, path: &str) -> Result<(), ClusterError> {
+        match self.send(Method::DELETE, path, JSON, None).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`get`](Self::get), on a connection that is not used again, so the next may reach another API server.
+    pub(super) async fn get_and_close(&self, path: &str) -> Result<Option<Value>, ClusterError> {
+        let request = Request::get(path).header(ACCEPT, JSON).header(CONNECTION, "close").body(Vec::new());
+        match self.answer(&Method::GET, path, request).await? {
+            (..300, object) => Ok(Some(object)),
+            (404, _) => Ok(None),
+            (code, status) => Err(refusal(&Method::GET, path, code, &status)),
+        }
+    }
+
+    /// kube's typed access to the metadata of a collection, given as `/api/v1/…` or `/apis/GROUP/VERSION/…`.
+    pub(super) fn metadata(&self, collection: &str) -> kube::Api<PartialObjectMeta<DynamicObject>> {
+        let steps = Vec::from_iter(collection.split('/').skip(1));
+        let (group, version, rest) = match &steps[..] {
+            ["apis", group, version, rest @ ..] => (*group, *version, rest),
+            [_, version, rest @ ..] => ("", *version, rest),
+            _ => ("", "", &[][..]),
+        };
+        let kind = GroupVersionKind::gvk(group, version, "PartialObjectMetadata");
+        let resource = ApiResource::from_gvk_with_plural(&kind, rest.last().unwrap_or(&""));
+        match rest {
+            ["namespaces", namespace, _] => kube::Api::namespaced_with(self.0.clone(), namespace, &resource),
+            _ => kube::Api::all_with(self.0.clone(), &resource),
+        }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value, ClusterError> {
+        let (code, answer) = self.exchange(&method, path, accept, body).await?;
+        if code < 300 { Ok(answer) } else { Err(refusal(&method, path, code, &answer)) }
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<(u16, Value), ClusterError> {
+        let request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        let request = match body {
+            Some((media_type, body)) => request.header(CONTENT_TYPE, media_type).body(body.to_string().into_bytes()),
+            None => request.body(Vec::new()),
+        };
+        self.answer(method, path, request).await
+    }
+
+    async fn answer(
+        &self,
+        method: &Method,
+        path: &str,
+        request: http::Result<Request<Vec<u8>>>,
+    ) -> Result<(u16, Value), ClusterError> {
+        let exchange = async {
+            let (head, body) = self.0.send(request?.map(Into::into)).await?.into_parts();
+            let bytes = body.collect().await?.to_bytes();
+            let answer = match serde_json::from_slice(&bytes) {
+                Ok(Literal(object)) if object.is_object() => object,
+                Ok(_) if head.status.is_success() => return Err("the reply is not an object".into()),
+                Err(error) if head.status.is_success() => return Err(error.into()),
+                _ => serde_json::json!({"message": String::from_utf8_lossy(&bytes).trim()}),
+            };
+            Ok::<_, Box<dyn Error + Send + Sync>>((head.status.as_u16(), answer))
+        };
+        let outcome = timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        outcome.map_err(|error| ClusterError::Unreachable { action: action(method, path), cause: describe(&*error) })
+    }
+}
+
+/// A whole collection, a page at a time.
+pub(super) struct Pages<'a> {
+    api: &'a Api,
+    collection: String,
+    /// `None` after the last page.
+    token: Option<String>,
+}
+
+impl<'a> Pages<'a> {
+    /// Objects may have a megabyte each, and a webhook's pod has little memory.
+    const SIZE: u32 = 50;
+
+    pub fn of_objects(api: &'a Api, collection: String) -> Self {
+        Self { api, collection, token: Some(String::new()) }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Vec<Value>>, ClusterError> {
+        let Some(token) = self.token.take() else { return Ok(None) };
+        let mut page = self.api.page_as(JSON, &self.collection, Self::SIZE, &token).await?;
+        self.token = Some(text(&page["metadata"]["continue"]).to_owned()).filter(|token| !token.is_empty());
+        Ok(Some(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default()))
+    }
+}
+
+/// `NAMESPACE/NAME`, or the name alone.
+pub(super) fn object_name(metadata: &Value) -> String {
+    let name = text(&metadata["name"]);
+    metadata["namespace"].as_str().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
+}
+
+/// The path of a CRD's objects in one version: those of a namespace, or all.
+pub(super) fn collection(crd: &Crd, version: &str, namespace: Option<&str>) -> String {
+    let scope = namespace.filter(|_| crd.namespaced).map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    format!("/apis/{}/{version}{scope}/{}", crd.group, crd.plural)
+}
+
+/// The items of a JSON list; none if it is absent.
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A JSON string; empty if it is absent.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// An error with those of its causes that its own message leaves out.
+pub(super) fn describe(error: &dyn Error) -> String {
+    let mut message = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
+}
+
+fn refusal(method: &Method, path: &str, code: u16, status: &Value) -> ClusterError {
+    ClusterError::Refused { action: action(method, path), code, message: text(&status["message"]).to_owned() }
+}
+
+fn action(method: &Method, path: &str) -> String {
+    let verb = match *method {
+        Method::GET => "read",
+        Method::DELETE => "delete",
+        _ => "write",
+    };
+    format!("{verb} {}", path.split('?').next().unwrap_or(path))
+}

@@ -1,0 +1,246 @@
+//! The CRD as it is installed, and the rules by which it only ever moves forward.
+
+use std::collections::BTreeSet;
+
+use crdhook_core::{Crd, Webhook};
+use serde_json::{Value, json};
+
+use super::api::{items, text};
+use super::difference::first_loss;
+pub(super) use super::versions::{version, versions};
+use super::{Api, ClusterError, Endpoint};
+use crate::server::tls::Bundle;
+
+/// A whole number that the CRD's author raises with each change of the schemas.
+pub(super) const REVISION: &str = "crdhook.dev/schema-revision";
+/// The versions that `migrate --retire` has taken away, separated by commas.
+pub(super) const RETIRED: &str = "crdhook.dev/retired-versions";
+/// The same for a CRD that someone else installs, which may have the other annotation in its own files.
+pub(super) const CLEARED: &str = "crdhook.dev/cleared-versions";
+/// `true` on a CRD whose versions the webhook writes.
+pub(super) const MANAGED: &str = "crdhook.dev/managed";
+
+/// The annotations that have cert-manager overwrite an object's caBundles. Kubebuilder's CRDs come with the first.
+pub(super) const INJECTORS: [&str; 3] =
+    ["cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret", "cert-manager.io/inject-apiserver-ca"];
+
+pub(super) const CONVERSION_CONFIG: &str = "/spec/conversion/webhook/clientConfig";
+
+pub(super) fn path(name: &str) -> String {
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
+}
+
+/// The CRD that the cluster holds.
+pub(super) async fn installed(api: &Api, name: &str) -> Result<Option<Crd>, ClusterError> {
+    let parse = |live| Crd::new(live).map_err(|error| ClusterError::State(format!("{name} is {error}")));
+    api.get(&path(name)).await?.map(parse).transpose()
+}
+
+/// The webhook's CRD without a cluster's bookkeeping or the retired versions, converting at `endpoint` if given.
+pub fn manifest(webhook: &Webhook, endpoint: Option<&Endpoint>, retired: &BTreeSet<String>) -> Value {
+    let given = &webhook.crd().manifest;
+    let mut crd = json!({
+        "apiVersion": given["apiVersion"],
+        "kind": given["kind"],
+        "metadata": {"name": webhook.crd().name},
+        "spec": given["spec"],
+    });
+    merge_metadata(&mut crd, given);
+    if !retired.is_empty() {
+        set_retired(&mut crd, retired);
+        retain_versions(&mut crd, |name| !retired.contains(name));
+    }
+    if let Some(endpoint) = endpoint {
+        set_conversion(&mut crd, webhook, endpoint, &Bundle::default());
+        remove_injectors(&mut crd);
+    }
+    crd
+}
+
+/// The live CRD with our schemas, or why they must not replace its own.
+pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String> {
+    let retired = &retired(live) | &retired(&webhook.crd().manifest);
+    let mut ours = manifest(webhook, None, &BTreeSet::new());
+    let storage = &webhook.crd().storage_version().name;
+    if retired.contains(storage) {
+        return Err(format!("it has retired {storage}, which this program stores"));
+    }
+    // A retired version stays, unserved, until the migration has done with it.
+    retain_versions(&mut ours, |name| !retired.contains(name) || version(live, name).is_some());
+    stop_serving(&mut ours, &retired);
+
+    let (live_revision, our_revision) = (revision(live), revision(&ours));
+    if live_revision > our_revision {
+        return Err(format!("its schema revision is {live_revision}, and this program's is {our_revision}"));
+    }
+    if live_revision == our_revision
+        && let Some(lost) = first_loss(live, &ours)
+    {
+        return Err(format!("{lost} would be lost; if that is meant, raise the annotation {REVISION}"));
+    }
+    let mut crd = live.clone();
+    merge_metadata(&mut crd, &ours);
+    if !retired.is_empty() {
+        set_retired(&mut crd, &retired);
+    }
+    crd["spec"] = ours["spec"].take();
+    Ok(crd)
+}
+
+/// Points conversion at the endpoint. A CRD that is down to one version is freed of the webhook.
+pub(super) fn set_conversion(crd: &mut Value, webhook: &Webhook, endpoint: &Endpoint, bundle: &Bundle) {
+    if !webhook.converts() {
+        return;
+    }
+    crd["spec"]["conversion"] = if versions(crd).count() < 2 {
+        json!({"strategy": "None"})
+    } else {
+        let config = endpoint.client_config("/convert", bundle);
+        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": config}})
+    };
+}
+
+/// A caBundle can have one writer only.
+pub(super) fn remove_injectors(object: &mut Value) {
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| !INJECTORS.contains(&key.as_str()));
+    }
+}
+
+pub(super) fn is_managed(crd: &Value) -> bool {
+    annotation(crd, MANAGED) == "true"
+}
+
+pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
+    text(&object["metadata"]["annotations"][key])
+}
+
+pub(super) fn revision(crd: &Value) -> u64 {
+    annotation(crd, REVISION).trim().parse().unwrap_or(0)
+}
+
+pub(super) fn retired(crd: &Value) -> BTreeSet<String> {
+    listed(crd, RETIRED)
+}
+
+/// Whether `migrate --retire` has been at this version, whoever installs the CRD.
+pub(super) fn was_retired(crd: &Value, version: &str) -> bool {
+    [RETIRED, CLEARED].iter().any(|key| listed(crd, key).contains(version))
+}
+
+/// The names in an annotation, separated by commas.
+pub(super) fn listed(crd: &Value, key: &str) -> BTreeSet<String> {
+    annotation(crd, key).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
+}
+
+pub(super) fn set_retired(crd: &mut Value, retired: &BTreeSet<String>) {
+    crd["metadata"]["annotations"][RETIRED] = Vec::from_iter(retired.iter().cloned()).join(",").into();
+}
+
+pub(super) fn names(crd: &Value) -> BTreeSet<String> {
+    versions(crd).map(|version| text(&version["name"]).to_owned()).collect()
+}
+
+pub(super) fn served(crd: &Value) -> BTreeSet<String> {
+    versions(crd).filter(|version| version["served"] == true).map(|version| text(&version["name"]).into()).collect()
+}
+
+pub(super) fn storage(crd: &Value) -> &str {
+    versions(crd).find(|version| version["storage"] == true).map_or("", |version| text(&version["name"]))
+}
+
+pub(super) fn retain_versions(crd: &mut Value, keep: impl Fn(&str) -> bool) {
+    if let Some(versions) = crd["spec"]["versions"].as_array_mut() {
+        versions.retain(|version| keep(text(&version["name"])));
+    }
+}
+
+pub(super) fn stop_serving(crd: &mut Value, names: &BTreeSet<String>) {
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        if names.contains(text(&version["name"])) {
+            version["served"] = false.into();
+        }
+    }
+}
+
+pub(super) fn stored_versions(crd: &Value) -> Vec<&str> {
+    items(&crd["status"]["storedVersions"]).map(text).collect()
+}
+
+pub(super) fn is_established(crd: &Value) -> bool {
+    let mut conditions = items(&crd["status"]["conditions"]);
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+}
+
+fn merge_metadata(crd: &mut Value, from: &Value) {
+    for map in ["labels", "annotations"] {
+        for (key, value) in from["metadata"][map].as_object().into_iter().flatten() {
+            if key != "kubectl.kubernetes.io/last-applied-configuration" {
+                crd["metadata"][map][key] = value.clone();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The last version is stored, and each has the given fields in its spec.
+    fn crd(revision: u64, versions: &[&str], fields: &[&str]) -> Value {
+        let fields: Value = fields.iter().map(|&name| (name, json!({"type": "string"}))).collect();
+        let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
+        let describe = |name: &&str| {
+            let storage = Some(name) == versions.last();
+            json!({"name": name, "served": true, "storage": storage, "schema": {"openAPIV3Schema": schema}})
+        };
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": "things.test.dev", "annotations": {REVISION: revision.to_string()}},
+            "spec": {
+                "group": "test.dev",
+                "scope": "Namespaced",
+                "names": {"kind": "Thing", "plural": "things"},
+                "versions": Vec::from_iter(versions.iter().map(describe)),
+            },
+        })
+    }
+
+    fn upgrade(live: &Value, ours: Value) -> Result<Value, String> {
+        upgraded(live, &Webhook::builder(Crd::new(ours).unwrap()).build().unwrap())
+    }
+
+    #[test]
+    fn additions_need_no_new_revision() {
+        let ours = crd(1, &["v1", "v2"], &["a", "b"]);
+        assert_eq!(upgrade(&crd(1, &["v1"], &["a"]), ours.clone()), Ok(ours));
+    }
+
+    #[test]
+    fn removals_need_a_new_revision() {
+        let live = crd(1, &["v1", "v2"], &["a", "b"]);
+        let refusal = |ours| upgrade(&live, ours).unwrap_err();
+        assert!(refusal(crd(1, &["v1", "v2"], &["a"])).starts_with("the field .spec.b of v1 would be lost"));
+        assert!(refusal(crd(1, &["v2"], &["a", "b"])).starts_with("the version v1 would be lost"));
+        assert_eq!(upgrade(&live, crd(2, &["v2"], &["a"])), Ok(crd(2, &["v2"], &["a"])));
+    }
+
+    #[test]
+    fn an_older_revision_never_replaces_a_newer() {
+        let refusal = upgrade(&crd(10, &["v1"], &["a"]), crd(9, &["v1"], &["a", "b"])).unwrap_err();
+        assert_eq!(refusal, "its schema revision is 10, and this program's is 9");
+    }
+
+    #[test]
+    fn a_retired_version_is_neither_served_again_nor_put_back() {
+        let ours = crd(1, &["v1", "v2"], &["a"]);
+        let mut live = ours.clone();
+        set_retired(&mut live, &["v1".to_owned()].into());
+        assert_eq!(version(&upgrade(&live, ours.clone()).unwrap(), "v1").unwrap()["served"], false);
+
+        retain_versions(&mut live, |name| name != "v1");
+        assert_eq!(upgrade(&live, ours), Ok(live.clone()));
+        assert!(upgrade(&live, crd(2, &["v1"], &["a"])).unwrap_err().starts_with("it has retired v1"));
+    }
+}

@@ -1,0 +1,295 @@
+//! Rewrites every object of a CRD in its storage version, and only then lets the old versions go.
+
+mod agreement;
+mod checkpoint;
+mod report;
+mod retirement;
+mod rewrite;
+mod usage;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use crdhook_core::schema::Version;
+use crdhook_core::{Crd, Webhook};
+use futures::{StreamExt, stream};
+use kube::Client;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use self::agreement::Agreement;
+use self::checkpoint::Checkpoint;
+pub use self::report::{Event, Outcome};
+use self::rewrite::Rewriter;
+pub use self::usage::Dependent;
+use super::api::{collection, items, text};
+use super::{Api, ClusterError, definition};
+
+/// How long an API server that is behind is waited for, unless [`Migration::wait`] says otherwise.
+const CATCH_UP: Duration = Duration::from_mins(2);
+/// How often the objects are gone through before a CRD that keeps changing is given up on.
+const ROUNDS: usize = 3;
+/// With [`patiently`]'s pauses, about half a minute: enough for an API server or a webhook to restart.
+const TRIES: u32 = 8;
+
+/// The migration of one CRD's objects. Make one with [`new`](Self::new), change its fields, and [`run`](Self::run) it.
+pub struct Migration<'a> {
+    api: Api,
+    webhook: &'a Webhook,
+    /// Versions to stop serving, to clear from `managedFields` and to remove from the CRD.
+    pub retire: BTreeSet<String>,
+    /// Refuse to retire a version that has a [`Dependent`].
+    pub if_unused: bool,
+    /// How long ago a user's last write in a version must be, for them to count as gone; 24 hours by default.
+    pub unused_for: Duration,
+    /// Try every write as a dry run, and change nothing.
+    pub dry_run: bool,
+    /// Go through the objects even if `storedVersions` says that there is no need.
+    pub force: bool,
+    /// First wait up to this long for the cluster's CRD to catch up with the webhook's, and as long for each API server.
+    pub wait: Option<Duration>,
+    /// How many objects to list at a time; 500 by default. Progress is saved after each page.
+    pub page_size: u32,
+    /// How many objects to write at once; 8 by default.
+    pub concurrency: usize,
+    /// Is told of the progress.
+    pub report: &'a (dyn Fn(Event<'_>) + Sync),
+}
+
+/// Whether the cluster's CRD has caught up with a program's, as it does once an upgrade has rolled out.
+async fn is_installed(api: &Api, ours: &Crd) -> Result<bool, ClusterError> {
+    let Some(live) = patiently(|| definition::installed(api, &ours.name)).await? else { return Ok(false) };
+    let same_storage = live.storage_version().name == ours.storage_version().name;
+    let (live_revision, our_revision) = (definition::revision(&live.manifest), definition::revision(&ours.manifest));
+    let is_current = live_revision > our_revision || (live_revision == our_revision && same_storage);
+    Ok(is_current && definition::is_established(&live.manifest))
+}
+
+impl<'a> Migration<'a> {
+    /// A migration that retires nothing.
+    pub fn new(client: &Client, webhook: &'a Webhook) -> Self {
+        Self {
+            api: Api::new(client.clone()),
+            webhook,
+            retire: BTreeSet::new(),
+            if_unused: false,
+            unused_for: Duration::from_hours(24),
+            dry_run: false,
+            force: false,
+            wait: None,
+            page_size: 500,
+            concurrency: 8,
+            report: &|_| {},
+        }
+    }
+
+    /// Whether the webhook or the cluster's CRD has this version, or had it until it was retired.
+    pub async fn knows(&self, version: &str) -> Result<bool, ClusterError> {
+        if self.webhook.crd().version(version).is_some() {
+            return Ok(true);
+        }
+        let live = patiently(|| definition::installed(&self.api, self.name())).await?;
+        Ok(live.is_some_and(|live| live.version(version).is_some() || definition::was_retired(&live.manifest, version)))
+    }
+
+    /// Rewrites every object, trims `storedVersions` and removes the retired versions.
+    pub async fn run(&self) -> Result<Outcome, ClusterError> {
+        let start = Instant::now();
+        while let Some(limit) = self.wait
+            && !is_installed(&self.api, self.webhook.crd()).await?
+        {
+            if start.elapsed() > limit {
+                let name = self.name();
+                return Err(ClusterError::State(format!("{name} is still older than this program's; run doctor")));
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+        self.check_usage().await?;
+        for _ in 0..ROUNDS {
+            let crd = patiently(|| self.prepare()).await?;
+            let (storage, retiring) = (crd.storage_version().name.clone(), self.retiring(&crd));
+            if definition::stored_versions(&crd.manifest) == [&storage] && retiring.is_empty() && !self.force {
+                return Ok(Outcome::AlreadyDone { storage });
+            }
+            let access = &self.access_version(&crd)?.name;
+            let agreement = Agreement { api: &self.api, crd: &crd, access, retire: &retiring };
+            let window = if self.dry_run { Duration::ZERO } else { agreement::WINDOW };
+            let waiting = |reason: &str| (self.report)(Event::Waiting { reason });
+            agreement.reach(window, self.wait.unwrap_or(CATCH_UP), waiting).await?;
+            let (objects, failed) = self.rewrite_all(&crd).await?;
+            if failed > 0 {
+                return Ok(Outcome::Incomplete { failed, objects });
+            }
+            if !self.dry_run {
+                if patiently(|| agreement.dissent()).await?.is_some() {
+                    // That server may have taken any of the writes, so none counts.
+                    let start = Checkpoint::start(&crd, &self.retire);
+                    patiently(|| start.save(&self.api, &crd)).await?;
+                    continue;
+                }
+                retirement::await_hooks(&self.api, self.webhook, &crd, &retiring).await?;
+            }
+            if self.dry_run || self.finish(&crd).await? {
+                let retiring = Vec::from_iter(retiring);
+                let (removed, left_to_remove) =
+                    if definition::is_managed(&crd.manifest) { (retiring, vec![]) } else { (vec![], retiring) };
+                return Ok(Outcome::Done { storage, objects, removed, left_to_remove });
+            }
+        }
+        Err(ClusterError::State(format!("{} keeps changing; migrate again once it has settled", self.name())))
+    }
+
+    fn name(&self) -> &str {
+        &self.webhook.crd().name
+    }
+
+    async fn read(&self) -> Result<Crd, ClusterError> {
+        let crd = definition::installed(&self.api, self.name()).await?;
+        crd.ok_or_else(|| ClusterError::State(format!("{} is not installed in this cluster", self.name())))
+    }
+
+    /// The versions to retire that the CRD still has.
+    fn retiring(&self, crd: &Crd) -> BTreeSet<String> {
+        &self.retire & &definition::names(&crd.manifest)
+    }
+
+    async fn check_usage(&self) -> Result<(), ClusterError> {
+        let crd = patiently(|| self.read()).await?;
+        let (access, retiring) = (&*self.access_version(&crd)?.name, self.retiring(&crd));
+        if retiring.is_empty() {
+            return Ok(());
+        }
+        let survey = || usage::survey(&self.api, self.webhook, (&crd, access), &retiring, self.unused_for);
+        let dependents = patiently(survey).await?;
+        dependents.iter().for_each(|(version, by)| (self.report)(Event::InUse { version, by }));
+        match dependents.first().filter(|_| self.if_unused) {
+            Some((version, _)) => Err(self.refusal(&format!("{version} is still in use, so nothing was changed"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Stops serving the versions to retire, so that no client adds managedFields entries behind the migration.
+    async fn prepare(&self) -> Result<Crd, ClusterError> {
+        let crd = self.read().await?;
+        self.access_version(&crd)?;
+        // One that is gone already is noted too, so that the webhook does not put it back.
+        let retire = &self.retiring(&crd) | &(&self.retire & &definition::names(&self.webhook.crd().manifest));
+        if retire.is_empty() || self.dry_run || !definition::is_managed(&crd.manifest) {
+            return Ok(crd);
+        }
+        let mut manifest = crd.manifest.clone();
+        definition::set_retired(&mut manifest, &(&definition::retired(&crd.manifest) | &retire));
+        definition::stop_serving(&mut manifest, &retire);
+        self.api.replace(&definition::path(self.name()), &manifest).await?;
+        self.read().await
+    }
+
+    /// The storage version if it can be, since that needs no conversion on the way in.
+    fn access_version<'c>(&self, crd: &'c Crd) -> Result<&'c Version, ClusterError> {
+        let storage = crd.storage_version();
+        if self.retire.contains(&storage.name) {
+            let why = format!("{} is the storage version; make another version that before retiring it", storage.name);
+            return Err(self.refusal(&why));
+        }
+        let mut candidates = std::iter::once(storage).chain(&crd.versions);
+        let found = candidates.find(|version| version.served && !self.retire.contains(&version.name));
+        found.ok_or_else(|| self.refusal("no served version would be left to reach its objects through"))
+    }
+
+    fn refusal(&self, why: &str) -> ClusterError {
+        ClusterError::State(format!("{}: {why}", self.name()))
+    }
+
+    /// Gives how many objects were rewritten, and how many could not be.
+    async fn rewrite_all(&self, crd: &Crd) -> Result<(u64, u64), ClusterError> {
+        let version = self.access_version(crd)?;
+        let rewriter = Rewriter { api: &self.api, crd, version, retire: &self.retire, dry_run: self.dry_run };
+        // While a version to retire is still served, an object that was clean an hour ago may not be now.
+        let can_resume =
+            !self.dry_run && !crd.versions.iter().any(|each| each.served && self.retire.contains(&each.name));
+        let mut at = Checkpoint::start(crd, &self.retire);
+        if can_resume && at.resume(crd) && at.done > 0 {
+            (self.report)(Event::Resumed { done: at.done });
+        }
+        let (all, mut failed) = (collection(crd, &version.name, None), 0);
+        loop {
+            let page = patiently(|| self.api.page(&all, self.page_size, &at.token)).await?;
+            let rewrites = Vec::from_iter(items(&page["items"]).map(|item| rewriter.rewrite(&item["metadata"])));
+            let mut results = stream::iter(rewrites).buffer_unordered(self.concurrency.max(1));
+            let mut rewritten = 0;
+            while let Some(result) = results.next().await {
+                match result {
+                    Ok(()) => rewritten += 1,
+                    Err((object, error)) => {
+                        failed += 1;
+                        (self.report)(Event::Failed { object: &object, error: &error });
+                    }
+                }
+            }
+            at.done += rewritten;
+            at.token = text(&page["metadata"]["continue"]).to_owned();
+            // Never past a failure, so that the next run meets that object again.
+            if can_resume && failed == 0 && !at.token.is_empty() {
+                patiently(|| at.save(&self.api, crd)).await?;
+            }
+            let remaining = if at.token.is_empty() { Some(0) } else { page["metadata"]["remainingItemCount"].as_u64() };
+            (self.report)(Event::Page { rewritten, done: at.done, remaining });
+            if at.token.is_empty() {
+                return Ok((at.done, failed));
+            }
+        }
+    }
+
+    /// Trims `storedVersions` and removes the retired versions; or says that the CRD is no longer the one migrated.
+    async fn finish(&self, migrated: &Crd) -> Result<bool, ClusterError> {
+        let path = definition::path(self.name());
+        let trim = || async {
+            let now = self.read().await?.manifest;
+            if identity(&now) != identity(&migrated.manifest) {
+                return Ok(false);
+            }
+            let patch = json!({
+                "metadata": {"resourceVersion": now["metadata"]["resourceVersion"]},
+                "status": {"storedVersions": [migrated.storage_version().name]},
+            });
+            self.api.merge(&format!("{path}/status"), &patch, false).await.map(|_| true)
+        };
+        let tidy = || async {
+            let crd = self.read().await?;
+            let mut manifest = crd.manifest.clone();
+            Checkpoint::clear(&mut manifest);
+            if !definition::is_managed(&manifest) {
+                retirement::note_cleared(&mut manifest, &self.retiring(&crd));
+            } else {
+                definition::retain_versions(&mut manifest, |name| !self.retire.contains(name));
+                if definition::versions(&manifest).count() == 1 {
+                    manifest["spec"]["conversion"] = json!({"strategy": "None"});
+                }
+            }
+            if manifest != crd.manifest {
+                self.api.replace(&path, &manifest).await?;
+            }
+            Ok(true)
+        };
+        Ok(patiently(trim).await? && patiently(tidy).await?)
+    }
+}
+
+/// The same for as long as the CRD's spec, and so its storage version, has not changed.
+fn identity(crd: &Value) -> String {
+    format!("{}/{}", text(&crd["metadata"]["uid"]), crd["metadata"]["generation"])
+}
+
+/// Tries again after conflicts and outages.
+async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, ClusterError>
+where
+    F: Future<Output = Result<T, ClusterError>>,
+{
+    for tried in 1..TRIES {
+        match attempt().await {
+            Err(error) if error.is_passing() => sleep(Duration::from_millis(100 << tried)).await,
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}

@@ -1,0 +1,54 @@
+//! What must hold before a version leaves the CRD, and how it is remembered afterwards.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use crdhook_core::{Crd, Webhook};
+use serde_json::Value;
+use tokio::time::sleep;
+
+use super::patiently;
+use crate::cluster::api::{items, text};
+use crate::cluster::definition::CLEARED;
+use crate::cluster::{Api, ClusterError, definition, hooks};
+
+/// A running webhook follows within a second or two.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Waits until no defaults or validations hang on the versions alone: a hook whose version is gone is never called.
+pub(super) async fn await_hooks(
+    api: &Api,
+    webhook: &Webhook,
+    crd: &Crd,
+    retiring: &BTreeSet<String>,
+) -> Result<(), ClusterError> {
+    let is_leaving = |name: &str| retiring.contains(name) && crd.version(name).is_some_and(|version| !version.served);
+    let start = Instant::now();
+    for hook in webhook.hooks().iter().filter(|hook| !hook.exact && is_leaving(&hook.version)) {
+        let is_stranded = |entry: &Value| {
+            entry["name"] == *hook.name && items(&entry["rules"][0]["apiVersions"]).all(|name| is_leaving(text(name)))
+        };
+        let collection = hooks::collection(hook.role);
+        loop {
+            let configurations = patiently(|| api.list(&collection)).await?;
+            if !items(&configurations["items"]).flat_map(|each| items(&each["webhooks"])).any(is_stranded) {
+                break;
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(ClusterError::State(format!(
+                    "removing {} would switch {} off; start this release of the webhook, and migrate again",
+                    hook.version, hook.name
+                )));
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn note_cleared(crd: &mut Value, versions: &BTreeSet<String>) {
+    if !versions.is_empty() {
+        let all = Vec::from_iter(&definition::listed(crd, CLEARED) | versions);
+        crd["metadata"]["annotations"][CLEARED] = all.join(",").into();
+    }
+}

@@ -1,0 +1,126 @@
+//! Which hooks answer an admission call, given how the CRD stands in the cluster.
+
+use std::borrow::Cow;
+
+use crdhook_core::review::admission::{self, ObjectReader, Verdict};
+use crdhook_core::{FaultKind, Hook, NotAReview, Role, Webhook};
+use serde::Deserialize;
+
+use super::live::{Installation, Live};
+use super::relay::{Answer, Review};
+use super::retired;
+
+/// An admission route: a role in one version.
+pub(super) struct Target {
+    pub webhook: Webhook,
+    pub hook: Hook,
+    /// Whether this release's files register nothing here. The live CRD or an earlier release may.
+    pub is_spare: bool,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    request: Caller<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Caller<'a> {
+    #[serde(borrow)]
+    request_kind: Kind<'a>,
+    #[serde(borrow)]
+    user_info: User<'a>,
+    dry_run: bool,
+}
+
+#[derive(Deserialize)]
+struct Kind<'a> {
+    #[serde(borrow)]
+    version: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct User<'a> {
+    #[serde(borrow)]
+    username: Cow<'a, str>,
+}
+
+impl Target {
+    /// A route for each role in each version of the CRD.
+    pub fn all(webhook: &Webhook) -> impl Iterator<Item = Self> {
+        let versions = webhook.crd().versions.iter();
+        let spare =
+            versions.flat_map(|version| [Role::Mutate, Role::Validate].map(|role| webhook.hook_in(role, version)));
+        let hooks = webhook.hooks().iter().map(|hook| (hook.clone(), false)).chain(spare.map(|hook| (hook, true)));
+        hooks.map(|(hook, is_spare)| Self { webhook: webhook.clone(), hook, is_spare })
+    }
+
+    pub async fn answer(
+        &self,
+        body: &[u8],
+        live: &Live,
+        reader: Option<&dyn ObjectReader>,
+    ) -> Result<Answer, NotAReview> {
+        let installation = live.installation(&self.webhook.crd().name);
+        let mut amended = None;
+        if let Some(installation) = installation.as_deref().filter(|_| self.hook.role == Role::Mutate) {
+            self.note_writer(body, installation, live);
+            if let Some(refusal) = self.refuse_loss(body, installation) {
+                return Ok(refusal);
+            }
+            amended = self.release_retired(body, installation);
+        }
+        let stands_in_for = |other: &&Hook| {
+            let is_uncalled = installation.as_ref().is_some_and(|known| known.unregistered.contains(&other.name));
+            (self.is_spare || is_uncalled)
+                && other.role == self.hook.role
+                && !other.exact
+                && other.path != self.hook.path
+        };
+        let others = Vec::from_iter(self.webhook.hooks().iter().filter(stands_in_for));
+        let own = async || {
+            let reviewed = admission::review_with(&self.webhook, &self.hook, body, reader).await?;
+            live.saw_review(&self.webhook.crd().name, &reviewed);
+            Ok((reviewed.body, reviewed.verdict))
+        };
+        if others.is_empty() && !self.is_spare && amended.is_none() {
+            let answer = own().await?;
+            // Registration may have asked for objects in other versions, which the hook alone takes for malformed.
+            if answer.1 != Verdict::Malformed || installation.is_none() {
+                return Ok(answer);
+            }
+        }
+        let Some(review) = amended.or_else(|| Review::parse(body)) else { return own().await };
+        let has_work = !self.is_spare || self.hook.role == Role::Mutate;
+        let hooks = Vec::from_iter(has_work.then_some(&self.hook).into_iter().chain(others));
+        review.relay(&self.webhook, &hooks, live, reader).await
+    }
+
+    /// Every write in a version reaches that version's mutating route, which has its guard.
+    fn note_writer(&self, body: &[u8], installation: &Installation, live: &Live) {
+        if self.hook.version != installation.storage
+            && let Ok(Envelope { request }) = serde_json::from_slice(body)
+            && request.request_kind.version == self.hook.version
+            && !request.dry_run
+        {
+            live.saw_write(&self.webhook.crd().name, &self.hook.version, &request.user_info.username);
+        }
+    }
+
+    /// The review as the guard should see it, if the update removes annotations that no version needs any more.
+    fn release_retired(&self, body: &[u8], installation: &Installation) -> Option<Review> {
+        let mut review = retired::may_be_in(body, &installation.retired).then(|| Review::parse(body))??;
+        let (object, old) = (&review.request()["object"], &review.request()["oldObject"]);
+        let old = retired::released(&self.webhook, &installation.retired, object, old)?;
+        review.set_old_object(old);
+        Some(review)
+    }
+
+    fn refuse_loss(&self, body: &[u8], installation: &Installation) -> Option<Answer> {
+        let (unwired, review) = (installation.unwired.as_ref()?, Review::parse(body)?);
+        let (object, is_update) = (&review.request()["object"], review.request()["operation"] == "UPDATE");
+        let objection = unwired.objection(&self.webhook, &installation.storage, object, is_update)?;
+        Some(review.deny(Verdict::Denied(FaultKind::Forbidden), 403, "Forbidden", &objection))
+    }
+}

@@ -1,0 +1,168 @@
+//! Reading a request's body within the limits on size, time and memory.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use http::StatusCode;
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use tokio::time::{Instant, timeout_at};
+
+use super::Limits;
+
+/// A body up to this size needs no share of the memory budget, so large ones can never crowd it out.
+pub(super) const SMALL_BYTES: usize = 64 * 1024;
+
+/// A request that is turned away before it is read as a review.
+pub(super) struct Refusal {
+    pub status: StatusCode,
+    /// The limit that it passed, as the flag is named.
+    pub limit: Option<&'static str>,
+    pub message: String,
+    /// Whether the whole body was read first.
+    pub is_read: bool,
+}
+
+/// Marks a reply to a request whose body may not have been read to its end.
+#[derive(Clone)]
+pub(super) struct BodyUnread;
+
+/// A share of the memory budget, given back when dropped.
+pub(super) struct Share {
+    in_use: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, limit: None, message: message.into(), is_read: false }
+    }
+
+    pub fn at_limit(status: StatusCode, limit: &'static str, problem: impl std::fmt::Display) -> Self {
+        Self { status, limit: Some(limit), message: format!("{problem} (--{limit})"), is_read: false }
+    }
+}
+
+impl Share {
+    fn grow_to(&mut self, bytes: usize, limits: &Limits) -> Result<(), Refusal> {
+        const LIMIT: &str = "max-in-flight-bytes";
+        let (more, budget) = (bytes.saturating_sub(self.bytes), limits.in_flight_bytes);
+        if bytes > budget {
+            let problem = format!("the body would take about {bytes} bytes of memory, and the limit is {budget}");
+            return Err(Refusal::at_limit(StatusCode::PAYLOAD_TOO_LARGE, LIMIT, problem));
+        }
+        let grow = |used: usize| Some(used + more).filter(|&total| total <= budget);
+        self.in_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow).map_err(|_| {
+            let problem = format!("other large requests hold the {budget} bytes allowed in flight");
+            Refusal::at_limit(StatusCode::SERVICE_UNAVAILABLE, LIMIT, problem)
+        })?;
+        self.bytes += more;
+        Ok(())
+    }
+
+    /// Gives back all but `bytes`.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        let less = self.bytes.saturating_sub(bytes);
+        self.in_use.fetch_sub(less, Ordering::Relaxed);
+        self.bytes -= less;
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}
+
+/// The body, and for a large one its share of the budget. The share grows as bytes arrive, so a slow caller holds only
+/// what it has sent.
+pub(super) async fn read<B>(
+    body: B,
+    limits: &Limits,
+    in_use: &Arc<AtomicUsize>,
+) -> Result<(Bytes, Option<Share>), Refusal>
+where
+    B: Body<Data = Bytes, Error: std::fmt::Display>,
+{
+    let too_large = || {
+        let problem = format!("the body is larger than the limit of {} bytes", limits.body_bytes);
+        Refusal::at_limit(StatusCode::PAYLOAD_TOO_LARGE, "max-body-bytes", problem)
+    };
+    let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if declared > limits.body_bytes {
+        return Err(too_large());
+    }
+    let mut body = pin!(body);
+    let mut deadline = None;
+    let mut read = Vec::new();
+    let mut share = None;
+    loop {
+        let frame = match body.frame().now_or_never() {
+            Some(frame) => frame,
+            None => {
+                let deadline = *deadline.get_or_insert_with(|| Instant::now() + limits.body_timeout);
+                timeout_at(deadline, body.frame()).await.map_err(|_| {
+                    let problem = format!("the body did not arrive within {:?}", limits.body_timeout);
+                    Refusal::at_limit(StatusCode::REQUEST_TIMEOUT, "body-timeout", problem)
+                })?
+            }
+        };
+        let Some(frame) = frame else { break };
+        let frame =
+            frame.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")))?;
+        let Ok(data) = frame.into_data() else { continue };
+        let size = read.len() + data.len();
+        if size > limits.body_bytes {
+            return Err(too_large());
+        }
+        if size > SMALL_BYTES {
+            share.get_or_insert_with(|| Share { in_use: in_use.clone(), bytes: 0 }).grow_to(size, limits)?;
+            read.reserve(declared.saturating_sub(read.len()));
+        } else if read.is_empty() && size == declared {
+            return Ok((data, None));
+        }
+        read.extend_from_slice(&data);
+    }
+    if let Some(share) = &mut share {
+        share.grow_to(working_memory(&read), limits)?;
+    }
+    Ok((read.into(), share))
+}
+
+/// About the most memory that answering a review takes: the body, the reply, and several parsed copies of its largest
+/// object. A parsed object is many times its JSON, by a factor that depends on its shape, so the shape is counted.
+fn working_memory(body: &[u8]) -> usize {
+    const MAP_BYTES: usize = 700;
+    const VALUE_BYTES: usize = 80;
+    const COPIES: usize = 6;
+    // A review holds its request, which holds objects: directly for admission, in a list for conversion.
+    const OBJECT_DEPTH: usize = 3;
+    let (mut largest, mut size, mut depth) = (0, 0, 0usize);
+    let mut bytes = body.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => {
+                while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {
+                    size += 1;
+                    if *byte == b'\\' && bytes.next() == Some(&b'u') {
+                        bytes.nth(3);
+                    }
+                }
+            }
+            b'{' if bytes.as_slice().first() == Some(&b'}') => _ = bytes.next(),
+            b'{' => (size, depth) = (size + MAP_BYTES, depth + 1),
+            b'}' => {
+                depth = depth.saturating_sub(1);
+                if depth < OBJECT_DEPTH {
+                    (largest, size) = (largest.max(size), 0);
+                }
+            }
+            b',' | b'[' => size += VALUE_BYTES,
+            _ => {}
+        }
+    }
+    body.len() * 3 + largest.max(size) * COPIES
+}

@@ -1,0 +1,117 @@
+//! What registration knows of the live cluster, and what the server sees of its traffic. Each tells the other here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crdhook_core::review::admission::{Reviewed, Verdict};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use time::OffsetDateTime;
+use tokio::sync::Notify;
+
+use super::Metrics;
+use super::unwired::Unwired;
+
+/// How many users are told apart in each version. This bounds a metric's labels and an annotation's size.
+pub(crate) const MAX_WRITERS: usize = 20;
+/// Stands for every user past that number.
+pub(crate) const OTHER_WRITERS: &str = "(others)";
+
+/// By version and user, the time of the last write, in seconds since 1970.
+pub(crate) type Writers = BTreeMap<String, BTreeMap<String, i64>>;
+
+/// Clones share one state. It stays empty in a server that registers nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Live(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    installations: Mutex<HashMap<String, Arc<Installation>>>,
+    sightings: Mutex<HashMap<String, Sightings>>,
+    last_writes: Family<[(&'static str, String); 3], Gauge>,
+    losses: Family<[(&'static str, String); 3], Counter>,
+    news: Notify,
+}
+
+/// How one CRD stands in the cluster.
+pub(crate) struct Installation {
+    pub storage: String,
+    pub retired: BTreeSet<String>,
+    /// The names of the hooks that the API server does not call yet, as while an earlier release's are registered.
+    pub unregistered: BTreeSet<String>,
+    pub unwired: Option<Unwired>,
+}
+
+/// What this replica has seen of one CRD's traffic.
+#[derive(Clone, Default)]
+pub(crate) struct Sightings {
+    pub writers: Writers,
+    /// When a conversion last gave more annotations than the API server takes, in seconds since 1970.
+    pub oversized: Option<i64>,
+}
+
+impl Live {
+    pub fn register_metrics(&self, metrics: &Metrics) {
+        let help = "When each user last wrote in a version that is not the stored one, in seconds since 1970";
+        metrics.register("crdhook_last_write_timestamp_seconds", help, self.0.last_writes.clone());
+    }
+
+    pub fn installation(&self, crd: &str) -> Option<Arc<Installation>> {
+        lock(&self.0.installations).get(crd).cloned()
+    }
+
+    pub fn set_installations(&self, installations: HashMap<String, Arc<Installation>>) {
+        *lock(&self.0.installations) = installations;
+    }
+
+    pub fn sightings(&self, crd: &str) -> Sightings {
+        lock(&self.0.sightings).get(crd).cloned().unwrap_or_default()
+    }
+
+    /// Resolves when there is a kind of sighting that there was not before.
+    pub async fn news(&self) {
+        self.0.news.notified().await;
+    }
+
+    pub(super) fn saw_write(&self, crd: &str, version: &str, user: &str) {
+        let mut sightings = lock(&self.0.sightings);
+        let users = sightings.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
+        let user = if users.len() < MAX_WRITERS || users.contains_key(user) { user } else { OTHER_WRITERS };
+        let now = OffsetDateTime::now_utc().unix_timestamp();
+        if users.insert(user.into(), now).is_none() {
+            self.0.news.notify_one();
+        }
+        let labels = [("crd", crd), ("version", version), ("user", user)];
+        self.0.last_writes.get_or_create(&labels.map(|(name, value)| (name, label_value(value)))).set(now);
+    }
+
+    pub(super) fn register_losses(&self, metrics: &Metrics) {
+        let help =
+            "Writes that could not keep a field of another version, by whether they were refused or warned of it";
+        metrics.register("crdhook_lossy_writes", help, self.0.losses.clone());
+    }
+
+    pub(super) fn saw_review(&self, crd: &str, reviewed: &Reviewed) {
+        let Some(reason) = reviewed.loss else { return };
+        let action = if reviewed.verdict == Verdict::Allowed { "warned" } else { "refused" };
+        let labels = [("crd", crd), ("reason", reason), ("action", action)];
+        self.0.losses.get_or_create(&labels.map(|(name, value)| (name, value.to_owned()))).inc();
+    }
+
+    pub(super) fn saw_oversized(&self, crd: &str) {
+        let now = OffsetDateTime::now_utc().unix_timestamp();
+        if lock(&self.0.sightings).entry(crd.into()).or_default().oversized.replace(now) != Some(now) {
+            self.0.news.notify_one();
+        }
+    }
+}
+
+/// The encoder escapes nothing, and a user's name may hold anything.
+fn label_value(text: &str) -> String {
+    text.replace(|letter: char| matches!(letter, '"' | '\\') || letter.is_control(), "_")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

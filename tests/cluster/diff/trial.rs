@@ -1,0 +1,186 @@
+//! Makes seeded changes to CRDs, and has a real API server check each verdict of `diff`.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use crdhook::Crd;
+use crdhook::schema::Shape;
+use futures::future::join_all;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use super::mutations;
+use crate::support::{ControlPlane, Reply, Resource, program, run};
+
+/// How many objects are generated against each change that is called safe.
+const OBJECTS: usize = 8;
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// By the gravest verdict on each.
+    pub changes: BTreeMap<String, usize>,
+    pub unknown_kinds: BTreeMap<&'static str, usize>,
+    pub examples: usize,
+    /// Generated objects that the old CRD accepted.
+    pub objects: usize,
+    pub contradictions: usize,
+}
+
+/// Tries `count` changes that the API server accepts in a CRD. One in four is made in reverse.
+///
+/// Each version's schema is installed alone, with no status subresource, so that one write shows all that it keeps.
+pub async fn try_changes(name: &str, crds: &[Value], seed: u64, count: usize) -> Tally {
+    // The API server holds back writes to a new CRD for two seconds, which a batch waits out together.
+    const BATCH: usize = 20;
+    let mut originals = Vec::new();
+    for (index, crd) in crds.iter().enumerate() {
+        let versions = crd["spec"]["versions"].as_array().unwrap().iter().enumerate();
+        let originals_of_crd = versions.map(async |(position, version)| {
+            let schema = without_descriptions(version["schema"]["openAPIV3Schema"].clone());
+            let resource = install(&format!("{name}-{index}-{position}.example.com"), &schema).await.unwrap();
+            Original { label: format!("{} {}", crd["metadata"]["name"], version["name"]), schema, resource }
+        });
+        originals.push(join_all(originals_of_crd).await);
+    }
+    let (tally, mut random) = (RefCell::new(Tally::default()), StdRng::seed_from_u64(seed));
+    loop {
+        let left = count - tally.borrow().changes.values().sum::<usize>();
+        if left == 0 {
+            return tally.into_inner();
+        }
+        let batch = (0..left.min(BATCH)).map(|_| {
+            let original = originals.choose(&mut random).unwrap().choose(&mut random).unwrap();
+            try_change(original, random.random(), &tally)
+        });
+        join_all(batch).await;
+    }
+}
+
+struct Original {
+    label: String,
+    schema: Value,
+    resource: Resource,
+}
+
+async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
+    let (mut random, name) = (StdRng::seed_from_u64(seed), format!("change-{seed}"));
+    let mutation = mutations::mutate(&original.schema, &mut random);
+    let mutated = match install(&format!("{name}.example.com"), &mutation.schema).await {
+        Err(refusal) if refusal.code == 422 => return,
+        other => other.unwrap(),
+    };
+    let mut sides = [(&original.schema, &original.resource), (&mutation.schema, &mutated)];
+    if random.random_ratio(1, 4) {
+        sides.reverse();
+    }
+    let [(old_schema, old), (new_schema, new)] = sides;
+    let changes = diff(old_schema, new_schema);
+    let gravest = changes.first().map_or("nothing", |change| change["severity"].as_str().unwrap());
+    let mut faults = Vec::from_iter(changes.is_empty().then(|| "no change is reported".to_owned()));
+    for change in changes.iter().filter(|change| change["severity"] == "breaking") {
+        tally.borrow_mut().examples += 1;
+        faults.extend(confirm(change, &name, old, new).await.err().map(|fault| format!("{fault}: {change}")));
+    }
+    if gravest == "safe" {
+        let generator =
+            Crd::new(definition("example.com", &mutations::leading_to(old_schema.clone(), &mutation.pointer))).unwrap();
+        for _ in 0..OBJECTS {
+            let object = generator.versions[0].generate(&mut random, Shape::Whole);
+            let Ok(before) = create(&old.dry_run(), &object).await else { continue };
+            tally.borrow_mut().objects += 1;
+            if !create(&new.dry_run(), &object).await.is_ok_and(|after| keeps(&before, &after)) {
+                faults.push(format!("called safe, yet it harms {object}"));
+            }
+        }
+    }
+    ControlPlane::shared().crds().delete(&format!("things.{name}.example.com")).await.unwrap();
+
+    let (mut tally, label) =
+        (tally.borrow_mut(), format!("{} at {} of {}", mutation.kind, mutation.pointer, original.label));
+    if gravest == "unknown" {
+        println!("unknown: {label}: {}", changes[0]["message"]);
+        *tally.unknown_kinds.entry(mutation.kind).or_default() += 1;
+    }
+    faults.iter().for_each(|fault| println!("CONTRADICTED: {label}: {fault}"));
+    tally.contradictions += faults.len();
+    *tally.changes.entry(gravest.into()).or_default() += 1;
+}
+
+async fn confirm(change: &Value, name: &str, old: &Resource, new: &Resource) -> Result<(), String> {
+    let old_refuses = |reply: Reply| format!("the old CRD refuses it ({})", reply.message());
+    let (before, after) = match &change["update"] {
+        Value::Null => {
+            let example = &change["example"];
+            (create(&old.dry_run(), example).await.map_err(old_refuses)?, create(&new.dry_run(), example).await)
+        }
+        steps => (update(old, name, steps).await.map_err(old_refuses)?, update(new, name, steps).await),
+    };
+    match after {
+        Ok(after) if keeps(&before, &after) => Err("the new CRD keeps it".into()),
+        Err(reply) if reply.code != 422 => Err(format!("the API server fails ({})", reply.message())),
+        _ => Ok(()),
+    }
+}
+
+async fn create(resource: &Resource, object: &Value) -> Result<Value, Reply> {
+    let mut object = object.clone();
+    object["apiVersion"] = resource.api_version().into();
+    resource.create(&object).await
+}
+
+async fn update(resource: &Resource, name: &str, steps: &Value) -> Result<Value, Reply> {
+    let mut first = steps["from"].clone();
+    first["metadata"]["name"] = name.into();
+    let (stored, mut next) = (create(resource, &first).await?, steps["to"].clone());
+    (next["apiVersion"], next["metadata"]) = (stored["apiVersion"].clone(), stored["metadata"].clone());
+    let outcome = resource.replace(&next).await;
+    resource.delete(name).await.unwrap();
+    outcome
+}
+
+/// Whether `after` has every value of `before` in its spec and status.
+fn keeps(before: &Value, after: &Value) -> bool {
+    fn holds(part: &Value, whole: Option<&Value>) -> bool {
+        match (part, whole) {
+            (Value::Object(fields), Some(whole)) => fields.iter().all(|(name, field)| holds(field, whole.get(name))),
+            (Value::Array(items), Some(whole)) => (0..).zip(items).all(|(index, item)| holds(item, whole.get(index))),
+            _ => Some(part) == whole,
+        }
+    }
+    ["spec", "status"].iter().all(|top| before.get(top).is_none_or(|part| holds(part, after.get(top))))
+}
+
+fn diff(old: &Value, new: &Value) -> Vec<Value> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, definition("example.com", old).to_string()).unwrap();
+    let mut command = Command::new(program("crdhook"));
+    command.args(["diff", "-o", "json", "--fail-on", "never"]).arg(file.path()).arg("-");
+    let report: Value =
+        serde_json::from_str(&run(&mut command, definition("example.com", new).to_string()).success()).unwrap();
+    report["changes"].as_array().unwrap().clone()
+}
+
+async fn install(group: &str, schema: &Value) -> Result<Resource, Reply> {
+    let (plane, crd) = (ControlPlane::shared(), definition(group, schema));
+    plane.crds().create(&crd).await?;
+    Ok(plane.crd_served(&crd).await.remove(0))
+}
+
+pub fn definition(group: &str, schema: &Value) -> Value {
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("things.{group}")},
+        "spec": {"group": group, "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]}})
+}
+
+/// They are most of a large CRD, and of the time that it takes to install.
+fn without_descriptions(mut schema: Value) -> Value {
+    if let Value::Object(fields) = &mut schema {
+        fields.retain(|name, value| name != "description" || !value.is_string());
+        fields.values_mut().for_each(|field| *field = without_descriptions(field.take()));
+    }
+    schema
+}

@@ -1,0 +1,213 @@
+//! `verify --webhook` on other people's webhooks, each with one of the usual faults. A real API server confirms what it
+//! finds.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use crate::support::{ControlPlane, Output, Process, eventually, free_port, program, run, tls_files};
+
+const KEY: &str = "example.com/conversion-data";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    DropsField,
+    OneAnnotation,
+    RestoresStaleData,
+    FailsOnPartialObject,
+    WrongUnit,
+}
+
+/// `seconds` in v1 is `millis` in v2. `a` and `b` are v2's alone, where the fault needs fields to lose.
+fn crd(group: &str, hides_fields: bool, url: &str, ca: &str) -> Value {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer", "minimum": 1, "maximum": 9}));
+    let version = |name: &str, fields: Value| {
+        let spec = json!({"type": "object", "required": ["name"], "properties": fields});
+        let schema = json!({"type": "object", "required": ["spec"], "properties": {"spec": spec}});
+        json!({"name": name, "served": true, "storage": name == "v2", "schema": {"openAPIV3Schema": schema}})
+    };
+    let mut newer = json!({"name": text, "millis": {"type": "integer", "enum": [1000, 2000, 5000]}});
+    if hides_fields {
+        (newer["a"], newer["b"]) = (text.clone(), text.clone());
+    }
+    let webhook =
+        json!({"conversionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": STANDARD.encode(ca)}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("jobs.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "Job", "plural": "jobs"},
+            "conversion": {"strategy": "Webhook", "webhook": webhook},
+            "versions": [version("v1", json!({"name": text, "seconds": number})), version("v2", newer)],
+        },
+    })
+}
+
+fn convert(fault: Fault, mut object: Value, desired: &Value) -> Option<Value> {
+    let is_up = desired.as_str()?.ends_with("v2");
+    let factor = if fault == Fault::WrongUnit { 60 } else { 1000 };
+    let saved = object.pointer_mut("/metadata/annotations").and_then(|all| all.as_object_mut()?.remove(KEY));
+    let saved: Value = saved.and_then(|text| serde_json::from_str(text.as_str()?).ok()).unwrap_or_default();
+    let spec = object["spec"].clone();
+    if fault == Fault::FailsOnPartialObject {
+        spec.get("name")?;
+    }
+    if let Some(fields) = object.get_mut("spec").and_then(Value::as_object_mut) {
+        let (from, to) = if is_up { ("seconds", "millis") } else { ("millis", "seconds") };
+        let number = fields.remove(from).and_then(|number| number.as_i64());
+        fields.extend(number.map(|number| (to.into(), json!(if is_up { number * factor } else { number / factor }))));
+        fields.retain(|name, _| !["a", "b"].contains(&name.as_str()));
+        let restored = if fault == Fault::RestoresStaleData { &["name"][..] } else { &["a", "b"] };
+        fields.extend(restored.iter().filter_map(|&name| Some((name.into(), saved.get(name)?.clone()))));
+    }
+    if !is_up && matches!(fault, Fault::OneAnnotation | Fault::RestoresStaleData) {
+        object["metadata"]["annotations"][KEY] = spec.to_string().into();
+    }
+    object["apiVersion"] = desired.clone();
+    object["metadata"] = object["metadata"].as_object().cloned().unwrap_or_default().into();
+    Some(object)
+}
+
+/// Returns its URL and its CA.
+async fn serve(fault: Fault) -> (String, String) {
+    let [(_, ca), (_, certificate), (_, key)] = tls_files("127.0.0.1");
+    let (chain, key) =
+        (CertificateDer::from_pem_slice(certificate.as_bytes()), PrivateKeyDer::from_pem_slice(key.as_bytes()));
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![chain.unwrap()], key.unwrap());
+    let (acceptor, listener) =
+        (tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let url = format!("https://{}/convert", listener.local_addr().unwrap());
+    let answer = move |request: http::Request<Incoming>| async move {
+        let mut review: Value =
+            serde_json::from_slice(&request.into_body().collect().await?.to_bytes()).unwrap_or_default();
+        let request = review["request"].take();
+        let objects = request["objects"].as_array().into_iter().flatten();
+        let converted: Option<Vec<Value>> =
+            objects.map(|object| convert(fault, object.clone(), &request["desiredAPIVersion"])).collect();
+        let result = json!({"status": if converted.is_some() { "Success" } else { "Failure" }, "message": "spec.name is required"});
+        review["response"] = json!({"uid": request["uid"], "result": result, "convertedObjects": converted});
+        Ok::<_, hyper::Error>(http::Response::new(Full::new(Bytes::from(review.to_string()))))
+    };
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            socket.set_nodelay(true).unwrap();
+            let acceptor = acceptor.clone();
+            tokio::spawn(async move {
+                let stream = TokioIo::new(acceptor.accept(socket).await.ok()?);
+                hyper::server::conn::http1::Builder::new()
+                    .serve_connection(stream, hyper::service::service_fn(answer))
+                    .await
+                    .ok()
+            });
+        }
+    });
+    (url, ca)
+}
+
+fn crdhook(mut command: Command, folder: &Path, args: &str) -> Output {
+    tokio::task::block_in_place(|| run(command.current_dir(folder).args(args.split(' ')), ""))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
+    let plane = ControlPlane::shared();
+    for (number, (fault, wrong)) in [
+        (Fault::DropsField, "lost"),
+        (Fault::OneAnnotation, "pruning"),
+        (Fault::RestoresStaleData, "notAsWritten"),
+        (Fault::FailsOnPartialObject, "failed"),
+        (Fault::WrongUnit, "disagrees"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (folder, (url, ca)) = (tempfile::tempdir().unwrap(), serve(fault).await);
+        let crd = crd(
+            &format!("stand-in-{number}.example.com"),
+            matches!(fault, Fault::DropsField | Fault::OneAnnotation),
+            &url,
+            &ca,
+        );
+        let rules = "conversions: [{from: v1, to: v2, rules: [move: {from: spec.seconds, to: spec.millis, cast: {from: seconds, to: milliseconds}}]}]";
+        let pair = "pairs: [{v1: {spec: {name: a, seconds: 2}}, v2: {spec: {name: a, millis: 2000}}}]";
+        for (name, text) in
+            [("crd.json", &*crd.to_string()), ("ca.crt", &ca), ("rules.yaml", rules), ("pair.yaml", pair)]
+        {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let offline = |args: &str| crdhook(Command::new(program("crdhook")), folder.path(), args);
+        let with_rules = if fault == Fault::WrongUnit { " --rules rules.yaml" } else { "" };
+        let found = offline(&format!(
+            "verify --crd crd.json --webhook {url} --webhook-ca ca.crt --cases 300 -o json --save-failures found.yaml{with_rules}"
+        ));
+        let violations = serde_json::from_str::<Value>(&found.stdout).unwrap()[0]["violations"].take();
+        let is_expected = |violation: &Value| violation["wrong"] == wrong && (violation["stored"] != "v1");
+        assert!(found.code == 1 && violations.as_array().unwrap().iter().any(is_expected), "{fault:?}: {violations:#}");
+
+        plane.install_crd(&crd).await;
+        let scenarios = if fault == Fault::WrongUnit { "pair.yaml" } else { "found.yaml" };
+        let confirmed = crdhook(
+            plane.command(program("crdhook")),
+            folder.path(),
+            &format!("test --cluster --crd crd.json -o json {scenarios}"),
+        );
+        let results = serde_json::from_str::<Value>(&confirmed.stdout).unwrap()["results"].take();
+        let expected = violations.as_array().unwrap().iter().map(is_expected);
+        for (result, _) in
+            results.as_array().unwrap().iter().zip(expected).filter(|(_, it)| *it || fault == Fault::WrongUnit)
+        {
+            assert_eq!(result["severity"], "error", "{fault:?} is not confirmed: {results:#}");
+        }
+        // The failure has become a test. Sound rules pass it, unless the fault let through a write that drops the name.
+        let sound = offline(&format!("test --crd crd.json --rules rules.yaml {scenarios}")).stdout;
+        assert_eq!(sound.matches("error: ").count(), sound.matches("spec.name: Required value").count(), "{sound}");
+        assert!(sound.contains(" passed, ") && !sound.contains(": 0 passed"), "{sound}");
+        let name = crd["metadata"]["name"].as_str().unwrap();
+        plane.crds().delete(name).await.unwrap();
+        eventually("the CRD to go", async || plane.crds().get(name).await.map_or(Ok(()), Err)).await;
+
+        if fault == Fault::DropsField {
+            let allowed = format!(
+                "verify --crd crd.json --webhook {url} --insecure-skip-tls-verify --cases 60 --allow spec.a --allow spec.b"
+            );
+            assert!(offline(&allowed).success().contains("note: "));
+            assert!(offline(&format!("verify --crd crd.json --webhook {url}")).stderr.contains("--webhook-ca"));
+            let nothing = offline("verify --crd crd.json");
+            assert!(nothing.code == 2 && nothing.stderr.contains("nothing to convert with"), "{nothing:?}");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn our_own_server_passes() {
+    let (folder, port, probe_port) = (crate::support::repository("tests/fixtures/small"), free_port(), free_port());
+    let mut serve = Command::new(program("crdhook"));
+    serve.current_dir(&folder).args(["serve", "--rules=rules.yaml", "--metrics-bind-address=0"]);
+    serve.args([format!("--webhook-port={port}"), format!("--health-probe-bind-address=127.0.0.1:{probe_port}")]);
+    let mut process = Process::spawn(&mut serve);
+    process.ready(probe_port).await;
+    let args = format!(
+        "verify --rules rules.yaml --webhook https://127.0.0.1:{port}/convert --insecure-skip-tls-verify --cases 40"
+    );
+    assert_eq!(
+        crdhook(Command::new(program("crdhook")), &folder, &args).success().matches("all four laws hold").count(),
+        6
+    );
+}

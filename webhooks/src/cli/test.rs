@@ -1,0 +1,132 @@
+//! `test`: replaying scenario files, against a model of the API server or a real cluster.
+
+use std::path::PathBuf;
+
+use crdhook_core::{FieldPath, Webhook};
+use crdhook_manifest::{self as manifest, Document};
+use crdhook_model::apiserver::ApiServer;
+use crdhook_model::replay::{Mismatch, replay};
+use crdhook_model::scenario::Scenario;
+use crdhook_runtime::server::Webhooks;
+use tokio::task::block_in_place;
+
+use super::Failure;
+use super::live::{ClusterArgs, require_conversion};
+use super::report::{self, Entry, Format, Severity};
+use super::sandbox::{Sandbox, interruption};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Scenario files, or folders of them; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Replay them in the kubeconfig's cluster, through whatever webhooks it has. For throwaway clusters
+    #[arg(long)]
+    cluster: bool,
+    /// Go on although the CRD has objects in that cluster
+    #[arg(long, requires = "cluster")]
+    despite_objects: bool,
+    /// How the report is written
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    target: ClusterArgs,
+}
+
+pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
+    let webhooks = args.target.select(&webhooks)?;
+    let files = manifest::load(&args.files).into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::usage)?;
+    let mut scenarios = Vec::new();
+    for (file, document) in files.iter().flat_map(|file| file.documents().iter().map(move |document| (file, document)))
+    {
+        if !document.value().is_null() {
+            let scenario =
+                Scenario::parse(document.value()).map_err(|error| mistake(document, &error.path, error.message))?;
+            scenarios.push((
+                file.name(),
+                document,
+                webhook_for(&scenario, document, &webhooks, args.cluster)?,
+                scenario,
+            ));
+        }
+    }
+    if scenarios.is_empty() {
+        return Err(Failure::usage("the files hold no scenario"));
+    }
+
+    let cluster = if args.cluster { Some((args.target.client().await?, interruption()?)) } else { None };
+    let (mut entries, mut failed) = (Vec::new(), 0);
+    for (number, (file, document, webhook, scenario)) in scenarios.iter().enumerate() {
+        let mismatches = block_in_place(|| match &cluster {
+            None => Ok(offline(scenario, webhook)),
+            Some((_, is_interrupted)) if is_interrupted() => Err(Failure::faults("interrupted")),
+            Some((client, _)) => Ok(in_cluster(
+                scenario,
+                webhook,
+                Sandbox::open(client.clone(), &args.target.context(), webhook.crd(), args.despite_objects)?,
+            )),
+        })?;
+        let name = scenario.name.clone().unwrap_or_else(|| format!("scenario {}", number + 1));
+        let failure = |Mismatch { path, problem, .. }: &Mismatch| {
+            Entry::new(file, format!("{name}: {path}"), Severity::Error, problem)
+                .at(file, document.diagnostic(path, "").line())
+        };
+        failed += usize::from(!mismatches.is_empty());
+        entries.extend(
+            mismatches
+                .iter()
+                .map(failure)
+                .chain(mismatches.is_empty().then(|| Entry::new(file, &name, Severity::Passed, ""))),
+        );
+    }
+    report::print(
+        "test",
+        &entries,
+        &format!("scenarios: {} passed, {failed} failed", scenarios.len() - failed),
+        args.output,
+    )
+}
+
+fn offline(scenario: &Scenario, webhook: &Webhook) -> Vec<Mismatch> {
+    let (crd, guarded) = (webhook.crd(), webhook.with_safeguards(webhook.safeguards().guarded(true)));
+    let stored = scenario.stored.as_ref().and_then(|name| crd.version(name)).unwrap_or(crd.storage_version());
+    replay(scenario, crd, &mut ApiServer::serving(&guarded).validating().storing(stored), &|key| {
+        webhook.is_saved_key(key)
+    })
+}
+
+/// Any annotation that the scenario does not mention may be the cluster's webhook's.
+fn in_cluster(scenario: &Scenario, webhook: &Webhook, mut sandbox: Sandbox) -> Vec<Mismatch> {
+    let steps = scenario.steps.iter().flat_map(|(step, expected)| [&step.body].into_iter().chain(&expected.object));
+    let objects: Vec<_> = steps.chain(scenario.pairs.iter().flat_map(|pair| pair.objects.values())).collect();
+    let is_own = |key: &str| {
+        webhook.is_saved_key(key) || objects.iter().all(|object| object["metadata"]["annotations"].get(key).is_none())
+    };
+    replay(scenario, webhook.crd(), &mut sandbox, &is_own)
+}
+
+fn webhook_for<'w>(
+    scenario: &Scenario,
+    document: &Document,
+    webhooks: &'w [Webhook],
+    in_cluster: bool,
+) -> Result<&'w Webhook, Failure> {
+    let names = Vec::from_iter(webhooks.iter().map(|webhook| webhook.crd().name.as_str())).join(", ");
+    let webhook = match (&scenario.crd, webhooks) {
+        (None, [only]) => Some(only),
+        (name, _) => webhooks.iter().find(|webhook| Some(&webhook.crd().name) == name.as_ref()),
+    };
+    let webhook =
+        webhook.ok_or_else(|| mistake(document, &"crd".into(), format!("`crd` must name one of: {names}")))?;
+    if let Some(stored) = scenario.stored.as_ref().filter(|stored| webhook.crd().version(stored).is_none()) {
+        return Err(mistake(document, &"stored".into(), format!("{} has no version {stored}", webhook.crd().name)));
+    }
+    if !webhook.converts() && !in_cluster {
+        require_conversion(webhook.crd(), "--rules or --cluster")?;
+    }
+    Ok(webhook)
+}
+
+fn mistake(document: &Document, path: &FieldPath, message: String) -> Failure {
+    Failure::usage(document.diagnostic(path, message))
+}

@@ -1,5 +1,0 @@
-mod examples;
-mod format;
-mod laws;
-pub(crate) mod mappings;
-mod review;

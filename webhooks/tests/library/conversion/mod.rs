@@ -1,0 +1,6 @@
+mod examples;
+mod format;
+mod laws;
+mod releases;
+mod review;
+mod size;
