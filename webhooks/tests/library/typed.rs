@@ -136,6 +136,28 @@ fn nothing_that_is_made_of_a_stand_in_is_shown() {
 }
 
 #[test]
+fn a_single_precision_number_keeps_its_digits() {
+    #[derive(Serialize, Deserialize)]
+    struct Share {
+        share: Option<f32>,
+    }
+    let spec = || object(json!({"share": {"type": "number"}}));
+    let same = |thing: Thing<Share>| thing;
+    let webhook = Webhook::builder(crd(&[spec(), spec()]))
+        .convert("v1", "v2", same, same)
+        .defaults("v1", |thing: &mut Thing<Share>, _: &Context<_>| _ = thing.spec.share.get_or_insert(0.1))
+        .build()
+        .unwrap();
+    for share in [json!(0.1), json!(30_000_000_000_u64)] {
+        let spec = json!({"share": share});
+        assert_eq!(webhook.convert(thing("v1", spec.clone()), "v2").unwrap(), thing("v2", spec));
+    }
+    for old in [None, Some(thing("v1", json!({"share": 1})))] {
+        assert_eq!(webhook.mutate(thing("v1", json!({})), old.as_ref()).unwrap()["spec"], json!({"share": 0.1}));
+    }
+}
+
+#[test]
 fn a_default_does_not_cover_up_a_value_that_was_mistyped_in_another_version() {
     let webhook = (timers().conversion(to_minutes, to_seconds))
         .defaulter(|timer: &mut Minutes, _| _ = timer.spec.length.get_or_insert(1))

@@ -135,6 +135,10 @@ pub(crate) fn lenient<T: DeserializeOwned + 'static>(
 /// A typed object as the API server would hold it: no `null` for `None`, and no `.0` on whole numbers.
 pub(crate) fn encode<T: Serialize>(schema: &Schema, typed: &T) -> Value {
     let mut object = serde_json::to_value(typed).unwrap_or_default();
+    // A `Value` widens an `f32`, which turns 0.1 into 0.10000000149011612. Text has the digits that were meant.
+    if has_float(&object) {
+        return from_encoded(schema, &serde_json::to_string(typed).unwrap_or_default());
+    }
     tidy(schema, &mut object);
     object
 }
@@ -144,6 +148,14 @@ pub(crate) fn from_encoded(schema: &Schema, text: &str) -> Value {
     let mut object = json::parse(text).unwrap_or_default();
     tidy(schema, &mut object);
     object
+}
+
+fn has_float(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(has_float),
+        Value::Array(items) => items.iter().any(has_float),
+        other => other.is_f64(),
+    }
 }
 
 fn tidy(schema: &Schema, value: &mut Value) {
