@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -111,7 +111,8 @@ impl Drop for Server {
         if self.process.exit_status().is_none() {
             self.process.signal("TERM");
         }
-        while self.process.exit_status().is_none() {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while self.process.exit_status().is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(20));
         }
     }
