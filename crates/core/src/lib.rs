@@ -12,6 +12,7 @@ pub mod generate;
 mod guard;
 #[doc(hidden)]
 pub mod json;
+mod managed_fields;
 #[doc(hidden)]
 pub mod message;
 pub mod review;

@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 use std::error::Error;
 
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 
 use super::Request;
-use super::owners::ManagedFieldsEntry;
+use super::owners::owns;
+use crate::managed_fields::Entry;
 use crate::schema::{Fault, FaultKind};
 
 /// What a defaulter or a validator knows about a request besides its object.
@@ -41,8 +42,8 @@ pub struct Context<T> {
     pub dry_run: bool,
     /// Such as `status` or `scale`, if the write came through one. The object is whole all the same.
     pub subresource: Option<&'static str>,
-    managed_fields: Vec<Box<RawValue>>,
-    api_version: String,
+    /// What each manager in the function's version owns. `None` if the object has no manager in any version.
+    field_sets: Option<Vec<Box<RawValue>>>,
 }
 
 /// The user behind a request, as the API server authenticated them.
@@ -89,8 +90,7 @@ impl<T> Default for Context<T> {
 impl<T> Context<T> {
     /// The context of a creation or a deletion, by nobody in particular.
     pub fn create() -> Self {
-        let (user, managed_fields, api_version) = Default::default();
-        Self { old: None, user, dry_run: false, subresource: None, managed_fields, api_version }
+        Self { old: None, user: UserInfo::default(), dry_run: false, subresource: None, field_sets: None }
     }
 
     /// The context of an update of `old`, by nobody in particular.
@@ -110,21 +110,19 @@ impl<T> Context<T> {
     #[must_use]
     pub fn with_managed_fields(mut self, paths: &[&[&str]]) -> Self {
         let owned = |path: &[&str]| path.iter().rfold(json!({}), |inner, name| json!({format!("f:{name}"): inner}));
-        let entry = |path: &&[&str]| json!({"apiVersion": self.api_version, "fieldsV1": owned(path)});
-        // With no entry at all, everything would count as set.
-        let entries: Value = paths.iter().map(entry).chain([json!({})]).collect();
-        self.managed_fields = to_raw_value(&entries).into_iter().collect();
+        self.field_sets = Some(paths.iter().flat_map(|path| to_raw_value(&owned(path))).collect());
         self
     }
 
     pub(super) fn of(request: &Request, api_version: &str, old: Option<T>) -> Self {
+        let entries = || request.managed_fields.into_iter().flatten();
+        let field_sets = entries().filter(|entry| entry.api_version() == api_version).filter_map(Entry::raw_fields);
         Self {
             old,
             user: request.user.clone(),
             dry_run: request.dry_run,
             subresource: request.subresource,
-            managed_fields: request.managed_fields.into_iter().flatten().map(RawValue::to_owned).collect(),
-            api_version: api_version.into(),
+            field_sets: entries().next().map(|_| field_sets.map(RawValue::to_owned).collect()),
         }
     }
 
@@ -132,8 +130,7 @@ impl<T> Context<T> {
     /// of this version owns it, before or after the request. An object with no `managedFields` cannot tell, and counts
     /// as having set everything.
     pub fn is_managed(&self, path: &[&str]) -> bool {
-        let mut entries = self.managed_fields.iter().flat_map(|raw| ManagedFieldsEntry::all(raw)).peekable();
-        entries.peek().is_none() || entries.any(|entry| entry.api_version == self.api_version && entry.owns(path))
+        self.field_sets.as_ref().is_none_or(|sets| sets.iter().any(|fields| owns(fields, path)))
     }
 }
 

@@ -61,18 +61,29 @@ impl Handlers {
         let call = move |version: &Version, request: &Request| {
             // A mistyped object passes unchanged: the schema's message is the better one, and comes next.
             let mut typed = Some(read::<T>(version, request.object, extent)).filter(|it| it.faults.is_empty())?.typed?;
+            let (schema, context) = (&version.schema, context(version, request, extent));
             // JSON drops and respells nothing, so it is its own result.
-            let is_json = extent == Extent::Whole && (&typed as &dyn Any).is::<Value>();
-            // Most calls change nothing, and text is much quicker to write and compare than a `Value`.
-            let before = serde_json::to_string(&(!is_json).then_some(&typed)).ok()?;
-            function(&mut typed, &context(version, request, extent));
-            if is_json {
+            if extent == Extent::Whole && (&typed as &dyn Any).is::<Value>() {
+                function(&mut typed, &context);
                 return (&mut typed as &mut dyn Any).downcast_mut().map(Value::take).filter(|it| it != request.object);
             }
-            let after = serde_json::to_string(&typed).ok().filter(|after| *after != before)?;
-            let [before, after] = [before, after].map(|text| decode::from_encoded(&version.schema, &text));
+            let [before, after] = if request.old.is_none() {
+                let before = decode::encode(schema, &typed);
+                function(&mut typed, &context);
+                [before, decode::encode(schema, &typed)]
+            } else {
+                // Most updates need no default, and text is much quicker to write and compare than a `Value`.
+                let before = serde_json::to_string(&typed).ok()?;
+                function(&mut typed, &context);
+                let after = serde_json::to_string(&typed).ok().filter(|after| *after != before)?;
+                [before, after].map(|text| decode::from_encoded(schema, &text))
+            };
+            // What cannot be serialised is encoded as `null`.
+            if before == after || before.is_null() || after.is_null() {
+                return None;
+            }
             // Only what the function changed is carried over, so fields that `T` drops or respells stay as sent.
-            merge(Some(&version.schema), Some(request.object), Some(&before), Some(&after))
+            merge(Some(schema), Some(request.object), Some(&before), Some(&after))
         };
         Function { call: Box::new(call), reads: Reads::of::<T>(extent) }
     }

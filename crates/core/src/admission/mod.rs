@@ -13,7 +13,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 pub use context::{Context, Report, UserInfo};
 pub(crate) use handlers::{Handlers, Reads};
@@ -22,6 +21,7 @@ pub(crate) use validate::validate;
 
 use crate::conversion::Converter;
 use crate::guard::same_content;
+use crate::managed_fields::Entry;
 use crate::schema::Crd;
 
 /// What the hooks of one CRD work with.
@@ -66,5 +66,5 @@ pub(crate) struct Request<'a> {
     /// The field manager, if the client named one.
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
-    pub managed_fields: [Option<&'a RawValue>; 2],
+    pub managed_fields: [&'a [Entry<'a>]; 2],
 }

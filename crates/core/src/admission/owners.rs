@@ -1,31 +1,15 @@
-//! Asking `managedFields` about one field, without building what is often the largest part of an object.
+//! Asking a manager's set of fields about one field, without building the set.
 
-use std::borrow::Cow;
 use std::fmt;
 
+use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::json::Text;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ManagedFieldsEntry<'a> {
-    #[serde(borrow, default)]
-    pub api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    fields_v1: Option<&'a RawValue>,
-}
-
-impl<'a> ManagedFieldsEntry<'a> {
-    pub fn all(managed_fields: &'a RawValue) -> Vec<Self> {
-        serde_json::from_str(managed_fields.get()).unwrap_or_default()
-    }
-
-    pub fn owns(&self, path: &[&str]) -> bool {
-        self.fields_v1.is_some_and(|fields| HasPath(path).deserialize(fields).unwrap_or(false))
-    }
+pub(super) fn owns(fields: &RawValue, path: &[&str]) -> bool {
+    HasPath(path).deserialize(fields).unwrap_or(false)
 }
 
 /// Reads a set of fields once, and tells whether this path is in it.

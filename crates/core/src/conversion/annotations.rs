@@ -83,23 +83,13 @@ impl Format {
         (key, Value::String(format!(r#"{{"path":{path}{value}{flag}}}"#)))
     }
 
-    /// What the index says of [the applier](Index::applier_is_moving), if there is an index.
-    pub fn applier_is_moving(&self, annotations: &Map<String, Value>) -> Option<bool> {
-        let text = annotations.get(&self.index_key())?.as_str()?;
-        Some(text.trim_start_matches(['[', ' ']).strip_prefix('"').is_some_and(|first| first.starts_with(MOVING)))
-    }
-
     /// `moving` has the [count of values](Index::value_count), if the applier is moving.
     pub fn write_index(&self, changes: &[Change], moving: Option<usize>) -> (String, Value) {
         let listed =
             changes.iter().filter(|change| !matches!(change.state, State::Shown | State::Absent | State::Order(_)));
         let entries = moving.into_iter().flat_map(|count| [IndexEntry::Word(MOVING), IndexEntry::Count(count)]);
         let entries = Vec::from_iter(entries.chain(listed.map(|change| IndexEntry::Path(&change.path))));
-        (self.index_key(), text(&entries).into())
-    }
-
-    fn index_key(&self) -> String {
-        [&self.prefix, INDEX].concat()
+        ([&self.prefix, INDEX].concat(), text(&entries).into())
     }
 }
 
@@ -141,7 +131,10 @@ fn spell(path: &[PathElement], key: &mut String) -> bool {
     };
     for (position, element) in path.iter().enumerate() {
         match element {
-            PathElement::Field(name) if plain(name) => key.extend([if position == 0 { "" } else { "." }, name]),
+            PathElement::Field(name) if plain(name) => {
+                key.extend((position > 0).then_some('.'));
+                key.push_str(name);
+            }
             PathElement::Item(keys) if keys.len() == 1 => match keys.iter().next() {
                 Some((name, Value::String(value))) if plain(name) && !name.contains('-') && plain(value) => {
                     key.extend(["_", name, "-", value]);

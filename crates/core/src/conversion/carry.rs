@@ -26,17 +26,17 @@ impl Hop<'_> {
     /// Returns the content that it had.
     pub(super) fn carry(&self, object: &mut Unpacked, manner: Manner, last: bool) -> Value {
         let Manner { mut occasion, fine, .. } = manner;
+        let Restored { mut target, view, completed, was_moving } =
+            self.restore(&object.content, &mut object.saved, manner);
         let is_entangled = !self.entangled.is_empty();
         // An applier that has moved to another version is pruned in its last one. Its object's first conversion is to
         // that version, and has no index from there. It leaves word for the conversions that follow.
-        let was_moving = self.to.format.applier_is_moving(&object.saved);
         let is_moving = is_entangled && was_moving.unwrap_or(occasion.applier_may_be_moving);
         if is_moving && was_moving.is_none() {
             (occasion.prunes_content, occasion.prunes_status) = (true, true);
         }
 
         let is_pruned = occasion.is_pruning() && object.has_emptied_parents;
-        let Restored { mut target, view, completed } = self.restore(&object.content, &mut object.saved, manner);
         // A default would give a path back to a field that apply has dropped. An index marks the way back from pruning.
         if last && occasion.in_cluster && !occasion.is_pruning() && was_moving.is_none() {
             self.fill_defaults(self.to, &mut target);
@@ -67,7 +67,8 @@ impl Hop<'_> {
         let mut saved = Saved::read(&self.to.format, self.to.schema(), annotations);
         let inherited = self.inherit(&mut saved, annotations);
         saved.changes.retain(|change| self.saves(root(&change.path)));
-        let restored = self.put_back(source, &saved, manner);
+        let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
+        let restored = Restored { was_moving, ..self.put_back(source, &saved, manner) };
 
         let mut carried = saved.carried;
         // What the source version could place would be in the source itself, so such an annotation is forged.

@@ -99,13 +99,15 @@ impl<'c> Tree<'c> {
         };
         for (element, child) in &self.children {
             let Some(name) = element.field() else { continue };
-            let old = value.as_mut().and_then(Value::as_object_mut).and_then(|fields| fields.remove_entry(name));
-            let (key, old) = old.unzip();
-            let Some(new) = child.make(old, missing) else { continue };
-            let key = key.unwrap_or_else(|| name.into());
-            match &mut value {
-                Some(Value::Object(fields)) => _ = fields.insert(key, new),
-                other => *other = Some(Map::from_iter([(key, new)]).into()),
+            let Some(Value::Object(fields)) = &mut value else {
+                value = child.make(None, missing).map(|new| Value::from_iter([(name, new)])).or(value);
+                continue;
+            };
+            let mut place = fields.get_mut(name);
+            match (child.make(place.as_deref_mut().map(Value::take), missing), place) {
+                (Some(new), Some(place)) => *place = new,
+                (Some(new), None) => _ = fields.insert(name.into(), new),
+                (None, _) => _ = fields.remove(name),
             }
         }
         if self.order.is_none() && self.children.iter().all(|(element, _)| element.field().is_some()) {

@@ -60,6 +60,10 @@ impl Converter {
         object["metadata"]["annotations"].as_object().into_iter().flatten().filter(|(key, _)| self.is_saved_key(key))
     }
 
+    pub(crate) fn has_saved(&self, object: &Value) -> bool {
+        self.saved_entries(object).next().is_some()
+    }
+
     /// Makes `saved` the object's only saved annotations.
     pub fn replace_saved(&self, object: &mut Value, mut saved: Map<String, Value>) {
         if self.saved_entries(object).eq(&saved) {

@@ -5,8 +5,8 @@
 //! pruned exactly only if it has a path of its own over there, which depends on no other field. A field that is merely
 //! copied or saved has one. Any other is *entangled*, and gets a marker.
 
-use std::collections::HashSet;
-
+// Hashing paths with the standard hasher took an eighth of a conversion.
+use ahash::HashSet;
 use serde_json::Value;
 
 use super::change::{Change, State};

@@ -1,7 +1,6 @@
 //! Telling from an object's metadata why the API server wants it converted. A ConversionReview does not say.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use crate::managed_fields::Entry;
 
 /// What is known of the occasion of one conversion. The default is that of a manifest, which no cluster has seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,17 +18,6 @@ pub(crate) struct Occasion {
     pub applier_may_be_moving: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry<'a> {
-    #[serde(default)]
-    api_version: &'a str,
-    #[serde(default)]
-    operation: &'a str,
-    #[serde(default)]
-    subresource: &'a str,
-}
-
 impl Occasion {
     /// That of an object from the API server with neither a uid nor `managedFields`. Apply strips all the metadata that
     /// nobody owns from the object that it is pruning, if the applier has ever set a label or an annotation.
@@ -41,23 +29,22 @@ impl Occasion {
         applier_may_be_moving: false,
     };
 
-    /// `metadata` gives a field of the object's metadata, and `to` is an apiVersion.
-    pub fn of<'a>(metadata: impl Fn(&str) -> Option<&'a RawValue>, to: &str) -> Self {
-        let mid_write = metadata("resourceVersion").is_some();
-        let mut occasion = Self { in_cluster: metadata("uid").is_some(), mid_write, ..Self::default() };
-        // Most objects have no applier, or none of their managers is in the target version; searching is quicker.
-        let relevant = |raw: &&RawValue| (mid_write || raw.get().contains(to)) && raw.get().contains("\"Apply\"");
-        let Some(raw) = metadata("managedFields").filter(relevant) else { return occasion };
-        let entries: Vec<Entry> = serde_json::from_str(raw.get()).unwrap_or_default();
-        let is_used = |version: &str| entries.iter().any(|entry| entry.api_version == version);
+    /// What an object's `managedFields` say of its conversion to the apiVersion `to`.
+    pub fn of(entries: &[Entry], mid_write: bool, to: &str) -> Self {
+        let mut occasion = Self { mid_write, ..Self::default() };
         // Apply prunes through each manager's version. One that is moving to the target version is not listed in it yet.
-        if mid_write || is_used(to) {
-            let appliers = || entries.iter().filter(|entry| entry.operation == "Apply" && entry.api_version != to);
-            occasion.prunes_content = appliers().any(|entry| entry.subresource.is_empty());
-            occasion.prunes_status = appliers().any(|entry| entry.subresource == "status");
+        if !mid_write && entries.iter().all(|entry| entry.api_version() != to) {
+            return occasion;
         }
-        let applies_there = entries.iter().any(|entry| entry.operation == "Apply" && entry.api_version == to);
-        Self { applier_may_be_moving: mid_write && applies_there, ..occasion }
+        for applier in entries.iter().filter(|entry| entry.is_apply()) {
+            match &*applier.subresource() {
+                _ if applier.api_version() == to => occasion.applier_may_be_moving = mid_write,
+                "" => occasion.prunes_content = true,
+                "status" => occasion.prunes_status = true,
+                _ => {}
+            }
+        }
+        occasion
     }
 
     /// Whether apply may prune through the target version in this very request.

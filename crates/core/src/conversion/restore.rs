@@ -32,11 +32,13 @@ pub(crate) struct Restored {
     pub(super) view: Option<Value>,
     /// The source, if saved data now has a place in it.
     pub(super) completed: Option<Value>,
+    /// Whether the target version's index says that the applier is moving, if there is an index.
+    pub(super) was_moving: Option<bool>,
 }
 
 impl From<Value> for Restored {
     fn from(target: Value) -> Self {
-        Self { target, view: None, completed: None }
+        Self { target, view: None, completed: None, was_moving: None }
     }
 }
 

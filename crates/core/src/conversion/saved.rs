@@ -15,7 +15,9 @@ use crate::schema::{Schema, Type, names};
 #[derive(Default)]
 pub(super) struct Saved<'a> {
     pub changes: Vec<Change<'a>>,
+    /// Empty, unless the object [has one](Self::has_index).
     pub index: Index<'a>,
+    pub has_index: bool,
     /// The annotations that this release cannot place.
     pub carried: Vec<(String, Value)>,
 }
@@ -27,7 +29,7 @@ impl<'a> Saved<'a> {
             let (Some(name), Some(text)) = (key.strip_prefix(&format.prefix), value.as_str()) else { continue };
             match decode(name, text) {
                 Decoded::Index(index) => {
-                    saved.index = index;
+                    (saved.index, saved.has_index) = (index, true);
                     saved.index.paths.retain(|path| in_bounds(path));
                 }
                 Decoded::Change(change) if !in_bounds(&change.path) => {}

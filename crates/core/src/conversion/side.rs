@@ -98,9 +98,9 @@ pub(super) fn drop_unnameable_items(schema: &Schema, value: &mut Value) {
             if schema.list_type == ListType::Atomic {
                 return;
             }
-            let mut names = HashSet::new();
+            let (mut names, is_alone) = (HashSet::new(), items.len() == 1);
             let nameable: Vec<bool> = (items.iter().map(|item| item_name(&schema.list_type, item_schema, item)))
-                .map(|name| name.iter().any(Option::is_some) && names.insert(name))
+                .map(|name| name.iter().any(Option::is_some) && (is_alone || names.insert(name)))
                 .collect();
             let mut nameable = nameable.into_iter();
             items.retain(|_| nameable.next() == Some(true));

@@ -3,13 +3,14 @@
 //! Where managers use several versions, the API server prunes by way of conversion, which errs towards keeping a field.
 //! The applier's entry in `managedFields`, before and after, says exactly what it has dropped.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use super::field_sets::{Paths, is_saved_annotation};
 use super::loss::{Loss, Reason};
-use super::managed_fields::{Entry, Paths, entries, is_saved_annotation};
 use super::order::put_back_in_place;
 use super::{Guarded, Write};
 use crate::conversion::change::{Change, MissingItems, State, with_changes, without};
@@ -17,6 +18,7 @@ use crate::conversion::diff::{Grain, diff};
 use crate::conversion::keys::{is_index_key, saved_path};
 use crate::conversion::path::{KeyedPath, PathElement, display, ownable_fields, root};
 use crate::conversion::{Budget, Converter, in_bounds};
+use crate::managed_fields::Entry;
 use crate::schema::Schema;
 
 /// A manager's path, with the value there if that is atomic.
@@ -44,33 +46,32 @@ impl<'a> Apply<'a> {
     pub fn across_versions(converter: &'a Converter, write: Write<'a>) -> Option<Self> {
         let (manager, [now, before]) = (write.manager?, write.managed_fields);
         let versions = &converter.crd().versions;
-        let names = |index: usize| {
-            before.is_some_and(|raw| raw.get().contains(&format!("\"{}\"", versions[index].api_version)))
+        let is_elsewhere = |entry: &Entry| {
+            let used = entry.api_version();
+            versions.iter().enumerate().any(|(index, version)| index != write.version && version.api_version == used)
         };
-        (0..versions.len()).find(|&index| index != write.version && names(index))?;
+        before.iter().find(|entry| is_elsewhere(entry))?;
 
-        let (now, mut before) = (entries(now), entries(before));
         let subresource = if write.is_status { "status" } else { "" };
-        let is_applier = |entry: &Entry| {
-            (&*entry.manager, &*entry.operation, &*entry.subresource) == (manager, "Apply", subresource)
-        };
-        let last = before.remove(before.iter().position(is_applier)?);
+        let is_applier =
+            |entry: &Entry| entry.is_apply() && entry.manager() == manager && entry.subresource() == subresource;
+        let last = before.iter().find(|entry| is_applier(entry))?;
         let applied = now.iter().find(|entry| is_applier(entry));
         // Conversion leaves an index only on an object that apply has pruned in another version.
         let has_index = |object: &Value| converter.saved_entries(object).any(|(key, _)| is_index_key(key));
         let was_pruned_elsewhere = has_index(write.object) && !write.old.is_some_and(has_index);
         // With no entry left, a client may have reset them all.
         if (now.is_empty() && !was_pruned_elsewhere)
-            || applied.is_some_and(|entry| entry.api_version != versions[write.version].api_version)
+            || applied.is_some_and(|entry| entry.api_version() != versions[write.version].api_version)
         {
             return None;
         }
         let mut others: BTreeMap<usize, Paths> = BTreeMap::new();
-        for entry in before.iter().chain(now.iter().filter(|entry| !is_applier(entry))) {
-            let Ok(version) = converter.version_index(&entry.api_version) else { continue };
+        for entry in before.iter().chain(now).filter(|entry| !is_applier(entry)) {
+            let Ok(version) = converter.version_index(&entry.api_version()) else { continue };
             others.entry(version).or_default().extend(entry.paths());
         }
-        let last = (converter.version_index(&last.api_version).ok()?, last.paths());
+        let last = (converter.version_index(&last.api_version()).ok()?, last.paths());
         let is_moving = last.0 != write.version && (applied.is_some() || was_pruned_elsewhere);
         let applied = applied.map(Entry::paths).unwrap_or_default();
         Some(Self {
@@ -180,8 +181,9 @@ impl<'a> Apply<'a> {
         changes.retain(|change| self.concerns(&change.path) && !is_applied(&change.path));
         // In one version, pruning only removes, and never metadata but the applier's. Other changes are an earlier webhook's.
         let is_removal = |change: &Change| change.state != State::Absent && !atomic.contains_key(&change.path);
-        let saved: HashSet<_> =
-            self.converter.saved_entries(old).filter_map(|(key, value)| saved_path(key, value)).collect();
+        let saved = LazyCell::new(|| {
+            self.converter.saved_entries(old).filter_map(|(key, value)| saved_path(key, value)).collect::<HashSet<_>>()
+        });
         let is_new_metadata = |change: &Change| {
             change.state == State::Absent && root(&change.path) == "metadata" && !saved.contains(&change.path)
         };

@@ -7,20 +7,20 @@
 mod apply;
 mod create;
 mod defaults;
+mod field_sets;
 mod generation;
 mod loss;
-mod managed_fields;
 mod order;
 mod ownership;
 mod update;
 mod versions;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 pub(crate) use self::defaults::spare_saved_data;
 pub(crate) use self::loss::Loss;
 use crate::conversion::Converter;
+use crate::managed_fields::Entry;
 
 /// A write, in the version that the client used.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(crate) struct Write<'a> {
     /// The field manager, if the client named one. An applier always does.
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
-    pub managed_fields: [Option<&'a RawValue>; 2],
+    pub managed_fields: [&'a [Entry<'a>]; 2],
 }
 
 #[derive(Default)]

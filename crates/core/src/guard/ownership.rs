@@ -3,31 +3,33 @@
 use serde_json::{Value, json};
 
 use super::Write;
-use super::managed_fields::{Entry, entries, is_saved_annotation};
+use super::field_sets::is_saved_annotation;
 use crate::conversion::Converter;
 use crate::conversion::path::{KeyedPath, ownable_fields};
+use crate::managed_fields::Entry;
 
 /// Takes saved annotations away from any manager that claims them: that would make applying the field itself, in its own
 /// version, a conflict. Given the object before and after the write, also gives managers back the fields that the API
 /// server took for removed or changed, and that are as they were.
 pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Value; 2]>, object: &mut Value) {
-    let may_claim = write.managed_fields[0].is_some_and(|raw| raw.get().contains("f:annotations"));
-    if !may_claim && objects.is_none() {
+    let [sent, stored] = write.managed_fields;
+    if objects.is_none() && !sent.iter().any(Entry::may_own_annotations) {
         return;
     }
-    let mut now = entries(write.managed_fields[0]);
+    let mut now = sent.to_vec();
     let mut changed = false;
     // With no entries left, the client has reset them on purpose, unless they went with the annotations that it left out.
     // A write to `/status` cannot reset them.
-    let has_saved = |object: &Value| converter.saved_entries(object).next().is_some();
-    let is_reset = |old: &Value| now.is_empty() && !write.is_status && (!has_saved(old) || has_saved(write.object));
+    let is_reset = |old: &Value| {
+        now.is_empty() && !write.is_status && (!converter.has_saved(old) || converter.has_saved(write.object))
+    };
     if let Some(objects) = objects.filter(|[old, _]| !is_reset(old)) {
-        let is_writer = |entry: &Entry| entry.operation == "Apply" && Some(entry.manager.as_str()) == write.manager;
-        for before in entries(write.managed_fields[1]).iter().filter(|entry| !is_writer(entry)) {
+        let is_writer = |entry: &Entry| entry.is_apply() && Some(&*entry.manager()) == write.manager;
+        for before in stored.iter().filter(|entry| !is_writer(entry)) {
             changed |= give_back(converter, write.version, before, objects, &mut now).is_some();
         }
     }
-    for entry in &mut now {
+    for entry in now.iter_mut().filter(|entry| entry.may_own_annotations()) {
         changed |= disown(converter, entry);
     }
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| changed) {
@@ -36,19 +38,19 @@ pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Val
 }
 
 /// `None` if the manager has lost nothing that it should have.
-fn give_back(
+fn give_back<'a>(
     converter: &Converter,
     from: usize,
-    before: &Entry,
+    before: &Entry<'a>,
     objects: &[Value; 2],
-    now: &mut Vec<Entry>,
+    now: &mut Vec<Entry<'a>>,
 ) -> Option<()> {
     let place = now.iter().position(|entry| entry.is_same_manager(before));
     let after = place.map(|place| &now[place]);
-    if after.is_some_and(|after| after.has_the_fields_of(before) || after.api_version != before.api_version) {
+    if after.is_some_and(|after| after.has_the_fields_of(before) || after.api_version() != before.api_version()) {
         return None;
     }
-    let version = converter.version_index(&before.api_version).ok()?;
+    let version = converter.version_index(&before.api_version()).ok()?;
     let views = objects.each_ref().map(|object| converter.convert(object.clone(), from, version));
     let [old, new] = views.each_ref().map(|view| ownable_fields(&converter.crd().versions[version].schema, view));
     let mut paths = after.map(Entry::paths).unwrap_or_default();

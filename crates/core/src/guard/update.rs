@@ -37,8 +37,7 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
     let mut before = without_discarded(converter, write.version, old, &sent);
     let is_idle = object["metadata"]["annotations"] == old["metadata"]["annotations"] && !is_edit;
     if !(is_finalizing && is_idle) && move_saved_data_in(converter, write, &mut before, &mut object) {
-        let occasion =
-            Occasion::of(|name| write.managed_fields[0].filter(|_| name == "managedFields"), &version.api_version);
+        let occasion = Occasion::of(write.managed_fields[0], false, &version.api_version);
         let rewritten = Rewritten::new(converter, write.version, &before, &object, occasion);
         guarded.losses.extend(rewritten.losses.into_iter().filter(|loss| converter.is_served(&loss.version)));
         guarded.warnings.extend(rewritten.guesses);
@@ -104,7 +103,7 @@ fn without_discarded(converter: &Converter, version: usize, old: &Value, sent: &
 ///
 /// Returns `false` if the schema would then refuse a write that edits nothing. The data stays saved as it is.
 fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, object: &mut Value) -> bool {
-    if converter.saved_entries(before).next().is_none() {
+    if !converter.has_saved(before) {
         return true;
     }
     let version = &converter.crd().versions[write.version];

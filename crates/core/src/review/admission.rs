@@ -4,7 +4,6 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 use serde::Deserialize;
-use serde_json::value::to_raw_value;
 
 use super::response::{Response, denial, failed, malformed, status};
 pub use super::response::{Reviewed, Verdict};
@@ -13,6 +12,7 @@ use super::wire::{self, NotAReview, Object};
 use super::{patch, reading, scale};
 use crate::admission::{Mutation, Report, Request, UserInfo, mutate, validate};
 use crate::json::Text;
+use crate::managed_fields::entries_of;
 use crate::message::{clip, panic_message, with_sources};
 use crate::schema::FaultKind;
 use crate::{Hook, Role, Subresource, Webhook};
@@ -159,7 +159,7 @@ async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option
         user: call.user_info.as_ref().unwrap_or(&nobody),
         dry_run: call.dry_run.unwrap_or(false),
         manager: call.manager(),
-        managed_fields: [Some(object), old].map(|object| object?.raw("managedFields")),
+        managed_fields: [object.entries(), old.map_or(&[], Object::entries)],
     };
     answer(webhook, hook, &request).await
 }
@@ -202,12 +202,12 @@ async fn respond_on_subresource(
             Ok(None) => return Response::default(),
             Err(error) => return failed(&format!("cannot read the object that is scaled: {}", with_sources(&*error))),
         };
-        let entries = before.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
-        parent_managed_fields = entries.and_then(|entries| to_raw_value(&entries).ok());
+        parent_managed_fields = entries_of(&before);
+        before.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
         parent = [scale::scaled(before.clone(), &crd.versions[requested], &sent.value), before];
-        (parent.each_ref(), [parent_managed_fields.as_deref(); 2])
+        (parent.each_ref(), [parent_managed_fields.as_slice(); 2])
     } else {
-        ([&sent.value, &old.value], [sent, old].map(|object| object.raw("managedFields")))
+        ([&sent.value, &old.value], [sent, old].map(Object::entries))
     };
     let [object, old] = match converter.version_of(objects[0]) {
         Ok(from) => objects.map(|object| webhook.admission().convert(object, from, version)),

@@ -172,9 +172,10 @@ fn convert<'a>(
     let (converter, crd) = (webhook.converter(), webhook.crd());
     let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
     let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
-    let occasion = match ["uid", "managedFields"].map(|field| object.raw(field)) {
-        [None, None] if is_from_api_server => Occasion::STRIPPED,
-        _ => Occasion::of(|field| object.raw(field), &crd.versions[to].api_version),
+    let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
+    let occasion = match object.managed_fields {
+        None if is_from_api_server && !in_cluster => Occasion::STRIPPED,
+        _ => Occasion { in_cluster, ..Occasion::of(object.entries(), mid_write, &crd.versions[to].api_version) },
     };
     if !converter.is_spec_only() {
         let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");

@@ -1,21 +1,20 @@
 //! The JSON Patch with which a mutating hook answers.
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::wire::write_json;
+use crate::managed_fields::Entry;
 
 /// The operations that turn `sent` into `mutated`, as JSON; `None` if there are none. `managed_fields` are those of
 /// `sent`, which lacks them. `mutated` has them only if they are to change.
-pub(super) fn between(sent: &Value, managed_fields: Option<&RawValue>, mutated: &Value) -> Option<Vec<u8>> {
+pub(super) fn between(sent: &Value, managed_fields: &[Entry], mutated: &Value) -> Option<Vec<u8>> {
     let mut patch = Patch { json: Vec::with_capacity(512), pointer: String::with_capacity(128) };
-    match managed_fields.filter(|_| mutated["metadata"].get("managedFields").is_some()) {
-        Some(raw) => {
-            let mut sent = sent.clone();
-            sent["metadata"]["managedFields"] = serde_json::from_str(raw.get()).unwrap_or_default();
-            patch.compare(&sent, mutated);
-        }
-        None => patch.compare(sent, mutated),
+    if managed_fields.is_empty() || mutated["metadata"].get("managedFields").is_none() {
+        patch.compare(sent, mutated);
+    } else {
+        let mut sent = sent.clone();
+        sent["metadata"]["managedFields"] = serde_json::to_value(managed_fields).unwrap_or_default();
+        patch.compare(&sent, mutated);
     }
     let mut json = Some(patch.json).filter(|json| !json.is_empty())?;
     json.push(b']');
@@ -91,7 +90,7 @@ mod tests {
         let objects = values.iter().flat_map(|value| [json!({"": value}), json!({"a/~b": value, "c": {"d": value}})]);
         let objects = Vec::from_iter(objects.chain([json!({})]));
         for (sent, mutated) in objects.iter().flat_map(|sent| objects.iter().map(move |mutated| (sent, mutated))) {
-            let (patch, mut patched) = (between(sent, None, mutated), sent.clone());
+            let (patch, mut patched) = (between(sent, &[], mutated), sent.clone());
             assert_eq!(patch.is_none(), sent == mutated);
             let patch: json_patch::Patch = patch.map(|json| serde_json::from_slice(&json).unwrap()).unwrap_or_default();
             json_patch::patch(&mut patched, &patch).unwrap();

@@ -6,7 +6,7 @@ use crate::decode::WRITTEN_METADATA;
 use crate::schema::Version;
 use crate::{Hook, Role, Webhook};
 
-/// Parses an object and its old self as far as the hook needs. `managedFields` always stays raw.
+/// Parses an object and its old self as far as the hook needs.
 pub(super) fn parse_what_is_read(
     webhook: &Webhook,
     hook: &Hook,
@@ -30,9 +30,7 @@ pub(super) fn parse_what_is_read(
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
     let all_metadata = reads(|reads| reads.metadata);
     for object in objects.into_iter().flatten() {
-        object.parse_metadata(
-            |name| if all_metadata { name != "managedFields" } else { WRITTEN_METADATA.contains(&name) },
-        )?;
+        object.parse_metadata(|name| all_metadata || WRITTEN_METADATA.contains(&name))?;
         if status_matters {
             object.parse_status()?;
         }

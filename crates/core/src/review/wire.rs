@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::json::{self, Literal, Text};
+use crate::managed_fields::Entry;
 use crate::message::clip;
 
 /// A request's body is not the review that its route takes.
@@ -24,6 +25,8 @@ pub struct NotAReview {
 #[derive(Default)]
 pub(crate) struct Object<'a> {
     pub value: Value,
+    /// These never become a part of `value`.
+    pub managed_fields: Option<Vec<Entry<'a>>>,
     raw_metadata: Vec<(Cow<'a, str>, &'a RawValue)>,
     raw_status: Option<&'a RawValue>,
 }
@@ -37,6 +40,10 @@ impl<'a> Object<'a> {
     /// A field of the metadata that has not been parsed.
     pub fn raw(&self, field: &str) -> Option<&'a RawValue> {
         self.raw_metadata.iter().find(|(name, _)| name == field).map(|(_, raw)| *raw)
+    }
+
+    pub fn entries(&self) -> &[Entry<'a>] {
+        self.managed_fields.as_deref().unwrap_or_default()
     }
 
     pub fn raw_status(&self) -> Option<&'a str> {
@@ -88,22 +95,26 @@ impl<'de> Visitor<'de> for Fields {
         const USUAL_METADATA: usize = 10;
         let mut fields = Map::new();
         let mut raw_metadata = Vec::with_capacity(if self.of_metadata { USUAL_METADATA } else { 0 });
-        let mut raw_status = None;
+        let (mut managed_fields, mut raw_status) = (None, None);
         while let Some(Text(name)) = entries.next_key()? {
             match (self.of_metadata, name.as_ref()) {
                 (false, "metadata") => {
                     let Metadata(metadata) = entries.next_value()?;
-                    raw_metadata = metadata.raw_metadata;
+                    (managed_fields, raw_metadata) = (metadata.managed_fields, metadata.raw_metadata);
                     fields.insert(name.into_owned(), metadata.value);
                 }
                 (false, "status") => raw_status = Some(entries.next_value()?),
                 (false, _) | (true, "annotations") => {
                     fields.insert(name.into_owned(), entries.next_value::<Literal>()?.0);
                 }
+                (true, "managedFields") => match entries.next_value()? {
+                    None => raw_metadata.push((name, RawValue::NULL)),
+                    listed => managed_fields = listed,
+                },
                 (true, _) => raw_metadata.push((name, entries.next_value()?)),
             }
         }
-        Ok(Object { value: Value::Object(fields), raw_metadata, raw_status })
+        Ok(Object { value: Value::Object(fields), managed_fields, raw_metadata, raw_status })
     }
 }
 
@@ -114,7 +125,7 @@ impl Serialize for Object<'_> {
         for (name, value) in fields {
             match value {
                 Value::Object(parsed) if name == "metadata" => {
-                    map.serialize_entry(name, &Spliced(parsed, &self.raw_metadata))?;
+                    map.serialize_entry(name, &Spliced(parsed, self))?;
                 }
                 _ => map.serialize_entry(name, value)?,
             }
@@ -124,13 +135,14 @@ impl Serialize for Object<'_> {
     }
 }
 
-struct Spliced<'a>(&'a Map<String, Value>, &'a [(Cow<'a, str>, &'a RawValue)]);
+struct Spliced<'a>(&'a Map<String, Value>, &'a Object<'a>);
 
 impl Serialize for Spliced<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         self.0.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
-        self.1.iter().try_for_each(|(name, raw)| map.serialize_entry(name, raw))?;
+        self.1.raw_metadata.iter().try_for_each(|(name, raw)| map.serialize_entry(name, raw))?;
+        self.1.managed_fields.iter().try_for_each(|entries| map.serialize_entry("managedFields", entries))?;
         map.end()
     }
 }

@@ -12,12 +12,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
 
 pub use self::builder::{BuildError, Builder};
 pub use self::hook::{Hook, Role, Subresource};
 use crate::admission::{self, Admission, Report, Request, UserInfo};
 use crate::conversion::{ConversionError, Converter, SavedField};
+use crate::managed_fields::{Entry, entries_of};
 use crate::schema::{Crd, Fault};
 
 /// One CRD's conversion, defaulting and validation. Clones are cheap.
@@ -143,7 +143,7 @@ struct OfflineCall<'a> {
     old: Option<Cow<'a, Value>>,
     version: usize,
     requested: usize,
-    managed_fields: Option<Box<RawValue>>,
+    managed_fields: Vec<Entry<'static>>,
     user: UserInfo,
 }
 
@@ -153,7 +153,7 @@ impl<'a> OfflineCall<'a> {
             true => Cow::Borrowed(object),
             false => Cow::Owned(webhook.converter().convert(object.clone(), from, version)),
         };
-        let managed_fields = old.and_then(|(old, _)| to_raw_value(old["metadata"].get("managedFields")?).ok());
+        let managed_fields = old.map(|(old, _)| entries_of(old)).unwrap_or_default();
         Self {
             object: convert(object),
             old: old.map(convert),
@@ -175,7 +175,7 @@ impl<'a> OfflineCall<'a> {
             user: &self.user,
             dry_run: true,
             manager: None,
-            managed_fields: [None, self.managed_fields.as_deref()],
+            managed_fields: [&[], &self.managed_fields],
         }
     }
 }

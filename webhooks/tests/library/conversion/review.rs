@@ -42,6 +42,20 @@ fn lists_keep_their_order_and_their_metadata() {
 }
 
 #[test]
+fn managed_fields_of_any_shape_come_back_as_they_were_sent() {
+    let entry = json!({"manager": "a\"<b", "operation": 1, "subresource": "", "fieldsV1": null, "nov\nel": [{}]});
+    for entries in [json!([entry, {}]), json!([]), json!(null), json!([null]), json!("text")] {
+        let object = |version, spec| {
+            let mut object = thing(version, spec);
+            object["metadata"] = json!({"name": "n", "uid": "1", "resourceVersion": "1", "managedFields": entries});
+            object
+        };
+        let response = respond(mappings::moved(), &request("v2", &[object("v1", json!({"message": "hi"}))]));
+        assert_eq!(response["convertedObjects"], json!([object("v2", json!({"greeting": {"text": "hi"}}))]));
+    }
+}
+
+#[test]
 fn markers_appear_only_while_apply_may_be_pruning() {
     let annotations = |webhook, spec, mid_write: bool, entries: &[(&str, &str)]| {
         let mut object = thing("v2", spec);

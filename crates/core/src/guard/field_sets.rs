@@ -1,65 +1,45 @@
-//! Reading and writing the entries of `managedFields`.
+//! The sets of fields in `managedFields`, as paths.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::conversion::Converter;
 use crate::conversion::path::{KeyedPath, PathElement, root};
 use crate::json;
+use crate::managed_fields::Entry;
 
 pub(super) type Paths = HashSet<KeyedPath<'static>>;
-
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Entry {
-    #[serde(default)]
-    pub manager: String,
-    #[serde(default)]
-    pub operation: String,
-    #[serde(default)]
-    pub api_version: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub subresource: String,
-    /// Most of an entry's bytes, and seldom needed.
-    #[serde(default, rename = "fieldsV1")]
-    fields: Option<Box<RawValue>>,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
-}
-
-pub(super) fn entries(raw: Option<&RawValue>) -> Vec<Entry> {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
-}
 
 pub(super) fn is_saved_annotation(converter: &Converter, path: &[PathElement]) -> bool {
     root(path) == "metadata" && path.last().and_then(PathElement::field).is_some_and(|key| converter.is_saved_key(key))
 }
 
-impl Entry {
+impl Entry<'_> {
     /// An applier has one entry whichever version it uses. Any other manager has one for each version.
-    pub fn is_same_manager(&self, other: &Self) -> bool {
-        (&self.manager, &self.operation, &self.subresource) == (&other.manager, &other.operation, &other.subresource)
-            && (self.operation == "Apply" || self.api_version == other.api_version)
+    pub(super) fn is_same_manager(&self, other: &Self) -> bool {
+        (self.manager(), self.is_apply(), self.subresource())
+            == (other.manager(), other.is_apply(), other.subresource())
+            && (self.is_apply() || self.api_version() == other.api_version())
     }
 
-    pub fn has_the_fields_of(&self, other: &Self) -> bool {
-        self.fields.as_deref().map(RawValue::get) == other.fields.as_deref().map(RawValue::get)
+    pub(super) fn has_the_fields_of(&self, other: &Self) -> bool {
+        self.raw_fields().map(RawValue::get) == other.raw_fields().map(RawValue::get)
     }
 
-    pub fn fields(&self) -> Value {
-        self.fields.as_ref().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default()
+    /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
+    pub(super) fn may_own_annotations(&self) -> bool {
+        self.raw_fields().is_some_and(|raw| raw.get().contains("f:annotations"))
     }
 
-    pub fn set_fields(&mut self, fields: &Value) {
-        self.fields = to_raw_value(fields).ok();
+    pub(super) fn fields(&self) -> Value {
+        self.raw_fields().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default()
     }
 
-    pub fn paths(&self) -> Paths {
+    pub(super) fn paths(&self) -> Paths {
         fn visit(fields: &Value, path: &mut KeyedPath<'static>, found: &mut Paths) {
             let Some(fields) = fields.as_object() else { return };
             if !path.is_empty() && (fields.is_empty() || fields.contains_key(".")) {
@@ -76,7 +56,7 @@ impl Entry {
         found
     }
 
-    pub fn set_paths(&mut self, paths: &Paths) {
+    pub(super) fn set_paths(&mut self, paths: &Paths) {
         let parents: HashSet<&[PathElement]> =
             paths.iter().flat_map(|path| (1..path.len()).map(|end| &path[..end])).collect();
         let mut fields = json!({});
