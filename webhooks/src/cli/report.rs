@@ -29,6 +29,7 @@ pub(super) enum Severity {
     /// Only JSON and JUnit list it.
     Passed,
     Note,
+    #[cfg_attr(not(feature = "program"), allow(dead_code, reason = "only `diff` has warnings"))]
     Warning,
     /// It makes the exit status 1.
     Error,
