@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{ControlPlane, Reply, Resource, Serving, program, run};
+use crate::support::{ControlPlane, Reply, Resource, Serving, program, run, uninstall};
 
 const PATTERN: &str = r"^(?P<1st>[\p{L}\p{Z}\p{N}_.:/=+\-@]{0,1000})[^\x{D800}-\x{DFFF}!]?$";
 
@@ -87,9 +87,7 @@ async fn no_write_gets_round_the_rules_and_no_valid_one_is_refused() {
         assert_eq!(checked.code, i32::from(!valid), "{checked:?}");
     }
 
-    // Nothing may be left that needs the webhook once it is gone.
-    rings.delete("").await.unwrap();
-    plane.crds().delete("rings.admission.example.com").await.unwrap();
+    uninstall(plane, serving, "rings.admission.example.com").await;
 }
 
 async fn scale_meets_the_validations(rings: &Resource) {

@@ -51,6 +51,15 @@ async fn replicas_agree_on_one_ca_rotate_it_and_repair_it() {
     let erasure = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": null}}}}});
     plane.crds().patch(HELLO_CRD, &erasure).await.unwrap();
     assert_eq!(settled("").await, second);
+
+    let deleted = plane.crds().get(HELLO_CRD).await.unwrap()["metadata"]["uid"].take();
+    plane.crds().delete(HELLO_CRD).await.unwrap();
+    eventually("the CRD to be installed again", async || match plane.crds().get(HELLO_CRD).await {
+        Ok(crd) if crd["metadata"]["uid"] != deleted => Ok(()),
+        other => Err(other),
+    })
+    .await;
+    assert_eq!(settled("").await, second);
     assert!(replicas.iter_mut().all(|replica| replica.exit_status().is_none()));
 }
 

@@ -56,6 +56,5 @@ async fn the_page_works_as_written() {
     assert_ne!(served["spec"]["conversion"]["webhook"]["clientConfig"]["url"], client["url"]);
     // The page's server has stopped, and the shared control plane must not be left calling it.
     plane.crds().force().apply(&crd).await.unwrap();
-    plane.crds().delete(&name).await.unwrap();
-    crate::support::eventually("the CRD to go", async || plane.crds().get(&name).await.map_or(Ok(()), Err)).await;
+    plane.delete_crd(&name).await;
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::apply::wrong_pairs;
-use crate::support::{ControlPlane, Serving, program, run};
+use crate::support::{ControlPlane, Serving, program, run, uninstall};
 
 fn backup(version: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": format!("example.com/{version}"), "kind": "Backup", "metadata": {"name": name}, "spec": spec})
@@ -15,7 +15,7 @@ fn backup(version: &str, name: &str, spec: Value) -> Value {
 #[tokio::test]
 async fn the_example_converts_defaults_and_validates() {
     let plane = ControlPlane::shared();
-    let _serving = Serving::start(plane, program("examples/backup"), &[]).await;
+    let serving = Serving::start(plane, program("examples/backup"), &[]).await;
     let new = plane.resource("example.com/v2", "backups").namespace(&plane.namespace("library").await);
     let old = new.version("v1").manager("old");
 
@@ -54,9 +54,7 @@ async fn the_example_converts_defaults_and_validates() {
     assert!(report.contains(&format!("all four laws hold in {} cases", before.len())), "{report}");
     assert_eq!(new.list().await.unwrap(), before);
 
-    // Nothing may be left that needs the webhook once it is gone.
-    new.delete("").await.unwrap();
-    plane.crds().delete("backups.example.com").await.unwrap();
+    uninstall(plane, serving, "backups.example.com").await;
 }
 
 #[test]

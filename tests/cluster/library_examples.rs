@@ -8,7 +8,9 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Container, Pod};
 use serde_json::{Value, json};
 
-use crate::support::{ControlPlane, Process, Reply, Resource, Serving, client_for, eventually, free_port, program};
+use crate::support::{
+    ControlPlane, Process, Reply, Resource, Serving, client_for, eventually, free_port, program, uninstall,
+};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const IMAGE: &str = "registry.example.com/app";
@@ -32,7 +34,7 @@ async fn an_operator_reconciles_and_serves_a_validator_that_looks_up_a_secret() 
     command
         .env("KUBECONFIG", plane.kubeconfig_as("mailbox-operator"))
         .arg(format!("https://127.0.0.1:{}", free_port()));
-    let _operator = Process::spawn(&mut command);
+    let operator = Process::spawn(&mut command);
 
     let namespace = plane.namespace("mail").await;
     let mailboxes = plane.resource("example.com/v1", "mailboxes").namespace(&namespace);
@@ -72,7 +74,7 @@ async fn an_operator_reconciles_and_serves_a_validator_that_looks_up_a_secret() 
         failure.message().contains("could not be validated") && failure.message().contains("forbidden"),
         "{failure:?}"
     );
-    plane.crds().delete("mailboxes.example.com").await.unwrap();
+    uninstall(plane, operator, "mailboxes.example.com").await;
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::apply::wrong_pairs;
-use crate::support::{ControlPlane, Serving, eventually, program, repository, yaml};
+use crate::support::{ControlPlane, Serving, eventually, program, repository, uninstall, yaml};
 
 const ADMISSION: &str = "
 defaults:
@@ -84,14 +84,14 @@ async fn changed_rules_are_served_and_broken_ones_are_not() {
     })
     .await;
     new.delete("orders").await.unwrap();
-    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+    uninstall(plane, serving, &format!("databases.{group}")).await;
 }
 
 #[tokio::test]
 async fn defaults_and_validations_apply_in_every_version() {
     let (plane, folder, group) = (ControlPlane::shared(), tempfile::tempdir().unwrap(), "admission.example.com");
     mount(folder.path(), "..1", &(tutorial("rules.yaml", group) + ADMISSION), &tutorial("crd.yaml", group));
-    let _serving = Serving::start(plane, program("crdhook"), &["--rules", folder.path().to_str().unwrap()]).await;
+    let serving = Serving::start(plane, program("crdhook"), &["--rules", folder.path().to_str().unwrap()]).await;
     let old = plane.resource(&format!("{group}/v1alpha1"), "databases").namespace(&plane.namespace("admission").await);
 
     let spec = json!({"engine": "mysql", "listen": "db:80", "backupBucket": "nightly"});
@@ -105,7 +105,7 @@ async fn defaults_and_validations_apply_in_every_version() {
     assert!(old.delete("a").await.unwrap_err().message().contains("it still has backups"));
     old.patch("a", &json!({"spec": {"backupBucket": null}})).await.unwrap();
     old.delete("a").await.unwrap();
-    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+    uninstall(plane, serving, &format!("databases.{group}")).await;
 }
 
 #[tokio::test]
@@ -125,7 +125,7 @@ async fn apply_prunes_inside_a_value_that_only_the_other_version_has_as_atomic()
     crd["spec"]["versions"] = json!([version("v1", "atomic", "atomic"), version("v2", "granular", "set")]);
     mount(folder.path(), "..1", "{crd: crd.yaml, conversions: [{from: v1, to: v2}]}", &crd.to_string());
     let rules = folder.path().join("rules.yaml");
-    let _serving = Serving::start(plane, program("crdhook"), &["--rules", rules.to_str().unwrap()]).await;
+    let serving = Serving::start(plane, program("crdhook"), &["--rules", rules.to_str().unwrap()]).await;
 
     let namespace = plane.namespace("atomic").await;
     let [old, new] =
@@ -145,7 +145,7 @@ async fn apply_prunes_inside_a_value_that_only_the_other_version_has_as_atomic()
     new.apply(&manifest("v2", &whole)).await.unwrap();
     old.manager("other").apply(&manifest("v1", &json!({"ref": whole["ref"]}))).await.unwrap();
     assert_eq!(new.apply(&manifest("v2", &parts[0])).await.unwrap()["spec"], whole);
-    plane.crds().delete(&format!("databases.{group}")).await.unwrap();
+    uninstall(plane, serving, &format!("databases.{group}")).await;
 }
 
 #[tokio::test]
@@ -160,7 +160,7 @@ async fn objects_from_an_earlier_webhook_keep_their_fields_and_its_annotation_go
     let rules = tutorial("rules.yaml", group) + "    predecessor: {older: example.com/data}\n";
     mount(folder.path(), "..1", &rules, &tutorial("crd.yaml", group));
     let file = folder.path().join("rules.yaml");
-    let _serving = Serving::start(plane, program("crdhook"), &["--rules", file.to_str().unwrap()]).await;
+    let serving = Serving::start(plane, program("crdhook"), &["--rules", file.to_str().unwrap()]).await;
     let (new, expected) = (old.version("v1"), json!({"size": "10Gi", "encrypted": true}));
     assert_eq!(new.get("orders").await.unwrap()["spec"]["disk"], expected);
 
@@ -175,4 +175,5 @@ async fn objects_from_an_earlier_webhook_keep_their_fields_and_its_annotation_go
         assert_eq!(relabelled["metadata"]["annotations"].get("example.com/data"), None, "{name}");
         assert_eq!(new.get(name).await.unwrap()["spec"]["disk"], json!({"size": "10Gi"}), "{name}");
     }
+    uninstall(plane, serving, &format!("databases.{group}")).await;
 }

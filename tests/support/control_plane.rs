@@ -109,6 +109,12 @@ impl ControlPlane {
         self.resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }
 
+    /// Deletes a CRD with its objects, and waits until it is gone.
+    pub async fn delete_crd(&self, name: &str) {
+        self.crds().delete(name).await.unwrap();
+        eventually("the CRD to go", async || self.crds().get(name).await.map_or(Ok(()), Err)).await;
+    }
+
     /// Waits until each served version of the CRD can be listed, and returns those versions' resources.
     pub async fn crd_served(&self, crd: &Value) -> Vec<Resource> {
         let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap();

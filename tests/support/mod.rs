@@ -25,7 +25,7 @@ pub use migration::{migrate_killed_halfway_under_edits, stored_hellos, stored_ve
 pub use operator::{CONTROLLER_USER, Controller, ECHO_IMAGE, hello};
 pub use process::{Output, Process, free_port, http_get, run};
 pub use resource::{Reply, Resource};
-pub use serving::{Serving, called_by, hello_plane};
+pub use serving::{Serving, called_by, hello_plane, uninstall};
 pub use things::Things;
 pub use traffic::Traffic;
 pub use tutorial::follow_tutorial;

@@ -58,6 +58,17 @@ impl Serving {
     }
 }
 
+/// Stops a server, and then deletes the CRDs whose names end in `suffix`: a running one would install them again.
+///
+/// The shared control plane must be left with no CRD whose webhook is gone.
+pub async fn uninstall<Server>(plane: &ControlPlane, server: Server, suffix: &str) {
+    drop(server);
+    let crds = plane.crds().list().await.unwrap();
+    for name in crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str()).filter(|name| name.ends_with(suffix)) {
+        plane.delete_crd(name).await;
+    }
+}
+
 /// Waits until the API server calls the webhook that has registered this URL.
 pub async fn called_by(plane: &ControlPlane, url: &str) {
     let converts = |crd: &Value| {

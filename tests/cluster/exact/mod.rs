@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{ControlPlane, Serving, eventually, program, repository, run};
+use crate::support::{ControlPlane, Serving, eventually, program, repository, run, uninstall};
 
 /// A copy of the small CRDs and their rules, in a group of its own.
 struct Small {
@@ -50,15 +50,6 @@ impl Small {
     async fn serve(&self, plane: &ControlPlane, flags: &[&str]) -> Serving {
         Serving::start(plane, program("crdhook"), &[&[self.rules().as_str()], flags].concat()).await
     }
-
-    /// The shared control plane must be left with no CRD whose webhook is gone.
-    async fn uninstall(&self, plane: &ControlPlane) {
-        for crd in plane.crds().list().await.unwrap().iter().filter(|crd| crd["spec"]["group"] == *self.group) {
-            let name = crd["metadata"]["name"].as_str().unwrap();
-            plane.crds().delete(name).await.unwrap();
-            eventually("the CRD to go", async || plane.crds().get(name).await.map_or(Ok(()), Err)).await;
-        }
-    }
 }
 
 #[test]
@@ -74,7 +65,7 @@ async fn scenarios_and_generated_writes_are_exact_and_the_model_agrees() {
     let plane = ControlPlane::shared();
     for stored in ["v2", "v1"] {
         let small = Small::new(&format!("stored-{stored}"), stored);
-        let _serving = small.serve(plane, &[]).await;
+        let serving = small.serve(plane, &[]).await;
         let report = run(&mut small.crdhook(plane, &["test", "--cluster", "scenarios.yaml"]), "").success();
         assert_eq!(report, "scenarios: 19 passed, 0 failed\n");
 
@@ -87,7 +78,7 @@ async fn scenarios_and_generated_writes_are_exact_and_the_model_agrees() {
             assert!(disagreements.is_empty(), "the model differs {}", disagreements.join("\nand "));
             assert!(outcome.writes * 2 > WRITES, "{outcome}");
         }
-        small.uninstall(plane).await;
+        uninstall(plane, serving, &small.group).await;
     }
 }
 
@@ -133,7 +124,7 @@ async fn a_loss_is_counted_and_may_be_a_warning_and_verify_cleans_up() {
     let mut warning = small.crdhook(plane, &["serve", "--on-loss=warn", &address[0], &address[1]]);
     let metrics_port = crate::support::free_port();
     warning.args(["--health-probe-bind-address=0", &format!("--metrics-bind-address=127.0.0.1:{metrics_port}")]);
-    let _process = crate::support::Process::spawn(&mut warning);
+    let process = crate::support::Process::spawn(&mut warning);
     let admitted = eventually("the write to be admitted", async || {
         let reply =
             routers.version("v1").send(http::Method::PATCH, "a", "application/merge-patch+json", Some(&clear)).await;
@@ -141,5 +132,5 @@ async fn a_loss_is_counted_and_may_be_a_warning_and_verify_cleans_up() {
     });
     assert!(admitted.await.warnings[0].contains("would lose spec.hosts[1]"));
     assert!(crate::support::http_get(metrics_port, "/metrics").unwrap().1.contains(&counted("warned")));
-    small.uninstall(plane).await;
+    uninstall(plane, process, &small.group).await;
 }

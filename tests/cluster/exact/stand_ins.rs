@@ -15,7 +15,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::support::{ControlPlane, Output, Process, eventually, free_port, program, run, tls_files};
+use crate::support::{ControlPlane, Output, Process, free_port, program, run, tls_files};
 
 const KEY: &str = "example.com/conversion-data";
 
@@ -179,9 +179,7 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
         let sound = offline(&format!("test --crd crd.json --rules rules.yaml {scenarios}")).stdout;
         assert_eq!(sound.matches("error: ").count(), sound.matches("spec.name: Required value").count(), "{sound}");
         assert!(sound.contains(" passed, ") && !sound.contains(": 0 passed"), "{sound}");
-        let name = crd["metadata"]["name"].as_str().unwrap();
-        plane.crds().delete(name).await.unwrap();
-        eventually("the CRD to go", async || plane.crds().get(name).await.map_or(Ok(()), Err)).await;
+        plane.delete_crd(crd["metadata"]["name"].as_str().unwrap()).await;
 
         if fault == Fault::DropsField {
             let allowed = format!(
