@@ -10,6 +10,8 @@ use tokio::net::{TcpListener, TcpStream};
 use super::Installation;
 use crate::support::{ControlPlane, Process, called_by, free_port};
 
+const BUFFER_BYTES: usize = 16 << 10;
+
 /// Stands for a Service, which sends each new connection to one replica.
 #[derive(Default)]
 struct Service {
@@ -18,17 +20,17 @@ struct Service {
 }
 
 impl Service {
-    /// Once another replica has taken over, what this one says reaches the caller only after its next call.
+    /// Once another replica has taken over, this one's last words reach the caller only after its next call.
     async fn relay(&self, mut caller: TcpStream) -> std::io::Result<()> {
         let port = self.replica.load(Ordering::Relaxed);
         let mut replica = TcpStream::connect(("127.0.0.1", port)).await?;
-        let (mut call, mut reply) = (Vec::new(), Vec::new());
+        let (mut call, mut reply) = (Vec::with_capacity(BUFFER_BYTES), Vec::with_capacity(BUFFER_BYTES));
         loop {
             tokio::select! {
                 _ = caller.read_buf(&mut call) => replica.write_all(&call).await?,
                 _ = replica.read_buf(&mut reply) => {
-                    if self.replica.load(Ordering::Relaxed) != port && caller.peek(&mut [0]).await? > 0 {
-                        self.crossings.fetch_add(1, Ordering::Relaxed);
+                    if self.replica.load(Ordering::Relaxed) != port {
+                        break;
                     }
                     caller.write_all(&reply).await?;
                 }
@@ -39,6 +41,14 @@ impl Service {
             call.clear();
             reply.clear();
         }
+        replica.read_to_end(&mut reply).await?;
+        if caller.read_buf(&mut call).await? > 0 {
+            self.crossings.fetch_add(1, Ordering::Relaxed);
+        }
+        caller.write_all(&reply).await?;
+        caller.shutdown().await?;
+        // Closing with part of the call unread would reset the connection.
+        caller.read_to_end(&mut call).await.map(drop)
     }
 }
 
