@@ -1,8 +1,9 @@
 //! One TLS connection, from handshake to close.
 
 use std::convert::Infallible;
-use std::pin::pin;
+use std::future::poll_fn;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
 use http::header::CONNECTION;
@@ -58,13 +59,13 @@ impl Connections {
         // Without this, a reply of several segments stalls for 40 ms.
         let _ = socket.set_nodelay(true);
         let progress = Progress::new();
+        // A handshake goes on when the server closes: the caller may have a call waiting, which it would fail.
         let mut stream = tokio::select! {
             accepted = self.tls.accept(socket) => match accepted {
                 Ok(stream) => stream,
                 Err(error) => return tracing::debug!(%error, "a TLS handshake failed"),
             },
             _ = self.stalled(&progress) => return,
-            () = self.closing.cancelled() => return,
         };
         progress.enter(Phase::Unused);
         let given_up = self.exchange(&mut stream, &progress, admitted).await;
@@ -94,21 +95,23 @@ impl Connections {
             Ok::<_, Infallible>(response)
         });
         let io = TokioIo::new(Watched { stream, progress });
-        let mut connection = pin!(http1::Builder::new().max_buf_size(SMALL_BYTES).serve_connection(io, service));
-        let mut stalled = pin!(self.stalled(progress));
         tokio::select! {
             biased;
-            _ = &mut connection => return None,
-            phase = &mut stalled => return Some(phase),
-            () = self.closing.cancelled() => match progress.get().0 {
-                phase @ (Phase::Unused | Phase::Idle) => return Some(phase),
-                _ => connection.as_mut().graceful_shutdown(),
-            },
+            _ = http1::Builder::new().max_buf_size(SMALL_BYTES).serve_connection(io, service) => None,
+            phase = self.stalled(progress) => Some(phase),
+            phase = self.closable(progress) => Some(phase),
         }
-        tokio::select! {
-            _ = connection => None,
-            phase = stalled => Some(phase),
-        }
+    }
+
+    /// Waits until the server is closing and no request is under way. It asks for no wake-up when the phase changes,
+    /// so poll it right after the connection, which makes every such change.
+    async fn closable(&self, progress: &Progress) -> Phase {
+        self.closing.cancelled().await;
+        poll_fn(|_| match progress.get().0 {
+            phase @ (Phase::Unused | Phase::Idle) => Poll::Ready(phase),
+            Phase::Head | Phase::Handling | Phase::Replying => Poll::Pending,
+        })
+        .await
     }
 
     /// Waits until the connection has been in one phase for longer than that phase may last.

@@ -84,12 +84,22 @@ impl Running {
     }
 
     async fn connect(&self) -> Client {
-        let socket = TcpStream::connect(self.address).await.unwrap();
+        self.handshake(TcpStream::connect(self.address).await.unwrap()).await
+    }
+
+    async fn handshake(&self, socket: TcpStream) -> Client {
         Client(BufReader::new(self.connector.connect("localhost".try_into().unwrap(), socket).await.unwrap()))
     }
 
     async fn post(&self, path: &str, body: &str) -> Reply {
         self.connect().await.post(path, body).await
+    }
+
+    /// Stops the server, and waits until it begins to close its connections.
+    async fn drain(&self) {
+        let mut idle = self.connect().await;
+        self.lifecycle.stop();
+        idle.reply().await.is(503, "");
     }
 }
 
@@ -309,6 +319,30 @@ async fn draining_serves_on_and_then_closes_each_connection_cleanly() {
     unfinished.send(&small()).await;
     unfinished.reply().await.is(200, "Success");
     drop((busy, idle, unfinished));
+    server.task.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_handshake_that_outlasts_the_drain_is_finished_so_that_its_call_is_repeated() {
+    let server = Running::start(|limits| limits.header_timeout = Duration::from_hours(1)).await;
+    let socket = TcpStream::connect(server.address).await.unwrap();
+    server.drain().await;
+    server.handshake(socket).await.reply().await.is(503, "");
+    server.task.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_reply_that_outlasts_the_drain_is_finished_and_the_next_call_is_repeated() {
+    let server = Running::start(|limits| limits.body_timeout = Duration::from_hours(1)).await;
+    // The reply is more than the sockets hold, and begins too early to say that the connection will close.
+    let review = conversion(json!({"image": "x".repeat(10_000_000), "replicas": 1}));
+    let mut client = server.connect().await;
+    client.send(&(head("/convert", review.len()) + &review)).await;
+    client.0.fill_buf().await.unwrap();
+    server.drain().await;
+    client.reply().await.is(200, "Success");
+    client.reply().await.is(503, "");
+    drop(client);
     server.task.await.unwrap();
 }
 
