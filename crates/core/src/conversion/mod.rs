@@ -12,6 +12,7 @@ pub(crate) mod change;
 mod converter;
 mod defaults;
 pub(crate) mod diff;
+pub(crate) mod field_sets;
 mod hop;
 pub(crate) mod keys;
 mod mapping;

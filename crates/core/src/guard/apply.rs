@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::field_sets::{Paths, is_saved_annotation};
+use crate::conversion::field_sets::{Paths, is_saved_annotation};
 use super::loss::{Loss, Reason};
 use super::order::put_back_in_place;
 use super::{Guarded, Write};

@@ -7,7 +7,6 @@
 mod apply;
 mod create;
 mod defaults;
-mod field_sets;
 mod generation;
 mod loss;
 mod order;

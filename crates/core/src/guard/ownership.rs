@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Write;
-use super::field_sets::is_saved_annotation;
+use crate::conversion::field_sets::is_saved_annotation;
 use crate::conversion::Converter;
 use crate::conversion::path::{KeyedPath, ownable_fields};
 use crate::managed_fields::Entry;

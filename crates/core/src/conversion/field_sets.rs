@@ -12,34 +12,34 @@ use crate::conversion::path::{KeyedPath, PathElement, root};
 use crate::json;
 use crate::managed_fields::Entry;
 
-pub(super) type Paths = HashSet<KeyedPath<'static>>;
+pub(crate) type Paths = HashSet<KeyedPath<'static>>;
 
-pub(super) fn is_saved_annotation(converter: &Converter, path: &[PathElement]) -> bool {
+pub(crate) fn is_saved_annotation(converter: &Converter, path: &[PathElement]) -> bool {
     root(path) == "metadata" && path.last().and_then(PathElement::field).is_some_and(|key| converter.is_saved_key(key))
 }
 
 impl Entry<'_> {
     /// An applier has one entry whichever version it uses. Any other manager has one for each version.
-    pub(super) fn is_same_manager(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_manager(&self, other: &Self) -> bool {
         (self.manager(), self.is_apply(), self.subresource())
             == (other.manager(), other.is_apply(), other.subresource())
             && (self.is_apply() || self.api_version() == other.api_version())
     }
 
-    pub(super) fn has_the_fields_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_the_fields_of(&self, other: &Self) -> bool {
         self.raw_fields().map(RawValue::get) == other.raw_fields().map(RawValue::get)
     }
 
     /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
-    pub(super) fn may_own_annotations(&self) -> bool {
+    pub(crate) fn may_own_annotations(&self) -> bool {
         self.raw_fields().is_some_and(|raw| raw.get().contains("f:annotations"))
     }
 
-    pub(super) fn fields(&self) -> Value {
+    pub(crate) fn fields(&self) -> Value {
         self.raw_fields().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default()
     }
 
-    pub(super) fn paths(&self) -> Paths {
+    pub(crate) fn paths(&self) -> Paths {
         fn visit(fields: &Value, path: &mut KeyedPath<'static>, found: &mut Paths) {
             let Some(fields) = fields.as_object() else { return };
             if !path.is_empty() && (fields.is_empty() || fields.contains_key(".")) {
@@ -56,7 +56,7 @@ impl Entry<'_> {
         found
     }
 
-    pub(super) fn set_paths(&mut self, paths: &Paths) {
+    pub(crate) fn set_paths(&mut self, paths: &Paths) {
         let parents: HashSet<&[PathElement]> =
             paths.iter().flat_map(|path| (1..path.len()).map(|end| &path[..end])).collect();
         let mut fields = json!({});
