@@ -63,6 +63,8 @@ pub(crate) struct Request<'a> {
     pub requested: usize,
     pub user: &'a UserInfo,
     pub dry_run: bool,
+    /// Whether the author's defaulters and validators are left out.
+    pub guards_only: bool,
     /// The field manager, if the client named one.
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.

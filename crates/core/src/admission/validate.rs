@@ -103,9 +103,8 @@ async fn run_validators(admission: &Admission, request: &Request<'_>) -> Report 
     let handlers = admission.handlers(request.version);
     let mut report = Report::default();
     let validators = if request.deleting { &handlers.delete_validators } else { &handlers.validators };
-    for validator in
-        validators.iter().filter(|validator| validator.reads.status || request.subresource != Some("status"))
-    {
+    let reads_what_is_written = |reads_status| reads_status || request.subresource != Some("status");
+    for validator in validators.iter().filter(|it| !request.guards_only && reads_what_is_written(it.reads.status)) {
         if let Some(pending) = (validator.call)(&admission.crd().versions[request.version], request, &mut report) {
             let mut rest = pending.await;
             report.faults.append(&mut rest.faults);
@@ -140,7 +139,7 @@ fn view<'a>(admission: &Admission, request: &Request, object: &'a Value, version
 }
 
 /// A fault that the plain mapping makes of a valid object is not the client's, so it is a warning. One that came in
-/// through saved annotations or a default is refused.
+/// through saved annotations or a default is refused, and so is the breach of a transition rule.
 fn check_schema(
     admission: &Admission,
     request: &Request,
@@ -152,9 +151,12 @@ fn check_schema(
     let (crd, converter) = (admission.crd(), &admission.converter);
     let version = &crd.versions[index];
     let converted = index != request.requested;
+    let old_in = |index| request.old.map(|old| view(admission, request, old, index).into_owned());
     let faults_of = |object: &Value| {
-        let old = request.old.filter(|_| converted).map(|old| view(admission, request, old, index));
-        let faults = schema_faults(version, object, old.as_deref(), converted);
+        let mut faults = structural_faults(version, object, || old_in(index));
+        if converted {
+            faults.extend(rule_faults(version, object, old_in(index).as_ref()));
+        }
         faults.into_iter().map(|fault| FaultAtValue::new(fault, object)).collect::<Vec<_>>()
     };
     let found = faults_of(object);
@@ -162,7 +164,7 @@ fn check_schema(
         return all_found.extend(found);
     }
     let mut sent = view(admission, request, request.object, request.requested).into_owned();
-    if !crd.versions[request.requested].certain_faults(&sent).is_empty() {
+    if !structural_faults(&crd.versions[request.requested], &sent, || old_in(request.requested)).is_empty() {
         return all_found.extend(found);
     }
     converter.replace_saved(&mut sent, Map::new());
@@ -173,12 +175,25 @@ fn check_schema(
     warnings.extend(inherent.iter().map(|found| format!("not valid in {}: {}", version.name, found.fault)));
 }
 
-#[cfg_attr(not(feature = "cel"), allow(unused_variables))]
-fn schema_faults(version: &Version, object: &Value, old: Option<&Value>, with_rules: bool) -> Vec<Fault> {
-    let faults = version.certain_faults(object);
-    #[cfg(feature = "cel")]
-    if with_rules && faults.is_empty() {
-        return version.validate_rules(object, old).faults;
+/// The schema's faults, less the duplicates that the API server would put up with.
+fn structural_faults(version: &Version, object: &Value, old: impl Fn() -> Option<Value>) -> Vec<Fault> {
+    let mut faults = version.certain_faults(object);
+    let is_duplicate = |fault: &Fault| fault.kind == FaultKind::Duplicate;
+    // One duplicate anywhere in the old object excuses all in the new.
+    if faults.iter().any(is_duplicate) && old().is_some_and(|old| !version.list_faults(&old).is_empty()) {
+        faults.retain(|fault| !is_duplicate(fault));
     }
     faults
+}
+
+/// The API server runs no rule on an object that it refuses for its types or sizes. Here such a fault may be tolerated,
+/// so the rules run all the same.
+#[cfg(feature = "cel")]
+fn rule_faults(version: &Version, object: &Value, old: Option<&Value>) -> Vec<Fault> {
+    version.validate_rules(object, old).faults
+}
+
+#[cfg(not(feature = "cel"))]
+fn rule_faults(_: &Version, _: &Value, _: Option<&Value>) -> Vec<Fault> {
+    Vec::new()
 }

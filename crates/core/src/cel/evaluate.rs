@@ -34,8 +34,9 @@ impl<'a> Evaluator<'a, '_> {
             Term::Otherwise { unwrap, operands } => self.otherwise(*unwrap, operands),
             Term::Bind(binding, name, operands) => self.bind(*binding, name, operands),
             Term::Loop(each) => self.repeat(each),
-            Term::Call(function, arguments) => {
-                let arguments: Vec<Val> = arguments.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
+            Term::Call(function, terms) => {
+                let mut arguments: Vec<Val> = terms.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
+                type_empty_sums(terms, &mut arguments);
                 function.call(&arguments, self.meter)
             }
         }
@@ -229,4 +230,23 @@ fn truth(value: &Val) -> Result<bool> {
 
 fn unwrap<'a>(value: &Val<'a>) -> Result<Option<Val<'a>>> {
     if let Val::Optional(inner) = value { Ok(inner.as_deref().cloned()) } else { Err(no_overload("optional", [value])) }
+}
+
+/// The API server knows the type of an empty list's sum from the expression. We take it from the other operand.
+fn type_empty_sums(terms: &[Term], arguments: &mut [Val]) {
+    fn is_sum(term: &Term) -> bool {
+        let Term::Call(function, operands) = term else { return false };
+        function.name() == ".sum" || (matches!(function.name(), "_+_" | "_-_" | "_*_") && operands.iter().all(is_sum))
+    }
+    for (sum, other) in [(0, 1), (1, 0)] {
+        let zero = match (arguments.get(sum), arguments.get(other)) {
+            (Some(Val::Int(0)), Some(Val::Double(_))) => Val::Double(0.0),
+            (Some(Val::Int(0)), Some(Val::Uint(_))) => Val::Uint(0),
+            (Some(Val::Int(0)), Some(Val::Duration(_) | Val::Timestamp(_))) => Val::Duration(0),
+            _ => continue,
+        };
+        if is_sum(&terms[sum]) {
+            arguments[sum] = zero;
+        }
+    }
 }

@@ -32,6 +32,8 @@ use self::evaluate::Evaluator;
 use self::meter::Meter;
 pub use self::validations::{RuleOutcome, Unchecked};
 use self::value::Val;
+#[doc(hidden)]
+pub use self::value::unescape;
 
 /// A compiled expression. Clones are cheap.
 #[derive(Clone, Debug)]

@@ -207,6 +207,8 @@ impl Walk<'_> {
                     FaultKind::Invalid => invalid(path, message),
                     kind => Fault::new(kind, path, message),
                 };
+                // It is about this very update, so no earlier fault and no mapping accounts for it.
+                let fault = if transition && old.is_some() { fault.unratcheted() } else { fault };
                 let ratcheted =
                     !transition && self.ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&at.path()));
                 if ratcheted { &mut self.outcome.ratcheted } else { &mut self.outcome.faults }.push(fault);

@@ -104,7 +104,7 @@ fn is_date(text: &str) -> bool {
     text.len() == 10 && (1..=days).contains(&day)
 }
 
-fn is_date_time(text: &str) -> bool {
+pub(crate) fn is_date_time(text: &str) -> bool {
     let mut parts = text.split(['t', 'T']);
     let time = matching!(r"^([01]\d|2[0-3])(:[0-5]\d){2}(.\d+)?([zZ]|[+-]\d\d:\d\d)$");
     parts.next().is_some_and(is_date) && parts.next().is_some_and(|part| time.is_match(part))

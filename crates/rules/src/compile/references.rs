@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use crdhook_core::cel::unescape;
 use regex::Regex;
 
 use super::Place;
@@ -34,11 +35,12 @@ pub(crate) fn check(cel: &Cel, variables: &[(&'static str, Option<&Place>)]) -> 
         }
         let Some(mut place) = place.cloned() else { continue };
         for field in fields {
-            // Escaped names and metadata are in no schema.
-            if field.contains("__") || (place.full.is_empty() && matches!(field, "apiVersion" | "kind" | "metadata")) {
+            // Metadata is in no schema.
+            if place.full.is_empty() && matches!(field, "apiVersion" | "kind" | "metadata") {
                 break;
             }
-            place = place.step(&RuleSegment::Field(field.into()), &cel.at)?;
+            let name = if place.schema.properties.contains_key(field) { field.into() } else { unescape(field) };
+            place = place.step(&RuleSegment::Field(name.into()), &cel.at)?;
         }
     }
     Ok(used.iter().map(|(name, _)| *name).collect())

@@ -38,6 +38,12 @@ fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> 
             let keep = |best, item| order(item, best, meter).map(|order| if order == better { item } else { best });
             items.iter().try_fold(first, keep)?.clone()
         }
+        (".sum", [])
+            if let [List(list)] = arguments
+                && items.is_empty() =>
+        {
+            list.zero()
+        }
         (".sum", []) => return sum(items, meter),
         (".reverse", []) => Val::list(items.into_iter().rev().collect())?,
         (".sort", []) => sorted_by_key(items.into_iter().map(|item| (item.clone(), item)).collect(), meter)?,

@@ -57,6 +57,10 @@ pub(super) struct Function {
 }
 
 impl Function {
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(super) fn call<'a>(&self, arguments: &[Val<'a>], meter: &mut Meter) -> Result<Val<'a>> {
         for library in &self.libraries {
             if let Some(value) = (library.call)(&self.name, arguments, meter)? {

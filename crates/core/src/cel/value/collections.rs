@@ -119,6 +119,16 @@ impl<'a> List<'a> {
         self.iter().collect()
     }
 
+    /// The sum of no items of the type that the schema gives them.
+    pub(in crate::cel) fn zero(&self) -> Val<'a> {
+        let Self::Json(_, Some(Schema { items: Some(item), .. })) = self else { return Val::Int(0) };
+        match item.kind {
+            Type::Number => Val::Double(0.0),
+            Type::String => Val::Duration(0),
+            _ => Val::Int(0),
+        }
+    }
+
     pub(in crate::cel) fn list_type(&self) -> &'a ListType {
         match self {
             Self::Json(_, schema) => schema.map_or(&ListType::Atomic, |schema| &schema.list_type),
@@ -145,6 +155,8 @@ impl<'a> Map<'a> {
                 // In an object, unlike a map, a null field counts as absent.
                 self.field(&unescape(name)).filter(|value| !matches!(value, Ok(Val::Null)))
             }
+            // With no schema, an object cannot be told from a map.
+            (Self::Json(_, None), Val::String(name)) => self.field(name).or_else(|| self.field(&unescape(name))),
             (Self::Json(..), Val::String(name)) => self.field(name),
             (Self::Json(..), _) => None,
             (Self::Made { entries, .. }, _) => entries.get(&Key::of(key)?).map(|(_, value)| Ok(value.clone())),
@@ -174,7 +186,7 @@ impl<'a> Map<'a> {
 }
 
 /// The property that a CEL identifier stands for: `a__dash__b` is `a-b`, and `__if__` is `if`.
-fn unescape(identifier: &str) -> Cow<'_, str> {
+pub fn unescape(identifier: &str) -> Cow<'_, str> {
     const MARKS: [(&str, &str); 4] =
         [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
     const RESERVED: &str = "as break const continue else false for function if import in let loop namespace null \

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use chrono::{DateTime, FixedOffset};
 
+pub use self::collections::unescape;
 pub(super) use self::collections::{Key, List, Map, read};
 use super::{Error, Result};
 use crate::schema::Quantity;
