@@ -1,7 +1,7 @@
 //! Saved annotations, which any writer can forge. The input is a line `VERSION SPEC`, with the spec as JSON, and
 //! then a line `VERSION NAME VALUE` for each annotation.
 
-use crdhook::schema::{Version, names};
+use crdhook::schema::{FaultKind, Version, names};
 use crdhook::verify::Verifier;
 use serde_json::{Value, json};
 
@@ -11,7 +11,10 @@ pub fn check(input: &[u8]) {
     let Some((home, mut object, mut plain)) = parse(input) else { return };
     if may_tell_of_pruning(&object) {
         CRD.versions.iter().for_each(|away| _ = convert(&object, away));
-        object = WEBHOOK.mutate(object, None).expect("the object is of this CRD");
+        object = match WEBHOOK.mutate(object, None) {
+            Ok(admitted) => admitted,
+            Err(faults) => return assert!(faults.iter().all(|fault| fault.kind == FaultKind::Forbidden), "{faults:?}"),
+        };
         home.prune(&mut object);
         plain["spec"] = object["spec"].clone();
     }

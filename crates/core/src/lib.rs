@@ -16,6 +16,8 @@ mod managed_fields;
 #[doc(hidden)]
 pub mod message;
 pub mod review;
+#[doc(hidden)]
+pub mod sabotage;
 pub mod schema;
 mod webhook;
 

@@ -51,6 +51,12 @@ impl Entry<'_> {
         self.0.extend(to_raw_value(fields).map(|raw| (FIELDS.into(), Cow::Owned(raw))));
     }
 
+    /// The same fields as another manager's, on the main resource.
+    pub fn renamed(&self, manager: &str) -> Self {
+        let kept = self.0.iter().filter(|(key, _)| key != "manager" && key != "subresource").cloned();
+        Self(kept.chain(to_raw_value(manager).map(|raw| ("manager".into(), Cow::Owned(raw)))).collect())
+    }
+
     fn get(&self, wanted: &str) -> Option<&RawValue> {
         self.0.iter().find(|(key, _)| key == wanted).map(|(_, raw)| raw.as_ref())
     }

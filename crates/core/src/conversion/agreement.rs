@@ -42,10 +42,16 @@ fn list_agrees(schema: Option<&Schema>, view: &[Value], models: &[Option<&Value>
     let lists: Vec<Option<&Vec<Value>>> = models.iter().map(|model| model.and_then(Value::as_array)).collect();
     let Some(elements) = item_elements(schema, view) else {
         let alike: Vec<_> = lists.iter().flatten().filter(|list| list.len() == view.len()).collect();
-        return !alike.is_empty()
-            && view.iter().enumerate().all(|(index, item)| {
-                value_agrees(item_schema, Some(item), &alike.iter().map(|list| list.get(index)).collect::<Vec<_>>())
-            });
+        if alike.is_empty() {
+            // The other version can name only some of the items.
+            let items = || lists.iter().map(|list| list.map_or(&[][..], Vec::as_slice));
+            return !view.is_empty()
+                && items().any(|list| is_subsequence(view, list))
+                && items().any(|list| is_subsequence(list, view));
+        }
+        return view.iter().enumerate().all(|(index, item)| {
+            value_agrees(item_schema, Some(item), &alike.iter().map(|list| list.get(index)).collect::<Vec<_>>())
+        });
     };
     let by_element =
         |elements: Vec<PathElement<'static>>| -> HashMap<_, usize> { elements.into_iter().zip(0..).collect() };
@@ -61,4 +67,9 @@ fn list_agrees(schema: Option<&Schema>, view: &[Value], models: &[Option<&Value>
                 (0..lists.len()).map(|model| lists[model]?.get(*places[model].get(element)?)).collect();
             value_agrees(item_schema, own.get(element).map(|&place| &view[place]), &models)
         })
+}
+
+fn is_subsequence(part: &[Value], whole: &[Value]) -> bool {
+    let mut rest = whole.iter();
+    part.iter().all(|item| rest.any(|other| other == item))
 }

@@ -19,7 +19,10 @@ const HASH_DIGITS: usize = 20;
 const ABSENT: &str = "_absent";
 const ORDER: &str = "_order";
 pub(super) const INDEX: &str = "saved_index";
+pub(super) const WITNESS: &str = "witness_";
 const MOVING: &str = "moving";
+/// An index that lists nothing, which every release passes over.
+pub(super) const DRY_RUN: &str = r#"["dry-run"]"#;
 
 /// Writes and reads the annotations that hold one version's data.
 pub(super) struct Format {
@@ -42,6 +45,8 @@ enum IndexEntry<'a> {
     Word(&'a str),
     Count(usize),
     Path(&'a [PathElement<'a>]),
+    Owned { owned: &'a [KeyedPath<'a>] },
+    Hidden { hidden: &'a [PathElement<'a>] },
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -83,12 +88,18 @@ impl Format {
         (key, Value::String(format!(r#"{{"path":{path}{value}{flag}}}"#)))
     }
 
-    /// `moving` has the [count of values](Index::value_count), if the applier is moving.
-    pub fn write_index(&self, changes: &[Change], moving: Option<usize>) -> (String, Value) {
+    /// Lists the paths of `changes`, after what else `index` has to say. An earlier release passes over what it does not
+    /// know.
+    pub fn write_index(&self, changes: &[Change], index: &Index) -> (String, Value) {
         let listed =
             changes.iter().filter(|change| !matches!(change.state, State::Shown | State::Absent | State::Order(_)));
-        let entries = moving.into_iter().flat_map(|count| [IndexEntry::Word(MOVING), IndexEntry::Count(count)]);
-        let entries = Vec::from_iter(entries.chain(listed.map(|change| IndexEntry::Path(&change.path))));
+        let mut entries = Vec::new();
+        if index.applier_is_moving {
+            entries.extend([IndexEntry::Word(MOVING), IndexEntry::Count(index.value_count)]);
+            entries.extend(index.owned.iter().map(|owned| IndexEntry::Owned { owned }));
+        }
+        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden }));
+        entries.extend(listed.map(|change| IndexEntry::Path(&change.path)));
         ([&self.prefix, INDEX].concat(), text(&entries).into())
     }
 }
@@ -98,10 +109,15 @@ impl Format {
 pub(super) struct Index<'a> {
     /// The paths that had an annotation.
     pub paths: Vec<KeyedPath<'a>>,
-    /// Whether the applier is moving from one version to another.
+    /// Whether the applier may be moving from one version to another.
     pub applier_is_moving: bool,
-    /// If it is, how many values the converted object had in entangled fields. With fewer, it has been pruned.
+    /// If so, how many values the converted object had in entangled fields. With fewer, it has been pruned.
     pub value_count: usize,
+    /// The entangled paths that managers own in the converted object, if this very conversion supposed so. Had it been
+    /// right, nothing that it lists would be pruned. So if something is, only these values have to stay.
+    pub owned: Option<Vec<KeyedPath<'a>>>,
+    /// The entangled paths of the converted object that came from saved data.
+    pub hidden: Vec<KeyedPath<'a>>,
 }
 
 /// What one annotation holds.
@@ -120,7 +136,11 @@ pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
     let Ok(Value::Array(paths)) = json::parse(text) else { return Decoded::Index(Index::default()) };
     let applier_is_moving = paths.first().is_some_and(|first| first == MOVING);
     let value_count = paths.get(1).and_then(Value::as_u64).unwrap_or(0) as usize;
-    Decoded::Index(Index { paths: paths.into_iter().filter_map(decode_path).collect(), applier_is_moving, value_count })
+    let owned = paths.get(2).and_then(|entry| entry["owned"].as_array());
+    let owned = owned.map(|owned| owned.iter().cloned().filter_map(decode_path).collect());
+    let hidden = paths.iter().filter_map(|entry| decode_path(entry.get("hidden")?.clone())).collect();
+    let paths = paths.into_iter().filter_map(decode_path).collect();
+    Decoded::Index(Index { paths, applier_is_moving, value_count, owned, hidden })
 }
 
 /// Appends as much of the path as a key can spell, and says whether that was all of it.
@@ -211,7 +231,7 @@ fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("a JSON value always serialises")
 }
 
-fn hash(text: &str) -> String {
+pub(super) fn hash(text: &str) -> String {
     let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.take(HASH_DIGITS).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

@@ -13,6 +13,7 @@ use super::occasion::Occasion;
 use super::side::{ItemIdentity, Side};
 use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
 use super::{ConversionError, Mapping, Safeguards};
+use crate::managed_fields::Entry;
 use crate::schema::{Crd, FieldPath};
 
 /// A mapping, and the indices of the two versions that it joins.
@@ -42,6 +43,7 @@ impl Link {
 pub struct Converter {
     crd: Arc<Crd>,
     links: Arc<[Link]>,
+    identities: Arc<[ItemIdentity]>,
     pub(super) sides: Arc<[Side]>,
     /// Whether no mapping needs metadata or status, and every version has the same status.
     spec_only: bool,
@@ -78,6 +80,7 @@ impl Converter {
             toward: (0..count).map(routes_to).collect(),
             sides: if links.is_empty() { Arc::default() } else { Side::all(&crd, identities).into() },
             links: links.into(),
+            identities: identities.into(),
             retired: (0..count).map(|_| false.into()).collect(),
             crd,
             safeguards: Safeguards::default(),
@@ -94,6 +97,11 @@ impl Converter {
 
     pub fn mappings(&self) -> impl Iterator<Item = &dyn Mapping> {
         self.links.iter().map(|link| link.mapping.as_ref())
+    }
+
+    /// Each set of fields that the author says identifies some list's items.
+    pub fn declared_identities(&self) -> impl Iterator<Item = &[String]> {
+        self.identities.iter().map(|identity| &identity.keys[..])
     }
 
     /// Whether conversion looks at nothing of an object's metadata but the annotations, and not at its status.
@@ -134,10 +142,17 @@ impl Converter {
 
     /// Converts an object as it is: it gains no defaults, and its annotations are as few as can be.
     pub fn convert(&self, object: Value, from: usize, to: usize) -> Value {
-        self.convert_for(Occasion::default(), object, from, to)
+        self.convert_for(Occasion::default(), &[], object, from, to)
     }
 
-    pub(crate) fn convert_for(&self, occasion: Occasion, mut object: Value, from: usize, to: usize) -> Value {
+    pub(crate) fn convert_for(
+        &self,
+        mut occasion: Occasion,
+        managers: &[Entry],
+        mut object: Value,
+        from: usize,
+        to: usize,
+    ) -> Value {
         if from == to || !object.is_object() {
             return object;
         }
@@ -146,9 +161,20 @@ impl Converter {
             self.crd.versions[to].prune(&mut object);
             return object;
         }
+        // The answer to a dry run goes to the stored version and back, with the resourceVersion that marks a pruning.
+        let dry_run = self.take_dry_run_mark(&mut object).filter(|_| occasion.mid_write);
+        if dry_run.is_some() {
+            occasion =
+                Occasion { in_cluster: true, ..Occasion::of(managers, false, &self.crd.versions[to].api_version) };
+        }
         let is_settled = self.safeguards.guarded && occasion.is_storage();
         let fine = if occasion.needs_fine_grain() { Grain::Fields } else { Grain::Subtrees };
-        self.carry(object, from, to, Manner { occasion, fine, is_settled })
+        let mut converted = self.carry(object, from, to, Manner { occasion, fine, is_settled, managers });
+        dry_run
+            .into_iter()
+            .filter(|&version| version != to)
+            .for_each(|version| self.mark_dry_run(&mut converted, version));
+        converted
     }
 
     fn carry(&self, object: Value, from: usize, to: usize, mut manner: Manner) -> Value {
@@ -170,14 +196,22 @@ impl Converter {
         }
     }
 
+    /// Whether an annotation for each field would fit, with room to spare. If not, apply cannot prune through `to` exactly.
+    pub(crate) fn fits_field_by_field(&self, object: &Value, from: usize, to: usize) -> bool {
+        let mut unpacked = self.unpack(object.as_object().cloned().unwrap_or_default());
+        let manner = Manner { occasion: Occasion::STRIPPED, fine: Grain::Fields, ..Manner::plain() };
+        self.hops(from, to).for_each(|hop| drop(hop.carry(&mut unpacked, manner, false)));
+        unpacked.annotation_bytes() <= ANNOTATION_LIMIT * 3 / 4
+    }
+
     pub(crate) fn unpack(&self, object: Map<String, Value>) -> Unpacked {
         Unpacked::new(object, self.spec_only, |key| self.is_saved_key(key))
     }
 
     /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
     /// place that it now has, and drops what is forged or overridden.
-    pub(crate) fn settle(&self, mut object: Value, version: usize, is_settled: bool) -> Value {
-        let manner = Manner { occasion: Occasion::default(), fine: Grain::Subtrees, is_settled };
+    pub(crate) fn settle(&self, mut object: Value, version: usize, settled: Option<&[Entry]>) -> Value {
+        let manner = Manner { is_settled: settled.is_some(), managers: settled.unwrap_or_default(), ..Manner::plain() };
         let is_end = |end: usize| self.links.iter().filter(|link| link.older == end || link.newer == end).count() == 1;
         for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
             object = self.carry(self.carry(object, version, end, manner), end, version, manner);
@@ -193,12 +227,17 @@ impl Converter {
         leaving.map(move |(_, link)| self.hop(version, link))
     }
 
+    /// The hop that leads to each other version, from `origin`.
+    pub(crate) fn all_hops_from(&self, origin: usize) -> impl Iterator<Item = Hop<'_>> {
+        (0..self.sides.len()).flat_map(move |version| self.hops_away(version, origin))
+    }
+
     /// The mappings on the way between two versions, each with whether it is used forward.
     pub fn mappings_between(&self, from: usize, to: usize) -> impl Iterator<Item = (&dyn Mapping, bool)> {
         self.hops(from, to).map(|hop| (hop.mapping, hop.forward))
     }
 
-    fn hops(&self, from: usize, to: usize) -> impl Iterator<Item = Hop<'_>> {
+    pub(crate) fn hops(&self, from: usize, to: usize) -> impl Iterator<Item = Hop<'_>> {
         let next = move |near: usize| Some(self.hop(near, &self.links[self.toward[to][near]?]));
         std::iter::successors(next(from), move |hop| next(hop.destination))
     }

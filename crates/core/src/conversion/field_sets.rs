@@ -7,8 +7,8 @@ use std::rc::Rc;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::conversion::Converter;
-use crate::conversion::path::{KeyedPath, PathElement, root};
+use super::converter::Converter;
+use super::path::{KeyedPath, PathElement, root};
 use crate::json;
 use crate::managed_fields::Entry;
 
@@ -16,6 +16,11 @@ pub(crate) type Paths = HashSet<KeyedPath<'static>>;
 
 pub(crate) fn is_saved_annotation(converter: &Converter, path: &[PathElement]) -> bool {
     root(path) == "metadata" && path.last().and_then(PathElement::field).is_some_and(|key| converter.is_saved_key(key))
+}
+
+/// What the managers that last wrote in this version own.
+pub(super) fn owned_in(entries: &[Entry], api_version: &str) -> Paths {
+    entries.iter().filter(|entry| entry.api_version() == api_version).flat_map(Entry::paths).collect()
 }
 
 impl Entry<'_> {

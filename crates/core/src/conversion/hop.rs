@@ -1,6 +1,7 @@
 //! One hop between neighbouring versions: map, restore the target's saved data, save the source's.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use serde_json::{Map, Value};
 
@@ -30,12 +31,25 @@ pub(crate) struct Hop<'a> {
 impl Hop<'_> {
     /// The plain mapping towards the target.
     pub fn there(&self, object: &Value) -> Value {
+        self.nameable(self.there_with_every_item(object), object, [self.from, self.to])
+    }
+
+    /// The same, with the items too whose keys the source version cannot supply. Saved data may.
+    pub fn there_with_every_item(&self, object: &Value) -> Value {
         self.map(object, self.forward, self.to)
+    }
+
+    /// `mapped` without the items that field management could not name. Where `source` has duplicate keys itself, the
+    /// API server puts up with them, and they stay.
+    pub(super) fn nameable(&self, mut mapped: Value, source: &Value, [from, to]: [&Side; 2]) -> Value {
+        let had_duplicates = LazyCell::new(|| !from.version.list_faults(source).is_empty());
+        drop_unnameable_items(to.schema(), &mut mapped, &|| *had_duplicates);
+        mapped
     }
 
     /// The plain mapping towards the source.
     pub fn back(&self, object: &Value) -> Value {
-        self.map(object, !self.forward, self.from)
+        self.nameable(self.map(object, !self.forward, self.from), object, [self.to, self.from])
     }
 
     /// What a client of the source version sees of an object of the target version, with both versions' defaults.
@@ -109,7 +123,7 @@ impl Hop<'_> {
             settle_metadata(&mut mapped, &object["metadata"]);
         }
         side.version.prune(&mut mapped);
-        drop_unnameable_items(side.schema(), &mut mapped);
+        side.coerce_embedded(&mut mapped);
         mapped
     }
 }

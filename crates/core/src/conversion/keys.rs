@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::annotations::{Decoded, Format, INDEX, decode};
-use super::change::State;
+use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode, hash};
+use super::change::{MissingItems, State, with_changes};
 use super::converter::Converter;
 use super::path::{KeyedPath, display};
 use super::saved::Saved;
+use super::unpacked::{ANNOTATION_LIMIT, annotation_bytes};
 
 /// A field that an object carries in an annotation, because the object's own version has no place for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +80,30 @@ impl Converter {
         }
     }
 
+    /// The key of the annotation whose removal shows that this manager has applied.
+    pub(crate) fn witness_key(&self, manager: &str) -> String {
+        let stored = self.sides.iter().find(|side| side.version.storage).map_or("", |side| &side.format.prefix);
+        [stored, WITNESS, &hash(manager)].concat()
+    }
+
+    /// Tells the conversions that follow that the object is the answer to a dry run in this version.
+    pub(crate) fn mark_dry_run(&self, object: &mut Value, version: usize) {
+        let (mut saved, key) = (self.saved_annotations(object), [&self.sides[version].format.prefix, INDEX].concat());
+        if annotation_bytes(object) + key.len() + DRY_RUN.len() <= ANNOTATION_LIMIT {
+            saved.insert(key, DRY_RUN.into());
+            self.replace_saved(object, saved);
+        }
+    }
+
+    /// Removes [that mark](Self::mark_dry_run), and returns its version.
+    pub(super) fn take_dry_run_mark(&self, object: &mut Value) -> Option<usize> {
+        let annotations = object.get_mut("metadata")?.get_mut("annotations")?.as_object_mut()?;
+        let (key, _) = annotations.iter().find(|(key, value)| *value == DRY_RUN && is_index_key(key))?;
+        let version = self.sides.iter().position(|side| key.starts_with(&side.format.prefix))?;
+        annotations.remove(&key.clone());
+        Some(version)
+    }
+
     pub fn saved_fields(&self, object: &Value) -> Vec<SavedField> {
         let describe = |(key, value): (&String, &Value)| {
             let (version, path) = (self.version_in_key(key)?.into(), display(&saved_path(key, value)?));
@@ -94,6 +119,18 @@ pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<KeyedPath
         Decoded::Change(change) if change.state != State::Shown => Some(change.path),
         _ => None,
     }
+}
+
+/// Whether `object`, in the version that a saved annotation belongs to, already holds what that says.
+pub(crate) fn is_true_of(key: &str, value: &Value, object: &Value) -> bool {
+    match key.split_once('/').zip(value.as_str()).map(|((_, name), text)| decode(name, text)) {
+        Some(Decoded::Change(change)) => with_changes(object.clone(), [&change], MissingItems::StayDeleted) == *object,
+        _ => false,
+    }
+}
+
+pub(crate) fn is_witness_key(key: &str) -> bool {
+    key.split_once('/').and_then(|(_, name)| name.strip_prefix(WITNESS)).is_some_and(|hash| !hash.contains(['-', '_']))
 }
 
 pub(crate) fn is_index_key(key: &str) -> bool {

@@ -35,7 +35,7 @@ impl Entangled {
     }
 
     /// Whether the path is in one of the subtrees, or leads to one.
-    fn includes(&self, path: &[PathElement]) -> bool {
+    pub fn includes(&self, path: &[PathElement]) -> bool {
         let names = || path.iter().map_while(PathElement::field);
         self.0.iter().any(|subtree| subtree.iter().zip(names()).all(|(expected, name)| expected == name))
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::pairing::{Unsure, pair, pair_with_view};
+use super::origins::{invert, origins};
+use super::pairing::{Evidence, Pairing};
 use super::path::item_elements;
 use crate::schema::Schema;
 
@@ -15,12 +16,12 @@ pub(crate) fn merge(
     seen: Option<&Value>,
     now: Option<&Value>,
 ) -> Option<Value> {
-    merge_with(Unsure::Guess, schema, [full, seen, now])
+    merge_with(&Evidence::none().guessing(), schema, [full, seen, now])
 }
 
-/// [`merge`], with a choice of what to do about list items that cannot be told apart.
+/// [`merge`], with what is known of the list items that were edited.
 pub(super) fn merge_with(
-    unsure: Unsure,
+    evidence: &Evidence,
     schema: Option<&Schema>,
     [full, seen, now]: [Option<&Value>; 3],
 ) -> Option<Value> {
@@ -42,13 +43,13 @@ pub(super) fn merge_with(
                 if seen.is_some() && now.is_none() && is_entry(schema, name) {
                     return None;
                 }
-                Some((name.clone(), merge_with(unsure, schema.and_then(|schema| schema.child(name)), fields)?))
+                Some((name.clone(), merge_with(evidence, schema.and_then(|schema| schema.child(name)), fields)?))
             })
             .collect();
         (now.is_some() || !fields.is_empty()).then_some(Value::Object(fields))
     } else if all(Value::is_array) {
         let [full, seen, edited] = [full, seen, now].map(|list| list.and_then(Value::as_array).map_or(&[][..], |l| l));
-        let items = merge_list(unsure, schema, full, seen, edited);
+        let items = merge_list(evidence, schema, full, seen, edited);
         (now.is_some() || !items.is_empty()).then_some(Value::Array(items))
     } else {
         now.cloned()
@@ -66,28 +67,46 @@ struct Entry {
     in_now: Option<usize>,
 }
 
-fn merge_list(unsure: Unsure, schema: Option<&Schema>, full: &[Value], seen: &[Value], now: &[Value]) -> Vec<Value> {
+fn merge_list(
+    evidence: &Evidence,
+    schema: Option<&Schema>,
+    full: &[Value],
+    seen: &[Value],
+    now: &[Value],
+) -> Vec<Value> {
     let item_schema = schema.and_then(|schema| schema.items.as_deref());
-    let seen_in_full = pair_with_view(schema, full, seen);
-    let now_in_seen = pair(schema, seen, now, unsure).origin;
+    let seen_in_full = origins(schema, full, seen);
+    let Pairing { origin: now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
     // An added item is a hidden one only if their keys say so.
     let keyed = [full, now].iter().all(|list| item_elements(schema, list).is_some());
-    let now_in_full = match keyed {
-        true => pair(schema, full, now, unsure).origin,
-        false => now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]).collect(),
-    };
+    let mut now_in_full = Vec::from_iter(now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]));
+    if keyed {
+        let (by_key, taken) = (Evidence::none().pair(schema, full, now).origin, invert(&now_in_full, full.len()));
+        let is_hidden = |in_full: &usize| taken[*in_full].is_none();
+        now_in_full
+            .iter_mut()
+            .zip(by_key)
+            .for_each(|(in_full, by_key)| *in_full = in_full.or(by_key.filter(is_hidden)));
+    }
     let mut entries = Vec::new();
     for (index, (item, in_seen)) in now.iter().zip(&now_in_seen).enumerate() {
         let in_full = now_in_full[index];
         let value = match (in_full, in_seen.map(|in_seen| &seen[in_seen])) {
-            (Some(in_full), seen) => merge_with(unsure, item_schema, [Some(&full[in_full]), seen, Some(item)]),
+            (Some(in_full), seen) => merge_with(evidence, item_schema, [Some(&full[in_full]), seen, Some(item)]),
             // The mapping made this item up, and the editor left it alone.
             (None, Some(seen)) if seen == item => None,
             (None, _) => Some(item.clone()),
         };
+        if let Some((old, new)) = in_full.map(|at| &full[at]).zip(value.as_ref()).filter(|(old, new)| old != new) {
+            evidence.merged.borrow_mut().insert(old.clone(), Some(new.clone()));
+        }
         // An added item goes where the editor put it.
         entries.extend(value.map(|value| Entry { value, in_full: in_seen.and(in_full), in_now: Some(index) }));
     }
+    let stays = invert(&now_in_full, full.len());
+    let certain = seen_in_full.iter().zip(doubtful).filter(|(_, is_doubtful)| !is_doubtful);
+    let deleted = certain.flat_map(|(at, _)| at).filter(|&&at| stays[at].is_none());
+    evidence.merged.borrow_mut().extend(deleted.map(|&at| (full[at].clone(), None)));
     let mut shown = vec![false; full.len()];
     seen_in_full.iter().chain(&now_in_full).flatten().for_each(|&index| shown[index] = true);
     let hidden = (0..full.len()).filter(|&index| !shown[index]);

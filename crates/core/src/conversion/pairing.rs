@@ -1,19 +1,28 @@
-//! Telling which item of one list is which item of another.
+//! Telling which item of a list after an edit is which item before it. Two items are paired only where that is certain:
+//! likeness is no evidence.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::hash::Hash;
+use std::cell::{LazyCell, RefCell};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::path::item_elements;
-use crate::schema::Schema;
+use super::origins::{invert, origins};
+use crate::sabotage::Step;
+use crate::schema::{ListType, Schema};
 
-/// What to do with an item that nothing identifies.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Unsure {
-    /// Pair it by likeness or by its place. That is the best that conversion can do when it cannot refuse a write.
-    Guess,
-    LeaveUnpaired,
+/// What tells Kubernetes' references and named items apart. The others count where items have them.
+const NAME: [&str; 5] = ["name", "kind", "group", "apiGroup", "namespace"];
+
+/// By an item as it was: what it became, or `None` if it was deleted.
+pub(crate) type Fates = HashMap<Value, Option<Value>>;
+
+/// What is known of an edit besides the two lists.
+pub(crate) struct Evidence<'a> {
+    /// What the version in which the edit was made says of its items. Finding that out maps the object several times.
+    fates: LazyCell<Fates, Box<dyn FnOnce() -> Fates + 'a>>,
+    guesses: bool,
+    /// What became of the items that a merge has changed, for the next version to go by.
+    pub merged: RefCell<Fates>,
 }
 
 /// How the items of a list before an edit relate to those after it.
@@ -22,235 +31,227 @@ pub(crate) struct Pairing {
     pub origin: Vec<Option<usize>>,
     /// For each item before, whether the edit leaves open what became of it.
     pub doubtful: Vec<bool>,
-    /// For each item after, whether it was paired although some of its text had changed and it has no name.
-    pub is_guess: Vec<bool>,
     taken: Vec<bool>,
 }
 
-/// Items of a keyed list or a set are told by their keys. Those of an atomic list are told by being unchanged, then by
-/// `name`, and then by values that no other item has.
-pub(crate) fn pair(schema: Option<&Schema>, before: &[Value], after: &[Value], unsure: Unsure) -> Pairing {
-    let unmarked = vec![false; before.len()];
-    let (origin, is_guess) = (vec![None; after.len()], vec![false; after.len()]);
-    let mut pairing = Pairing { origin, is_guess, taken: unmarked.clone(), doubtful: unmarked };
-    if let (Some(before), Some(after)) = (item_elements(schema, before), item_elements(schema, after)) {
-        pairing.by_key(&before, &after, Some);
-        return pairing;
-    }
-    if before.len() == after.len() {
-        (0..after.len()).filter(|&index| before[index] == after[index]).for_each(|index| pairing.join(index, index));
-    }
-    pairing.by_key(before, after, Some);
-    if !pairing.taken.contains(&false) {
-        return pairing;
-    }
-    let clues = clues(schema.and_then(|schema| schema.items.as_deref()), before, after);
-    pairing.by_clues(&clues, before, after);
-    pairing.note_doubts(&clues, before, after);
-    if unsure == Unsure::Guess {
-        pairing.by_key(before, after, |item| item.get("name"));
-        pairing.by_likeness(&clues);
-        pairing.by_place();
-    }
-    pairing
-}
+/// The values of an item's identifying fields.
+type Identity<'v> = Vec<Option<&'v Value>>;
 
-/// Pairs the items of a list with those of the view that a mapping gives of it, which may lack fields and items.
-pub(crate) fn pair_with_view(schema: Option<&Schema>, full: &[Value], view: &[Value]) -> Vec<Option<usize>> {
-    if full.len() == view.len() && full.iter().zip(view).all(|(item, shown)| covers(item, shown)) {
-        return (0..view.len()).map(Some).collect();
+impl<'a> Evidence<'a> {
+    pub fn none() -> Self {
+        Self::of(Fates::new)
     }
-    pair(schema, full, view, Unsure::Guess).origin
-}
 
-fn covers(full: &Value, view: &Value) -> bool {
-    match (full, view) {
-        (Value::Object(full), Value::Object(view)) => {
-            view.iter().all(|(name, shown)| full.get(name).is_some_and(|field| covers(field, shown)))
+    pub fn of(fates: impl FnOnce() -> Fates + 'a) -> Self {
+        Self { fates: LazyCell::new(Box::new(fates)), guesses: false, merged: RefCell::default() }
+    }
+
+    /// Pairs the items that are in doubt too, for a caller that cannot refuse the edit.
+    pub fn guessing(self) -> Self {
+        Self { guesses: true, ..self }
+    }
+
+    pub fn pair(&self, schema: Option<&Schema>, before: &[Value], after: &[Value]) -> Pairing {
+        let unmarked = vec![false; before.len()];
+        let mut pairing = Pairing { origin: vec![None; after.len()], taken: unmarked.clone(), doubtful: unmarked };
+        let [old, new] = identities(schema, [before, after]);
+        pairing.by_identity(&old, &new);
+        if before == after {
+            return Pairing::in_place(after.len());
         }
-        (Value::Array(full), Value::Array(view)) => {
-            full.len() >= view.len() && full.iter().zip(view).all(|(item, shown)| covers(item, shown))
+        if !pairing.taken.contains(&false) {
+            return pairing;
         }
-        _ => full == view,
+        // A Go client leaves the empty fields out of every item, and that changes none of them.
+        let plain = [before, after].map(|items| Vec::from_iter(items.iter().map(without_empty_fields)));
+        let has_twin = pairing.by_equality(&plain[0], &plain[1]);
+        if !pairing.taken.contains(&false) {
+            return pairing;
+        }
+        let mut is_deleted = vec![false; before.len()];
+        if pairing.origin.contains(&None) && before.iter().all(Value::is_object) {
+            pairing.by_fate(&self.fates, [before, after], &mut is_deleted);
+        }
+        let mut changed = (0..before.len()).filter(|&index| plain[1].get(index) != Some(&plain[0][index]));
+        if let (Some(only), None, true) = (changed.next(), changed.next(), before.len() == after.len())
+            && !is_deleted[only]
+            && !contradict(&old[only], &new[only])
+            && keeps_its_text(&before[only], &after[only])
+        {
+            return Pairing::in_place(after.len());
+        }
+        pairing.note_doubts([&old, &new], &is_deleted);
+        for was in (0..before.len()).filter(|&was| has_twin[was] && !pairing.taken[was] && !is_deleted[was]) {
+            pairing.doubtful[was] = true;
+        }
+        if self.guesses || !Step::PairOnlyWhenCertain.is_on() {
+            pairing.by_guess([before, after], [&old, &new]);
+        }
+        pairing
     }
-}
-
-/// A value that one item has before the edit, one item has after it, and no other has in the same field.
-struct Clue {
-    before: usize,
-    after: usize,
-    weight: Weight,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Weight {
-    /// A number, a flag or one of a few choices, which unrelated items often share.
-    Setting,
-    Text,
-    Name,
 }
 
 impl Pairing {
+    fn in_place(count: usize) -> Self {
+        Self { origin: (0..count).map(Some).collect(), doubtful: vec![false; count], taken: vec![true; count] }
+    }
+
     /// For each item before, the index of the item after that it is.
     pub fn successors(&self) -> Vec<Option<usize>> {
         invert(&self.origin, self.taken.len())
     }
 
     fn join(&mut self, before: usize, after: usize) {
-        if self.is_open(before, after) {
-            self.taken[before] = true;
-            self.origin[after] = Some(before);
+        if !self.taken[before] && self.origin[after].is_none() {
+            (self.taken[before], self.origin[after], self.doubtful[before]) = (true, Some(before), false);
         }
     }
 
-    fn is_open(&self, before: usize, after: usize) -> bool {
-        !self.taken[before] && self.origin[after].is_none()
-    }
-
-    fn by_key<'a, T, K: Hash + Eq>(&mut self, before: &'a [T], after: &'a [T], key: impl Fn(&'a T) -> Option<K>) {
-        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
-        for (index, item) in before.iter().enumerate().filter(|(index, _)| !self.taken[*index]) {
-            key(item).into_iter().for_each(|key| waiting.entry(key).or_default().push_back(index));
-        }
-        for (index, item) in after.iter().enumerate() {
-            if self.origin[index].is_none()
-                && let Some(origin) = key(item).and_then(|key| waiting.get_mut(&key)?.pop_front())
-            {
-                self.join(origin, index);
+    fn by_identity(&mut self, old: &[Identity], new: &[Identity]) {
+        for (identity, [was, is]) in groups([old, new]) {
+            if let ([was], [is], true) = (&was[..], &is[..], identity.iter().any(Option::is_some)) {
+                self.join(*was, *is);
             }
         }
     }
 
-    /// Pairs two items if no clue points elsewhere. A setting that does is overruled by text in an item that has not
-    /// moved, as when two routes swap their weights.
-    fn by_clues(&mut self, clues: &[Clue], before: &[Value], after: &[Value]) {
-        clues.iter().filter(|clue| clue.weight == Weight::Name).for_each(|clue| self.join(clue.before, clue.after));
-        let open: Vec<&Clue> = clues.iter().filter(|clue| self.is_open(clue.before, clue.after)).collect();
-        let mut about: HashMap<(bool, usize), Vec<&Clue>> = HashMap::new();
-        for clue in &open {
-            about.entry((false, clue.before)).or_default().push(clue);
-            about.entry((true, clue.after)).or_default().push(clue);
+    /// Pairs the unchanged items. Twins are told apart only by their order, so only while there are as many as before
+    /// and nothing has moved past them. Returns, for each item before, whether it has a twin that is still there.
+    fn by_equality(&mut self, before: &[Value], after: &[Value]) -> Vec<bool> {
+        let (twins, single): (Vec<_>, Vec<_>) =
+            groups([before, after]).into_iter().partition(|(_, [was, is])| was.len() > 1 || is.len() > 1);
+        let pairs = |[was, is]: &[Vec<usize>; 2]| Vec::from_iter(was.iter().copied().zip(is.iter().copied()));
+        single.iter().flat_map(|(_, places)| pairs(places)).for_each(|(was, is)| self.join(was, is));
+        let as_many = twins.iter().filter(|(_, [was, is])| was.len() == is.len()).flat_map(|(_, places)| pairs(places));
+        let (as_many, mut in_order) = (Vec::from_iter(as_many), self.origin.clone());
+        as_many.iter().for_each(|&(was, is)| in_order[is] = Some(was));
+        if in_order.iter().flatten().is_sorted() {
+            as_many.into_iter().for_each(|(was, is)| self.join(was, is));
         }
-        for clue in open {
-            let (old, new) = (&before[clue.before], &after[clue.after]);
-            let unmoved = before.len() == after.len() && clue.before == clue.after;
-            let mut others = about[&(false, clue.before)].iter().chain(&about[&(true, clue.after)]);
-            let unopposed = others.all(|other| {
-                (other.before, other.after) == (clue.before, clue.after) || (unmoved && other.weight < clue.weight)
-            });
-            let telling = clue.weight > Weight::Setting || !text_differs(old, new);
-            if unopposed && telling && !differently_named(old, new) {
-                self.is_guess[clue.after] = text_differs(old, new);
-                self.join(clue.before, clue.after);
+        let mut has_twin = vec![false; before.len()];
+        twins
+            .iter()
+            .filter(|(_, [_, is])| !is.is_empty())
+            .flat_map(|(_, [was, _])| was)
+            .for_each(|&was| has_twin[was] = true);
+        has_twin
+    }
+
+    fn by_fate(&mut self, fates: &Fates, [before, after]: [&[Value]; 2], is_deleted: &mut [bool]) {
+        let groups = groups([before, after]);
+        let only = |item: &Value, side: usize| {
+            groups.get(item).map(|places| &places[side]).filter(|at| at.len() == 1).map(|at| at[0])
+        };
+        for (was, item) in before.iter().enumerate().filter(|(_, item)| only(item, 0).is_some()) {
+            match fates.get(item) {
+                Some(Some(edited)) => only(edited, 1).into_iter().for_each(|is| self.join(was, is)),
+                Some(None) => is_deleted[was] = true,
+                None => {}
             }
         }
     }
 
-    /// An item that is gone may have been edited into one that is new. If it had an equal, either may have gone.
-    fn note_doubts(&mut self, clues: &[Clue], before: &[Value], after: &[Value]) {
-        let added: Vec<&Value> =
-            after.iter().zip(&self.origin).filter(|(_, of)| of.is_none()).map(|(item, _)| item).collect();
-        let added_names: HashSet<Option<&Value>> = added.iter().map(|item| item.get("name")).collect();
-        let left: HashSet<&Value> = after.iter().collect();
-        for (index, item) in before.iter().enumerate().filter(|(index, _)| !self.taken[*index]) {
-            let may_be_edited = match item.get("name") {
-                None => !added.is_empty(),
-                name => added_names.contains(&name) || added_names.contains(&None),
+    /// An item that is gone may have been edited into a new one, unless their identities differ.
+    fn note_doubts(&mut self, [old, new]: [&[Identity]; 2], is_deleted: &[bool]) {
+        let mut added: HashMap<Option<&Value>, Vec<usize>> = HashMap::new();
+        for is in (0..new.len()).filter(|&is| self.origin[is].is_none()) {
+            added.entry(new[is].first().copied().flatten()).or_default().push(is);
+        }
+        for was in (0..old.len()).filter(|&was| !self.taken[was] && !is_deleted[was]) {
+            let first = old[was].first().copied().flatten();
+            let may_be_it = |candidates: &Vec<usize>| candidates.iter().any(|&is| !contradict(&old[was], &new[is]));
+            self.doubtful[was] = match first {
+                None => added.values().any(may_be_it),
+                _ => [first, None].iter().filter_map(|key| added.get(key)).any(may_be_it),
             };
-            self.doubtful[index] = may_be_edited || left.contains(item);
-        }
-        for clue in clues {
-            self.doubtful[clue.before] |= self.is_open(clue.before, clue.after) && clue.weight > Weight::Setting;
         }
     }
 
-    fn by_likeness(&mut self, clues: &[Clue]) {
-        let mut likeness: HashMap<(usize, usize), (Weight, usize)> = HashMap::new();
-        for clue in clues {
-            let (weight, count) = likeness.entry((clue.before, clue.after)).or_insert((clue.weight, 0));
-            (*weight, *count) = (clue.weight.max(*weight), *count + 1);
-        }
-        let mut candidates = Vec::from_iter(likeness);
-        candidates.sort_by_key(|&((from, to), likeness)| (std::cmp::Reverse(likeness), from.abs_diff(to), from, to));
-        candidates.into_iter().for_each(|((from, to), _)| self.join(from, to));
-    }
-
-    /// An item's place is straight after its paired predecessor, or else the same index.
-    fn by_place(&mut self) {
-        for index in 0..self.origin.len() {
-            let place = if index == 0 { Some(0) } else { self.origin[index - 1].map(|previous| previous + 1) };
-            for place in [place, Some(index)].into_iter().flatten() {
-                if place < self.taken.len() {
-                    self.join(place, index);
-                }
+    fn by_guess(&mut self, [before, after]: [&[Value]; 2], [old, new]: [&[Identity]; 2]) {
+        let open = Vec::from_iter((0..before.len()).filter(|&was| self.doubtful[was]));
+        let added = Vec::from_iter((0..after.len()).filter(|&is| self.origin[is].is_none()));
+        let items = |list: &[Value], places: &[usize]| Vec::from_iter(places.iter().map(|&at| list[at].clone()));
+        let guessed = origins(None, &items(before, &open), &items(after, &added));
+        for (was, is) in guessed.into_iter().zip(added).filter_map(|(at, is)| Some((open[at?], is))) {
+            if !contradict(&old[was], &new[is]) {
+                self.join(was, is);
             }
         }
     }
 }
 
-/// For each of `count` indices, where it stands in `origin`.
-pub(crate) fn invert(origin: &[Option<usize>], count: usize) -> Vec<Option<usize>> {
-    let mut places = vec![None; count];
-    origin.iter().enumerate().for_each(|(place, index)| index.iter().for_each(|&index| places[index] = Some(place)));
-    places
+/// The fields that identify a list's items: its keys, or else those that Kubernetes' conventions give.
+pub(crate) fn identifying_fields<'s>(schema: Option<&'s Schema>, has: impl Fn(&str) -> bool) -> Vec<&'s str> {
+    match schema.map(|schema| &schema.list_type) {
+        Some(ListType::Map(keys)) if keys.iter().any(|key| has(key)) => keys.iter().map(String::as_str).collect(),
+        _ if has("name") => NAME.into(),
+        _ if has("type") && has("status") => vec!["type"],
+        _ => Vec::new(),
+    }
 }
 
-fn clues(schema: Option<&Schema>, before: &[Value], after: &[Value]) -> Vec<Clue> {
-    // For each field and value: its weight, and the items that have it before the edit and after.
-    let mut holders: HashMap<_, (Weight, [Vec<usize>; 2])> = HashMap::new();
-    for (side, items) in [before, after].into_iter().enumerate() {
-        for (index, item) in items.iter().enumerate() {
-            scalars(schema, item, &mut Vec::new(), &mut |path, value, weight| {
-                let (_, sides) = holders.entry((path.to_vec(), value)).or_insert((weight, Default::default()));
-                if sides[side].last() != Some(&index) {
-                    sides[side].push(index);
-                }
-            });
-        }
-    }
-    let clue = |(weight, [before, after]): (Weight, [Vec<usize>; 2])| match (&before[..], &after[..]) {
-        (&[before], &[after]) => Some(Clue { before, after, weight }),
-        _ => None,
+fn identities<'v>(schema: Option<&Schema>, lists: [&'v [Value]; 2]) -> [Vec<Identity<'v>>; 2] {
+    let is_set = schema.is_some_and(|schema| schema.list_type == ListType::Set);
+    let fields =
+        identifying_fields(schema, |name| lists.iter().copied().flatten().any(|item| item.get(name).is_some()));
+    let identity = |item: &'v Value| match item {
+        Value::Object(_) if !is_set || !fields.is_empty() => fields.iter().map(|name| item.get(name)).collect(),
+        _ if is_set => vec![Some(item)],
+        _ => Vec::new(),
     };
-    let mut clues: Vec<Clue> = holders.into_values().filter_map(clue).collect();
-    // Every replica has to pair alike, and a hash map's order differs between them.
-    clues.sort_by_key(|clue| (clue.before, clue.after, clue.weight));
-    clues
+    lists.map(|items| items.iter().map(identity).collect())
 }
 
-fn scalars<'v>(
-    schema: Option<&Schema>,
-    value: &'v Value,
-    path: &mut Vec<&'v str>,
-    found: &mut impl FnMut(&[&'v str], &'v Value, Weight),
-) {
+fn contradict(a: &Identity, b: &Identity) -> bool {
+    a.iter().zip(b).any(|(a, b)| a.is_some() && b.is_some() && a != b)
+}
+
+/// For each value, its indices in the two lists.
+fn groups<T: std::hash::Hash + Eq>(lists: [&[T]; 2]) -> HashMap<&T, [Vec<usize>; 2]> {
+    let mut groups: HashMap<&T, [Vec<usize>; 2]> = HashMap::new();
+    for (side, list) in lists.into_iter().enumerate() {
+        list.iter().enumerate().for_each(|(index, item)| groups.entry(item).or_default()[side].push(index));
+    }
+    groups
+}
+
+/// Whether every text of `old` stands in `new` too. An item that had none must still have none.
+fn keeps_its_text(old: &Value, new: &Value) -> bool {
+    fn collect<'v>(value: &'v Value, path: &mut Vec<&'v str>, texts: &mut HashSet<(Vec<&'v str>, &'v str)>) {
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(name, field)| {
+                path.push(name);
+                collect(field, path, texts);
+                path.pop();
+            }),
+            Value::Array(items) => items.iter().for_each(|item| collect(item, path, texts)),
+            Value::String(text) if !text.is_empty() => _ = texts.insert((path.clone(), text)),
+            _ => {}
+        }
+    }
+    let [mut had, mut has] = [HashSet::new(), HashSet::new()];
+    collect(old, &mut Vec::new(), &mut had);
+    collect(new, &mut Vec::new(), &mut has);
+    had.is_subset(&has) && had.is_empty() == has.is_empty()
+}
+
+/// Whether Go's `omitempty` or `omitzero` would leave the value out.
+pub(crate) fn is_empty(value: &Value) -> bool {
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| {
-            path.push(name);
-            scalars(schema.and_then(|schema| schema.child(name)), field, path, found);
-            path.pop();
-        }),
-        Value::Array(items) => {
-            items.iter().for_each(|item| scalars(schema.and_then(|schema| schema.items.as_deref()), item, path, found));
-        }
-        _ if path[..] == ["name"] => found(path, value, Weight::Name),
-        Value::String(_) if !schema.is_some_and(|schema| schema.keywords.contains_key("enum")) => {
-            found(path, value, Weight::Text);
-        }
-        _ => found(path, value, Weight::Setting),
+        Value::Object(fields) => fields.values().all(is_empty),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || *value == false || *value == 0 || *value == "",
     }
 }
 
-fn differently_named(a: &Value, b: &Value) -> bool {
-    a.get("name").zip(b.get("name")).is_some_and(|(a, b)| a != b)
-}
-
-fn text_differs(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Object(a), Value::Object(b)) => {
-            a.iter().any(|(name, a)| b.get(name).is_some_and(|b| text_differs(a, b)))
-        }
-        (Value::String(a), Value::String(b)) => a != b,
-        _ => false,
+fn without_empty_fields(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !is_empty(field))
+            .map(|(name, field)| (name, without_empty_fields(field)))
+            .collect(),
+        Value::Array(items) => items.iter().map(without_empty_fields).collect(),
+        other => other.clone(),
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use crate::schema::{ListType, Schema};
+use crate::schema::{FieldPath, ListType, Schema, Segment};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PathElement<'a> {
@@ -55,6 +55,30 @@ impl PathElement<'_> {
 /// The top-level field that a path lies in.
 pub(crate) fn root<'p>(path: &'p [PathElement]) -> &'p str {
     path.first().and_then(PathElement::field).unwrap_or_default()
+}
+
+/// The value at a path, if there is one.
+pub(crate) fn find<'v>(object: &'v Value, path: &[PathElement]) -> Option<&'v Value> {
+    path.iter().try_fold(object, |parent, element| match element.field() {
+        Some(name) => parent.get(name),
+        None => parent.as_array()?.iter().find(|item| element.sibling(item) == *element),
+    })
+}
+
+pub(crate) fn find_mut<'v>(object: &'v mut Value, path: &[Segment]) -> Option<&'v mut Value> {
+    path.iter().try_fold(object, |value, segment| match segment {
+        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
+        Segment::Index(index) => value.get_mut(index),
+    })
+}
+
+pub(crate) fn remove_at(object: &mut Value, path: &FieldPath) {
+    let Some((last, parents)) = path.segments().split_last() else { return };
+    match (find_mut(object, parents), last) {
+        (Some(Value::Object(fields)), Segment::Field(name)) => _ = fields.remove(name),
+        (Some(Value::Array(items)), &Segment::Index(index)) if index < items.len() => _ = items.remove(index),
+        _ => {}
+    }
 }
 
 /// The elements that name each item of a keyed list or a set. `None` for an atomic list, and where keys are missing or

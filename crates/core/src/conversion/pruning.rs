@@ -42,7 +42,8 @@ pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<KeyedPath<'a>> {
 ///
 /// In doubt a field stays. The guard can finish a pruning, but cannot bring back a value that it never saw.
 pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<KeyedPath>) -> Value {
-    let keep_values = saved.index.applier_is_moving;
+    let keep_values = saved.index.applier_is_moving && saved.index.owned.is_none();
+    let owned = Vec::from_iter(saved.index.owned.iter().flatten());
     let plain = hop.there(sent);
     let mut target = with_changes(plain.clone(), &saved.changes, MissingItems::ComeBack);
     let view = hop.back(&target);
@@ -51,6 +52,13 @@ pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Key
     drop_empty_keyed_lists(schema, &mut with_paths);
     let left = ownable_fields(schema, &with_paths);
     protected.retain(|path, _| left.contains_key(path));
+    // A hidden value that has moved up into a dropped field's place does not keep that field. The guard says what it costs.
+    for path in &saved.index.hidden {
+        let is_item = path.last().is_some_and(|last| last.field().is_none());
+        if protected.remove(path).is_some() && is_item {
+            protected.remove(&path[..path.len() - 1]);
+        }
+    }
 
     // What the plain mapping does not yield can most likely go, so it is tried apart from the rest. Children go first.
     let yielded = ownable_fields(hop.to.schema(), &plain);
@@ -61,8 +69,11 @@ pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Key
         let smaller = without(target.clone(), paths);
         let view = hop.back(&smaller);
         let fields = ownable_fields(schema, &view);
-        let survives =
-            |(path, value): (&Vec<PathElement>, _)| fields.get(path).is_some_and(|now| !keep_values || now == value);
+        let survives = |(path, value): (&Vec<PathElement>, _)| {
+            fields
+                .get(path)
+                .is_some_and(|now| now == value || !(keep_values || owned.iter().any(|it| it[..] == path[..])))
+        };
         let harmless = protected.iter().all(survives);
         if harmless {
             target = smaller;
@@ -93,6 +104,19 @@ pub(super) fn drop_empty_keyed_lists(schema: &Schema, value: &mut Value) {
         }
         _ => {}
     }
+}
+
+/// Whether some object beneath the root holds nothing but empty keyed lists.
+pub(super) fn has_pathless_parent(schema: &Schema, value: &Value) -> bool {
+    let fields = value.as_object().into_iter().flatten().filter(|(_, field)| field.is_object());
+    fields.filter_map(|(name, field)| Some((schema.child(name)?, field))).any(|(schema, field)| {
+        let is_pathless = |(name, list): (&String, &Value)| {
+            list.as_array().is_some_and(Vec::is_empty)
+                && schema.child(name).is_some_and(|it| it.list_type != ListType::Atomic)
+        };
+        field.as_object().is_some_and(|fields| !fields.is_empty() && fields.iter().all(is_pathless))
+            || has_pathless_parent(schema, field)
+    })
 }
 
 /// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.

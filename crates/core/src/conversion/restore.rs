@@ -8,12 +8,15 @@ use serde_json::Value;
 
 use super::agreement::agrees;
 use super::change::{MissingItems, State, with_changes};
+use super::fates;
 use super::hop::Hop;
 use super::merge::merge_with;
-use super::pairing::{Unsure, pair_with_view};
+use super::pairing::Evidence;
+use super::path::KeyedPath;
+use super::pruning::drop_empty_keyed_lists;
 use super::salvage::Salvage;
 use super::saved::Saved;
-use crate::schema::Schema;
+use crate::sabotage::Step;
 
 /// An object that a client sent, and the test of whether an object of the target version may stand for it.
 pub(crate) struct Sent<'a> {
@@ -34,11 +37,13 @@ pub(crate) struct Restored {
     pub(super) completed: Option<Value>,
     /// Whether the target version's index says that the applier is moving, if there is an index.
     pub(super) was_moving: Option<bool>,
+    /// The entangled paths that came from saved data, if apply may be pruning.
+    pub(super) hidden: Vec<KeyedPath<'static>>,
 }
 
 impl From<Value> for Restored {
     fn from(target: Value) -> Self {
-        Self { target, view: None, completed: None, was_moving: None }
+        Self { target, view: None, completed: None, was_moving: None, hidden: Vec::new() }
     }
 }
 
@@ -55,7 +60,18 @@ impl<'a> Sent<'a> {
         // Most objects come back unedited, and then one mapping both shows that and tells what is to be saved.
         let view = if hop.lacks_defaults(hop.to, &whole) { None } else { try_map(|| hop.back(&whole)) };
         let is_unedited = view.as_ref().is_some_and(|view| self.is_shown_by(&hop.defaulted(hop.from, view)));
-        if is_unedited || self.admits(&whole) { Ok(Restored { view, ..whole.into() }) } else { Err(whole) }
+        // The conversion that wrote the index has left such lists out.
+        let lacks_empty_lists = || {
+            let mut view = hop.view(&whole);
+            drop_empty_keyed_lists(hop.from.schema(), &mut view);
+            self.is_shown_by(&view)
+        };
+        let is_unedited = is_unedited || (saved.has_index && lacks_empty_lists());
+        if is_unedited || !Step::CheckSavedDataAgainstEdits.is_on() || self.admits(&whole) {
+            Ok(Restored { view, ..whole.into() })
+        } else {
+            Err(whole)
+        }
     }
 
     /// Works out the client's edit from `whole`, which is all that is left of the object as it was, and keeps as much
@@ -63,13 +79,9 @@ impl<'a> Sent<'a> {
     pub(super) fn edited(&self, whole: Value, saved: &Saved) -> Value {
         let hop = self.hop;
         let is_defaulted = *self.defaulted == *self.object;
-        let seen = try_map(|| hop.there(&if is_defaulted { hop.view(&whole) } else { hop.back(&whole) }));
-        let plain = hop.there(self.object);
-        let wanted = match &seen {
-            Some(seen) => self.carry_edit([&whole, seen, &plain], Unsure::Guess),
-            None => whole,
-        };
-        let mut salvage = Salvage::new(plain, |candidate| self.admits(candidate));
+        let view = || if is_defaulted { hop.view(&whole) } else { hop.back(&whole) };
+        let wanted = try_map(|| self.with_guessed_edit(&whole, &view())).unwrap_or(whole);
+        let mut salvage = Salvage::new(hop.there(self.object), |candidate| self.admits(candidate));
         salvage.approach(&hop.to.identities, &wanted);
         // An edit can make a saved field fit the client's version. The client never sent it, so the merge reads it as
         // deleted. Markers leave no such doubt, since they record all that was on show.
@@ -81,39 +93,30 @@ impl<'a> Sent<'a> {
     }
 
     /// The object in the target version after an edit that is known: `full` is what it was, `seen` the plain mapping of
-    /// the client's object before the edit, and `now` the plain mapping after it.
-    pub fn rebased(&self, full: &Value, seen: &Value, now: &Value) -> Value {
-        let mut salvage = Salvage::new(now.clone(), |candidate| self.admits(candidate));
-        salvage.approach(&self.hop.to.identities, &self.carry_edit([full, seen, now], Unsure::LeaveUnpaired));
+    /// the client's object before the edit, and `now` the plain mapping after it. Both have every item.
+    pub fn rebased(&self, [full, seen, now]: [&Value; 3], evidence: &Evidence) -> Value {
+        let hop = self.hop;
+        let nameable = |object| hop.nameable(object, self.object, [hop.from, hop.to]);
+        let wanted = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
+        let mut salvage = Salvage::new(nameable(now.clone()), |candidate| self.admits(candidate));
+        salvage.approach(&hop.to.identities, &nameable(wanted));
         salvage.into_object()
     }
 
-    /// The client's object with the fields added that `whole` has a place for there. Without an edit, it lacks some only
-    /// because they were saved under rules or schemas that gave them none.
-    pub(super) fn completed_from(&self, whole: &Value) -> Option<Value> {
-        let view = try_map(|| self.hop.back(whole))?;
-        let (_, plain_view) = self.plain();
-        let mut completed = self.object.clone();
-        add_missing(Some(&self.hop.from.identities), &mut completed, &view, Some(plain_view));
-        // A write to /status passes the guard by, so there a missing field may be one that was removed.
-        if let Some(fields) = completed.as_object_mut().filter(|_| self.hop.from.version.status_subresource) {
-            fields.remove("status");
-            fields.extend(self.object.get("status").map(|status| ("status".into(), status.clone())));
-        }
-        (completed != *self.object).then_some(completed)
-    }
-
-    fn carry_edit(&self, objects: [&Value; 3], unsure: Unsure) -> Value {
-        let schema = &self.hop.to.identities;
-        let mut merged = merge_with(unsure, Some(schema), objects.map(Some)).unwrap_or_default();
-        // A write to /status is never refused, so a guess there could not be made good.
-        if unsure == Unsure::Guess
-            && let Some(status) =
-                merge_with(Unsure::LeaveUnpaired, schema.child("status"), objects.map(|object| object.get("status")))
+    /// `whole` with the edit that turned `view`, which is how it reads in the client's version, into the client's object.
+    fn with_guessed_edit(&self, whole: &Value, view: &Value) -> Value {
+        let (hop, schema) = (self.hop, &self.hop.to.identities);
+        let [seen, now] = [view, self.object].map(|object| hop.there_with_every_item(object));
+        let evidence = || Evidence::of(|| fates::across(hop, [view, self.object], &Evidence::none()));
+        let objects = [whole, &seen, &now];
+        let mut merged = merge_with(&evidence().guessing(), Some(schema), objects.map(Some)).unwrap_or_default();
+        // The guard cannot rewrite annotations on a write to /status, so a guess there could not be made good.
+        if let Some(status) =
+            merge_with(&evidence(), schema.child("status"), objects.map(|object| object.get("status")))
         {
             merged["status"] = status;
         }
-        merged
+        hop.nameable(merged, self.object, [hop.from, hop.to])
     }
 
     fn plain(&self) -> &(Value, Value) {
@@ -131,7 +134,7 @@ impl<'a> Sent<'a> {
 
     /// Restoring may change what the client sees only towards what it sent. The same has to hold on the way back, or
     /// what is saved now would be refused then; testing both ways makes every round trip exact.
-    fn admits(&self, candidate: &Value) -> bool {
+    pub(super) fn admits(&self, candidate: &Value) -> bool {
         let hop = self.hop;
         let saved = |field: &str| hop.saves(field);
         let Some(view) = try_map(|| hop.view(candidate)) else { return false };
@@ -152,40 +155,6 @@ impl<'a> Sent<'a> {
 }
 
 /// Saved data can make an object that the mapping's author never thought of; a panic only means "do not restore".
-fn try_map(map: impl FnOnce() -> Value) -> Option<Value> {
+pub(super) fn try_map(map: impl FnOnce() -> Value) -> Option<Value> {
     catch_unwind(AssertUnwindSafe(map)).ok()
-}
-
-/// Adds what `view` has and `object` lacks, unless the mapping makes it up: `invented` has it too.
-fn add_missing(schema: Option<&Schema>, object: &mut Value, view: &Value, invented: Option<&Value>) {
-    match (object, view) {
-        (Value::Object(fields), Value::Object(shown)) => {
-            for (name, value) in shown {
-                let (child, invented) =
-                    (schema.and_then(|schema| schema.child(name)), invented.and_then(|it| it.get(name)));
-                match fields.get_mut(name) {
-                    Some(field) => add_missing(child, field, value, invented),
-                    None if invented != Some(value) => _ = fields.insert(name.clone(), value.clone()),
-                    None => {}
-                }
-            }
-        }
-        (Value::Array(items), Value::Array(shown)) => {
-            let origins = pair_with_view(schema, shown, items);
-            let item_schema = schema.and_then(|schema| schema.items.as_deref());
-            let mut new = vec![true; shown.len()];
-            for (index, origin) in origins.into_iter().enumerate() {
-                let Some(origin) = origin else { continue };
-                new[origin] = false;
-                add_missing(item_schema, &mut items[index], &shown[origin], invented.and_then(|list| list.get(index)));
-            }
-            let invented = invented.and_then(Value::as_array);
-            for (place, item) in shown.iter().enumerate().filter(|(place, _)| new[*place]) {
-                if !invented.is_some_and(|list| list.contains(item)) {
-                    items.insert(place.min(items.len()), item.clone());
-                }
-            }
-        }
-        _ => {}
-    }
 }

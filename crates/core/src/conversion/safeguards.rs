@@ -15,6 +15,7 @@ pub struct Safeguards {
     pub guarded: bool,
     /// What the guard does.
     pub on_loss: OnLoss,
+    is_guarded_stated: bool,
 }
 
 /// What the guard does about a write that cannot be made without losing a field of another version.
@@ -32,7 +33,13 @@ impl Safeguards {
     /// Sets [`guarded`](#structfield.guarded).
     #[must_use]
     pub fn guarded(self, guarded: bool) -> Self {
-        Self { guarded, ..self }
+        Self { guarded, is_guarded_stated: true, ..self }
+    }
+
+    /// Sets [`guarded`](#structfield.guarded), unless it has been set.
+    #[must_use]
+    pub fn guarded_by_default(self, guarded: bool) -> Self {
+        self.guarded(self.guarded || (guarded && !self.is_guarded_stated))
     }
 
     /// Sets [`on_loss`](#structfield.on_loss).

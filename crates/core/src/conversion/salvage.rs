@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::change::{Change, MissingItems, with_changes};
-use super::pairing::pair_with_view;
-use super::path::ownable_fields;
+use super::origins::origins;
+use super::path::{find_mut, ownable_fields};
 use super::search::Budget;
 use crate::schema::{Schema, Segment};
 
@@ -117,7 +117,7 @@ impl<Test: Fn(&Value) -> bool> Salvage<Test> {
         wanted: &[Value],
         current: &[Value],
     ) {
-        let origins = pair_with_view(schema, wanted, current);
+        let origins = origins(schema, wanted, current);
         let paired = origins.iter().enumerate().filter_map(|(index, origin)| Some((index, &wanted[(*origin)?])));
         let differing: Vec<(usize, &Value)> = paired.filter(|(index, item)| current[*index] != **item).collect();
         let refused = budget.bisect(&differing, &mut |some| {
@@ -142,11 +142,4 @@ impl<Test: Fn(&Value) -> bool> Salvage<Test> {
         };
         budget.bisect(&hidden, &mut |some| insert(some, false) || insert(some, true));
     }
-}
-
-pub(crate) fn find_mut<'v>(object: &'v mut Value, path: &[Segment]) -> Option<&'v mut Value> {
-    path.iter().try_fold(object, |value, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
-        Segment::Index(index) => value.get_mut(index),
-    })
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::annotations::Format;
 use super::defaults::Defaults;
+use super::embedded;
 use crate::schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
 
 pub(crate) struct Side {
@@ -14,6 +15,7 @@ pub(crate) struct Side {
     /// The schema for telling list items apart. An atomic list is keyed here if something says what identifies its items.
     pub identities: Schema,
     pub(super) defaults: Defaults,
+    has_embedded_resources: bool,
 }
 
 /// An author's word on which fields identify the items of an atomic list.
@@ -38,13 +40,21 @@ impl Side {
             let mut identities = own.clone();
             declared.iter().for_each(|other| borrow_keys(&mut identities, other));
             let format = Format::new(crd, &version.name);
-            Self { version: version.clone(), format, identities, defaults: Defaults::of(&version.schema) }
+            let (defaults, has_embedded_resources) = (Defaults::of(own), embedded::occurs_in(own));
+            Self { version: version.clone(), format, identities, defaults, has_embedded_resources }
         };
         crd.versions.iter().zip(&declared).map(side).collect()
     }
 
     pub fn schema(&self) -> &Schema {
         &self.version.schema
+    }
+
+    /// Removes from embedded resources what the API server would drop or fail on, so that it is saved instead.
+    pub(super) fn coerce_embedded(&self, object: &mut Value) {
+        if self.has_embedded_resources {
+            embedded::coerce_beneath(self.schema(), object);
+        }
     }
 }
 
@@ -86,21 +96,21 @@ fn borrow_keys(own: &mut Schema, other: &Schema) {
 
 /// Removes the items of keyed lists and sets that field management could not name: those with no key at all, and those
 /// whose keys an earlier item has. It fails on such a list, and then forgets every manager of the object.
-pub(super) fn drop_unnameable_items(schema: &Schema, value: &mut Value) {
+pub(super) fn drop_unnameable_items(schema: &Schema, value: &mut Value, keeps_duplicates: &dyn Fn() -> bool) {
     match (value, &schema.items) {
         (Value::Object(fields), _) => {
             for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
-                schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field));
+                schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field, keeps_duplicates));
             }
         }
         (Value::Array(items), Some(item_schema)) => {
-            items.iter_mut().for_each(|item| drop_unnameable_items(item_schema, item));
+            items.iter_mut().for_each(|item| drop_unnameable_items(item_schema, item, keeps_duplicates));
             if schema.list_type == ListType::Atomic {
                 return;
             }
             let (mut names, is_alone) = (HashSet::new(), items.len() == 1);
             let nameable: Vec<bool> = (items.iter().map(|item| item_name(&schema.list_type, item_schema, item)))
-                .map(|name| name.iter().any(Option::is_some) && (is_alone || names.insert(name)))
+                .map(|name| name.iter().any(Option::is_some) && (is_alone || names.insert(name) || keeps_duplicates()))
                 .collect();
             let mut nameable = nameable.into_iter();
             items.retain(|_| nameable.next() == Some(true));

@@ -3,9 +3,11 @@
 mod casts;
 mod compare;
 mod enums;
+mod identities;
 mod likeness;
 mod spot;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crdhook_core::schema::{Crd, Version};
@@ -30,6 +32,7 @@ pub fn draft(crd: &Crd, crd_file: Option<&str>) -> String {
             + "\n# The CRD has one version. Add a second one to it, and run `crdhook init` again.\nconversions: []\n";
     }
     text += "\nconversions:";
+    let mut missing = BTreeSet::new();
     for pair in versions.windows(2) {
         let (older, newer) = (pair[0], pair[1]);
         let Differences { rules, notes, only_older, only_newer } = compare::versions(crd, older, newer);
@@ -42,7 +45,13 @@ pub fn draft(crd: &Crd, crd_file: Option<&str>) -> String {
         notes.iter().for_each(|note| _ = writeln!(text, "    # TODO: {}", note.replace(char::is_control, " ")));
         list_unmatched(&mut text, older, &only_older);
         list_unmatched(&mut text, newer, &only_newer);
+        missing.extend(identities::missing(older, newer, &only_older));
+        missing.extend(identities::missing(newer, older, &only_newer));
     }
+    if !missing.is_empty() {
+        text += "\n# TODO: say what tells these lists' items apart, or an edit that leaves it open is refused:\n";
+    }
+    missing.iter().for_each(|line| _ = writeln!(text, "#   {}", line.replace(char::is_control, " ")));
     text
 }
 

@@ -1,0 +1,96 @@
+//! Telling which item of a list each item of its view comes from. No client has touched either: the view is what a
+//! mapping makes of the list, and may lack fields and items.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::path::item_elements;
+use crate::schema::{ListType, Schema};
+
+/// For each item of `view`, its index in `full`. `None` for one that the mapping has made up.
+pub(crate) fn origins(schema: Option<&Schema>, full: &[Value], view: &[Value]) -> Vec<Option<usize>> {
+    if full.len() == view.len() && full.iter().zip(view).all(|(item, shown)| covers(item, shown)) {
+        return (0..view.len()).map(Some).collect();
+    }
+    let mut found = vec![None; view.len()];
+    let keyed = item_elements(schema, full).zip(item_elements(schema, view));
+    if let Some((full, view)) = &keyed {
+        match_equal(full, view, &mut found);
+    }
+    if schema.is_some_and(|schema| schema.list_type == ListType::Set) || !found.contains(&None) {
+        return found;
+    }
+    let fields = intact_fields(full, view);
+    if !fields.is_empty() {
+        let [full, view] = [full, view].map(|items| {
+            Vec::from_iter(items.iter().map(|item| Vec::from_iter(fields.iter().map(|at| item.pointer(at)))))
+        });
+        match_equal(&full, &view, &mut found);
+    }
+    // Mappings keep the order of the items that they show.
+    if keyed.is_none() {
+        match_equal(&vec![(); full.len()], &vec![(); view.len()], &mut found);
+    }
+    found
+}
+
+/// For each of `count` indices, where it stands in `origin`.
+pub(crate) fn invert(origin: &[Option<usize>], count: usize) -> Vec<Option<usize>> {
+    let mut places = vec![None; count];
+    origin.iter().enumerate().for_each(|(place, index)| index.iter().for_each(|&index| places[index] = Some(place)));
+    places
+}
+
+/// Gives each entry of `view` that has no origin yet the first free entry of `full` that equals it.
+fn match_equal<T: std::hash::Hash + Eq>(full: &[T], view: &[T], found: &mut [Option<usize>]) {
+    let mut free: HashMap<&T, VecDeque<usize>> = HashMap::new();
+    for (index, _) in invert(found, full.len()).iter().enumerate().filter(|(_, place)| place.is_none()) {
+        free.entry(&full[index]).or_default().push_back(index);
+    }
+    for (entry, origin) in view.iter().zip(found).filter(|(_, origin)| origin.is_none()) {
+        *origin = free.get_mut(entry).and_then(VecDeque::pop_front);
+    }
+}
+
+/// Pointers to the fields that come through the mapping as they are: each value in the view is a different item's.
+fn intact_fields(full: &[Value], view: &[Value]) -> Vec<String> {
+    fn collect(value: &Value, at: String, found: &mut BTreeSet<String>) {
+        let Value::Object(fields) = value else {
+            found.insert(at);
+            return;
+        };
+        for (name, field) in fields {
+            collect(field, format!("{at}/{}", name.replace('~', "~0").replace('/', "~1")), found);
+        }
+    }
+    /// An item with a map in it has any number of fields, and a few tell items apart as well as all do.
+    const MOST_FIELDS: usize = 32;
+    let mut pointers = BTreeSet::new();
+    view.iter().for_each(|item| collect(item, String::new(), &mut pointers));
+    let mut pointers = Vec::from_iter(pointers);
+    pointers.sort_by_key(|at| at.matches('/').count());
+    // The view has more items where the list's own version cannot name them all.
+    let (longer, shorter) = if view.len() > full.len() { (view, full) } else { (full, view) };
+    let is_intact = |at: &String| {
+        let mut left: HashMap<Option<&Value>, usize> = HashMap::new();
+        longer.iter().for_each(|item| *left.entry(item.pointer(at)).or_default() += 1);
+        shorter
+            .iter()
+            .all(|item| left.get_mut(&item.pointer(at)).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
+    };
+    pointers.into_iter().take(MOST_FIELDS).filter(is_intact).collect()
+}
+
+/// Whether `view` is `full` with some fields and last items left out.
+fn covers(full: &Value, view: &Value) -> bool {
+    match (full, view) {
+        (Value::Object(full), Value::Object(view)) => {
+            view.iter().all(|(name, shown)| full.get(name).is_some_and(|field| covers(field, shown)))
+        }
+        (Value::Array(full), Value::Array(view)) => {
+            full.len() >= view.len() && full.iter().zip(view).all(|(item, shown)| covers(item, shown))
+        }
+        _ => full == view,
+    }
+}
