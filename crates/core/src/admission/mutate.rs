@@ -16,6 +16,8 @@ pub(crate) struct Mutation {
     pub faults: Vec<Fault>,
     /// The cause of the first field that the write cannot keep, if there is one.
     pub loss: Option<&'static str>,
+    /// Whether the stored object's annotations must be written anew before this write to a subresource is exact.
+    pub has_stale_annotations: bool,
 }
 
 pub(crate) fn mutate(admission: &Admission, request: &Request) -> Mutation {
@@ -27,16 +29,31 @@ pub(crate) fn mutate(admission: &Admission, request: &Request) -> Mutation {
         if request.version == request.requested { guarded(admission, request) } else { Mutation::default() };
     if mutation.faults.is_empty() && request.subresource.is_none() {
         let object = mutation.object.as_ref().unwrap_or(request.object);
-        mutation.object = defaults::apply(admission, &Request { object, ..*request }).or(mutation.object);
+        let defaulted = (!request.guards_only).then(|| defaults::apply(admission, &Request { object, ..*request }));
+        mutation.object = defaulted.flatten().or(mutation.object);
+        if is_dry_run_through_storage(admission, request) {
+            let object = mutation.object.get_or_insert_with(|| request.object.clone());
+            admission.converter.mark_dry_run(object, request.version);
+        }
     }
     mutation
 }
 
+/// Whether the answer will be converted to the stored version and back, in a way that looks like apply's pruning.
+fn is_dry_run_through_storage(admission: &Admission, request: &Request) -> bool {
+    request.dry_run
+        && request.old.is_some()
+        && request.version == request.requested
+        && admission.converter.has_mappings()
+        && !admission.crd().versions[request.version].storage
+        && request.managed_fields[0].iter().any(|entry| entry.is_apply())
+}
+
 fn guarded(admission: &Admission, request: &Request) -> Mutation {
-    let Request { object, old, version, manager, managed_fields, .. } = *request;
-    let write =
-        Write { object, old, version, is_status: request.subresource == Some("status"), manager, managed_fields };
-    let Guarded { object, mut warnings, mut losses, is_refusable } = guard::guard(&admission.converter, write);
+    let Request { object, old, version, subresource, manager, managed_fields, .. } = *request;
+    let write = Write { object, old, version, subresource, manager, managed_fields };
+    let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations } =
+        guard::guard(&admission.converter, write);
     // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.
     let is_mistyped = |fault: &Fault| fault.kind == FaultKind::TypeInvalid;
     let mistyped = |object| {
@@ -48,8 +65,13 @@ fn guarded(admission: &Admission, request: &Request) -> Mutation {
     let loss = losses.first().map(Loss::label);
     if is_refusable && admission.converter.safeguards.on_loss == OnLoss::Refuse && loss.is_some() {
         let fault = |loss: &Loss| Fault::new(FaultKind::Forbidden, loss.path.as_str(), loss.explanation());
-        return Mutation { object: None, warnings: Vec::new(), faults: losses.iter().map(fault).collect(), loss };
+        return Mutation {
+            faults: losses.iter().map(fault).collect(),
+            loss,
+            has_stale_annotations,
+            ..Mutation::default()
+        };
     }
     warnings.extend(losses.iter().map(Loss::explanation));
-    Mutation { object, warnings, faults: Vec::new(), loss }
+    Mutation { object, warnings, faults: Vec::new(), loss, has_stale_annotations }
 }

@@ -9,16 +9,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use crate::conversion::field_sets::{Paths, is_saved_annotation};
 use super::loss::{Loss, Reason};
 use super::order::put_back_in_place;
-use super::{Guarded, Write};
+use super::{Guarded, Write, witness};
 use crate::conversion::change::{Change, MissingItems, State, with_changes, without};
 use crate::conversion::diff::{Grain, diff};
+use crate::conversion::field_sets::{Paths, is_saved_annotation};
 use crate::conversion::keys::{is_index_key, saved_path};
 use crate::conversion::path::{KeyedPath, PathElement, display, ownable_fields, root};
 use crate::conversion::{Budget, Converter, in_bounds};
 use crate::managed_fields::Entry;
+use crate::sabotage::Step;
 use crate::schema::Schema;
 
 /// A manager's path, with the value there if that is atomic.
@@ -32,6 +33,8 @@ pub(super) struct Apply<'a> {
     /// The version of the applier's last write, and what it owned there.
     last: (usize, Paths),
     is_moving: bool,
+    /// Whether the annotations show what only an apply does: conversion has left an index, or a witness has been pruned.
+    has_left_a_trace: bool,
     /// What it applies now.
     applied: Paths,
     /// What the other managers own, by version.
@@ -40,11 +43,8 @@ pub(super) struct Apply<'a> {
 
 impl<'a> Apply<'a> {
     /// `None` unless the write may be an apply that the API server has pruned through another version.
-    ///
-    /// A review does not say whether a write is an apply. But only an apply moves its entry to another version, or takes
-    /// out of it a field that stays as it was.
     pub fn across_versions(converter: &'a Converter, write: Write<'a>) -> Option<Self> {
-        let (manager, [now, before]) = (write.manager?, write.managed_fields);
+        let (manager, [now, before]) = (write.manager.filter(|_| Step::FinishApply.is_on())?, write.managed_fields);
         let versions = &converter.crd().versions;
         let is_elsewhere = |entry: &Entry| {
             let used = entry.api_version();
@@ -52,7 +52,7 @@ impl<'a> Apply<'a> {
         };
         before.iter().find(|entry| is_elsewhere(entry))?;
 
-        let subresource = if write.is_status { "status" } else { "" };
+        let subresource = if write.is_status() { "status" } else { "" };
         let is_applier =
             |entry: &Entry| entry.is_apply() && entry.manager() == manager && entry.subresource() == subresource;
         let last = before.iter().find(|entry| is_applier(entry))?;
@@ -77,17 +77,18 @@ impl<'a> Apply<'a> {
         Some(Self {
             converter,
             version: write.version,
-            is_status: write.is_status,
+            is_status: write.is_status(),
             sent: write.object,
             last,
             is_moving,
+            has_left_a_trace: was_pruned_elsewhere || witness::was_pruned(converter, write, manager),
             applied,
             others,
         })
     }
 
     /// The object without what the applier has dropped, and with everything else. `None` if the API server has done
-    /// just that, or if the write turns out to be no apply.
+    /// just that, or if nothing proves that the write is an apply.
     pub fn finish(&self, old: &Value, object: &Value, guarded: &mut Guarded) -> Option<Value> {
         let schema = self.schema(self.version);
         let (had, sent) = (ownable_fields(schema, old), ownable_fields(schema, self.sent));
@@ -99,6 +100,20 @@ impl<'a> Apply<'a> {
                 && had.get(path).is_some_and(|was| sent.get(path) == Some(was))
         };
         if !self.is_moving && missing.is_empty() && !self.last.1.iter().any(is_left_over) {
+            return None;
+        }
+        // A review does not say what kind of write it is, and tools edit `managedFields` too. But an update takes each
+        // field that it changes or removes out of an applier's entry, and an edit of the entry changes no field.
+        let is_changed = |path: &KeyedPath| self.concerns(path) && had.get(path) != sent.get(path);
+        let is_proven = self.has_left_a_trace
+            || self.applied.iter().any(is_changed)
+            || (self.last.0 == self.version && self.last.1.iter().any(is_changed));
+        if !is_proven && Step::RequireProofOfApply.is_on() {
+            let given_up =
+                self.last.1.iter().filter(|path| !self.is_moving && is_left_over(path)).map(|path| display(path));
+            guarded.warnings.extend(given_up.min().map(|path| {
+                format!("{path} stays, though its manager no longer claims it: nothing shows that this write is an apply")
+            }).filter(|_| self.has_dropped_for_good(old, object)));
             return None;
         }
         // A parent can be made again, but the value that was applied to a field is gone.
@@ -116,6 +131,11 @@ impl<'a> Apply<'a> {
             parents.into_iter().map(|path| Change { path: path.clone(), state: State::Present }).collect();
         let object = with_changes(object.clone(), &parents, MissingItems::StayDeleted);
         Some(self.without_dropped(old, self.with_the_rest_of(old, object), guarded))
+    }
+
+    /// Whether an apply like this write would have removed something.
+    fn has_dropped_for_good(&self, old: &Value, object: &Value) -> bool {
+        self.without_dropped(old, object.clone(), &mut Guarded::default()) != *object
     }
 
     fn without_dropped(&self, old: &Value, mut object: Value, guarded: &mut Guarded) -> Value {
@@ -136,18 +156,26 @@ impl<'a> Apply<'a> {
             harmless
         });
         if budget.is_spent() {
-            let warning = "some fields that this apply drops stay: too many are shared with managers of other versions";
-            guarded.warnings.push(warning.into());
+            let version = self.converter.crd().versions[needs.first().map_or(self.version, |(it, _)| *it)].name.clone();
+            let loss = |path: &&KeyedPath| Loss { version, path: display(path), reason: Reason::Undecided };
+            guarded.losses.extend(staying.first().map(loss));
         } else if !staying.is_empty() {
-            guarded.warnings.extend(self.held_by_hidden_fields(&object, &staying, &budget));
+            // These go like any field that a client removes, and the audit says what that would cost.
+            let unowned = self.held_by_hidden_fields(&object, &staying, &budget);
+            object = without(object, unowned);
         }
         schema.apply_defaults(&mut object);
         object
     }
 
-    /// Warnings for the dropped fields that stay although nobody else owns them, or anything made of them. Removing one
+    /// The dropped fields that would stay although nobody else owns them, or anything made of them. Removing one
     /// would change what another manager has in a field that this version hides.
-    fn held_by_hidden_fields(&self, object: &Value, staying: &[&KeyedPath<'static>], budget: &Budget) -> Vec<String> {
+    fn held_by_hidden_fields<'p>(
+        &self,
+        object: &Value,
+        staying: &[&'p KeyedPath<'static>],
+        budget: &Budget,
+    ) -> Vec<&'p KeyedPath<'static>> {
         let mut bare = object.clone();
         self.converter.replace_saved(&mut bare, Default::default());
         let (mut needs, all) = (self.needs(&bare), self.needs(object));
@@ -159,13 +187,7 @@ impl<'a> Apply<'a> {
             let smaller = without(bare.clone(), [**path]);
             needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths))
         };
-        let warning = |path: &&KeyedPath| {
-            format!(
-                "{} stays although this apply drops it: another manager's hidden field depends on it",
-                display(path)
-            )
-        };
-        staying.iter().take_while(|_| budget.spend()).filter(is_free).map(warning).collect()
+        staying.iter().take_while(|_| budget.spend()).filter(is_free).copied().collect()
     }
 
     /// Undoes what happened to the fields that the applier does not set, on their way through other versions.
@@ -207,7 +229,9 @@ impl<'a> Apply<'a> {
                 && has.get(path).is_some_and(|value| had.get(path) == Some(value))
         });
         let mut dropped = Vec::from_iter(with_struct_parents(schema, &left));
-        dropped.retain(|path| self.concerns(path) && !owned.contains(path));
+        // A key goes with its item or not at all: without it, the item would be another.
+        let is_key = |path: &KeyedPath| matches!(&path[..], [.., PathElement::Item(keys), PathElement::Field(name)] if keys.contains_key(name.as_ref()));
+        dropped.retain(|path| self.concerns(path) && !owned.contains(path) && !is_key(path));
         dropped.sort_by_cached_key(|path| (Reverse(path.len()), display(path)));
         dropped
     }

@@ -1,18 +1,24 @@
 //! The guard: the mutating hook that makes a write through one version exact in all of them, or refuses it.
 //!
 //! Conversion sees one object, and has to guess what was edited. The guard sees the object before and after, and both
-//! sets of `managedFields`. It finishes what apply could not prune, carries the edit over to every other version, and
-//! writes the saved annotations anew, so that conversion is left with nothing to guess.
+//! sets of `managedFields`. It finishes what an apply could not prune, carries the edit over to every other version, and
+//! writes the saved annotations anew, so that conversion is left with nothing to guess. It admits only what it can
+//! prove: an item keeps its hidden fields by certain identity, and nothing is deleted on a guess.
 
 mod apply;
+mod audit;
 mod create;
 mod defaults;
+mod deletions;
 mod generation;
+mod keyless;
+mod last_applied;
 mod loss;
 mod order;
 mod ownership;
 mod update;
 mod versions;
+mod witness;
 
 use serde_json::Value;
 
@@ -27,8 +33,8 @@ pub(crate) struct Write<'a> {
     pub object: &'a Value,
     pub old: Option<&'a Value>,
     pub version: usize,
-    /// Whether it came through `/status`.
-    pub is_status: bool,
+    /// `status` or `scale`, if it came through one. The objects are whole all the same.
+    pub subresource: Option<&'static str>,
     /// The field manager, if the client named one. An applier always does.
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
@@ -43,12 +49,24 @@ pub(crate) struct Guarded {
     pub losses: Vec<Loss>,
     /// Whether the write is of a kind that may be refused for its losses.
     pub is_refusable: bool,
+    /// Whether the write is exact only once the stored object's annotations have been written anew, which it cannot do.
+    pub has_stale_annotations: bool,
+}
+
+impl Write<'_> {
+    fn is_status(&self) -> bool {
+        self.subresource == Some("status")
+    }
 }
 
 pub(crate) fn guard(converter: &Converter, write: Write) -> Guarded {
     match write.old {
         _ if !converter.has_mappings() || !write.object.is_object() => Guarded::default(),
-        Some(old) if old.is_object() => update::guard(converter, write, old),
+        Some(old) if old.is_object() => {
+            let guarded = update::guard(converter, write, old);
+            let renewed = witness::renewed(converter, write, guarded.object.as_ref().unwrap_or(write.object));
+            Guarded { object: renewed.or(guarded.object), ..guarded }
+        }
         _ => create::guard(converter, write),
     }
 }

@@ -3,10 +3,15 @@
 use serde_json::{Value, json};
 
 use super::Write;
-use crate::conversion::field_sets::is_saved_annotation;
 use crate::conversion::Converter;
-use crate::conversion::path::{KeyedPath, ownable_fields};
+use crate::conversion::field_sets::is_saved_annotation;
+use crate::conversion::path::{KeyedPath, ownable_fields, root};
 use crate::managed_fields::Entry;
+use crate::sabotage::Step;
+
+/// The API server keeps this many entries of updaters, and folds older ones into one for each version, with this name.
+const MAX_UPDATERS: usize = 10;
+const FOLDED: &str = "ancient-changes";
 
 /// Takes saved annotations away from any manager that claims them: that would make applying the field itself, in its own
 /// version, a conflict. Given the object before and after the write, also gives managers back the fields that the API
@@ -18,15 +23,22 @@ pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Val
     }
     let mut now = sent.to_vec();
     let mut changed = false;
-    // With no entries left, the client has reset them on purpose, unless they went with the annotations that it left out.
-    // A write to `/status` cannot reset them.
-    let is_reset = |old: &Value| {
-        now.is_empty() && !write.is_status && (!converter.has_saved(old) || converter.has_saved(write.object))
+    // With no entries left, the client has reset them on purpose, unless they went with what it left out and the guard has
+    // put back. A write to `/status` cannot reset them.
+    let is_reset = |[old, new]: &[Value; 2]| {
+        let has_left_out =
+            converter.saved_entries(old).any(|(key, _)| write.object["metadata"]["annotations"].get(key).is_none())
+                || !super::same_content(new, write.object)
+                || new.get("status") != write.object.get("status");
+        now.is_empty() && !write.is_status() && !has_left_out
     };
-    if let Some(objects) = objects.filter(|[old, _]| !is_reset(old)) {
+    if let Some(objects) = objects.filter(|objects| !is_reset(objects) && Step::GiveFieldsBack.is_on()) {
         let is_writer = |entry: &Entry| entry.is_apply() && Some(&*entry.manager()) == write.manager;
         for before in stored.iter().filter(|entry| !is_writer(entry)) {
             changed |= give_back(converter, write.version, before, objects, &mut now).is_some();
+        }
+        for entry in now.iter_mut().filter(|entry| !is_writer(entry)) {
+            changed |= take_away(converter, write.version, entry, objects).is_some();
         }
     }
     for entry in now.iter_mut().filter(|entry| entry.may_own_annotations()) {
@@ -62,10 +74,25 @@ fn give_back<'a>(
     if paths.len() == count {
         return None;
     }
-    now.extend(place.is_none().then(|| before.clone()));
+    let is_full = !before.is_apply() && now.iter().filter(|entry| !entry.is_apply()).count() >= MAX_UPDATERS;
+    let entry = if place.is_none() && is_full { before.renamed(FOLDED) } else { before.clone() };
+    let place = now.iter().position(|other| other.is_same_manager(&entry));
+    paths.extend(place.into_iter().flat_map(|place| now[place].paths()));
+    now.extend(place.is_none().then_some(entry));
     let place = place.unwrap_or(now.len() - 1);
     now[place].set_paths(&paths);
     Some(())
+}
+
+/// A claim on a field that the guard has removed would make applying that field a conflict. `None` if there is none.
+fn take_away(converter: &Converter, from: usize, entry: &mut Entry, objects: &[Value; 2]) -> Option<()> {
+    let version = converter.version_index(&entry.api_version()).ok()?;
+    let views = objects.each_ref().map(|object| converter.convert(object.clone(), from, version));
+    let [old, new] = views.each_ref().map(|view| ownable_fields(&converter.crd().versions[version].schema, view));
+    let mut paths = entry.paths();
+    let count = paths.len();
+    paths.retain(|path| root(path) == "metadata" || !old.contains_key(path) || new.contains_key(path));
+    (paths.len() < count).then(|| entry.set_paths(&paths))
 }
 
 fn disown(converter: &Converter, entry: &mut Entry) -> bool {

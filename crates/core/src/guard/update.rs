@@ -3,53 +3,66 @@
 use serde_json::{Map, Value};
 
 use super::apply::Apply;
-use super::versions::Rewritten;
-use super::{Guarded, Write, copy_field, generation, ownership, same_content};
-use crate::conversion::keys::{is_outside_status, saved_path};
+use super::last_applied::MovedManifest;
+use super::versions::Rebase;
+use super::{Guarded, Write, copy_field, generation, keyless, ownership, same_content};
+use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
 use crate::conversion::{Converter, Occasion, merge, path, settle_nulls};
+use crate::managed_fields::Entry;
+use crate::sabotage::Step;
 use crate::schema::Version;
 
 pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded {
     let version = &converter.crd().versions[write.version];
     let (sent, stored) = (converter.saved_annotations(write.object), converter.saved_annotations(old));
-    let apply = Apply::across_versions(converter, write);
-    let is_plain = sent.is_empty() && stored.is_empty() && apply.is_none();
-    // The API server keeps the stored spec, but first takes what differs from its managers in other versions.
-    let brings_another_spec = write.is_status && !same_content(write.object, old);
+    let (apply, moved) = (Apply::across_versions(converter, write), MovedManifest::of(converter, write, old));
+    let is_plain = sent.is_empty() && stored.is_empty() && apply.is_none() && moved.is_none();
+    // The API server keeps the stored spec or status, but first takes what differs from its managers in other versions.
+    let brings_what_is_discarded = match write.subresource {
+        Some(name) => name == "status" && !same_content(write.object, old),
+        None => {
+            let is_elsewhere = |entry: &Entry| entry.api_version() != version.api_version;
+            version.status_subresource
+                && write.object.get("status") != old.get("status")
+                && write.managed_fields[1].iter().any(is_elsewhere)
+        }
+    };
     // With nothing saved, only a label or an annotation that is another version's field has more to it than meets the eye.
-    let needs_nothing = || converter.is_spec_only() || write.is_status || !same_content(write.object, old);
-    if is_plain && !brings_another_spec && needs_nothing() {
-        return Guarded::default();
+    let needs_nothing = || converter.is_spec_only() || write.is_status() || !same_content(write.object, old);
+    let mut guarded = Guarded::default();
+    if is_plain && !brings_what_is_discarded && needs_nothing() {
+        if !write.is_status() {
+            guarded.losses = keyless::losses(converter, write.version, Some(old), write.object);
+        }
+        return Guarded { is_refusable: !is_final(write.object), ..guarded };
     }
 
-    let mut guarded = Guarded::default();
     let mut object = as_it_will_be_stored(version, write, old);
     settle_nulls(&version.schema, &mut object, !is_plain);
     converter.replace_saved(&mut object, stored.clone());
+    if let Some(moved) = &moved {
+        moved.drop_from(&mut object, old, version.status_subresource);
+        version.schema.apply_defaults(&mut object);
+    }
     let finished = apply.and_then(|apply| apply.finish(old, &object, &mut guarded));
-    let was_misjudged = sent != stored || finished.is_some() || brings_another_spec;
+    let mut was_misjudged = sent != stored || finished.is_some() || moved.is_some() || brings_what_is_discarded;
     object = finished.unwrap_or(object);
     let is_edit = !same_content(&object, old);
-    let finalizers = |object: &Value| object["metadata"]["finalizers"].as_array().map_or(0, Vec::len);
-    let is_finalizing = finalizers(&object) < finalizers(old);
-    guarded.is_refusable = is_edit && !is_finalizing && !write.is_status;
+    guarded.is_refusable = (is_edit || !guarded.losses.is_empty()) && !write.is_status() && !is_final(&object);
 
     let mut before = without_discarded(converter, write.version, old, &sent);
+    if !Step::PutBackAnnotations.is_on() {
+        converter.replace_saved(&mut before, sent.clone());
+    }
+    let finalizers = |object: &Value| object["metadata"]["finalizers"].as_array().map_or(0, Vec::len);
     let is_idle = object["metadata"]["annotations"] == old["metadata"]["annotations"] && !is_edit;
-    if !(is_finalizing && is_idle) && move_saved_data_in(converter, write, &mut before, &mut object) {
-        let occasion = Occasion::of(write.managed_fields[0], false, &version.api_version);
-        let rewritten = Rewritten::new(converter, write.version, &before, &object, occasion);
-        guarded.losses.extend(rewritten.losses.into_iter().filter(|loss| converter.is_served(&loss.version)));
-        guarded.warnings.extend(rewritten.guesses);
-        if write.is_status {
-            guarded.warnings.extend(stale_status(version, &stored, &rewritten.saved));
-        } else {
-            guarded.warnings.extend(ignored_annotation(converter, &sent, [&stored, &rewritten.saved]));
-            converter.replace_saved(&mut object, rewritten.saved);
-        }
-        if rewritten.changes_another_spec && !write.is_status {
-            generation::raise(converter, write.version, old, &mut object);
-        }
+    let only_finalizes = is_idle && finalizers(&object) < finalizers(old);
+    if !only_finalizes && move_saved_data_in(converter, write, &mut before, &mut object) {
+        was_misjudged |= rebase(converter, write, &before, &mut object, &mut guarded);
+        let known = [&stored, &converter.saved_annotations(&object)];
+        guarded
+            .warnings
+            .extend(write.subresource.map_or_else(|| ignored_annotation(converter, write, known), |_| None));
     }
 
     let stripped = was_misjudged.then(|| [old, &object].map(Value::clone));
@@ -58,9 +71,40 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
     Guarded { object: Some(object), ..guarded }
 }
 
+/// Makes the edit in every other version, and gives `object` the annotations for that. Returns whether it has put back
+/// a value that the client left out.
+fn rebase(converter: &Converter, write: Write, old: &Value, object: &mut Value, guarded: &mut Guarded) -> bool {
+    let version = &converter.crd().versions[write.version];
+    let occasion = Occasion::of(write.managed_fields[0], false, &version.api_version);
+    let keeps_annotations = write.subresource.is_some();
+    let rebase = Rebase { converter, version: write.version, old, occasion, keeps_annotations };
+    let mut rewritten = rebase.sparing_omitted(object);
+    let stays = |path| format!("{path} stays although this write leaves it out: another version has more there");
+    guarded.warnings.extend(rewritten.kept.first().map(stays));
+    if keeps_annotations {
+        // An earlier write to a subresource has left the stored annotations behind, and they now matter again.
+        guarded.has_stale_annotations = Step::RefreshStaleAnnotations.is_on()
+            && reads_otherwise(converter, write, object, converter.saved_annotations(old));
+    } else {
+        converter.replace_saved(object, rewritten.saved);
+        rewritten.losses.extend(keyless::losses(converter, write.version, Some(old), object));
+        if rewritten.changes_another_spec && Step::RaiseGeneration.is_on() {
+            generation::raise(converter, write.version, write.old.unwrap_or(old), object);
+        }
+    }
+    guarded.losses.append(&mut rewritten.losses);
+    !rewritten.kept.is_empty()
+}
+
+/// Whether the write removes the last finalizer of an object that is being deleted, so that there is nothing left to keep.
+fn is_final(object: &Value) -> bool {
+    let metadata = &object["metadata"];
+    !metadata["deletionTimestamp"].is_null() && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
+}
+
 /// After admission, the API server takes status from the old object, or on a write to `/status` everything else.
 fn as_it_will_be_stored(version: &Version, write: Write, old: &Value) -> Value {
-    let (rest, status) = if write.is_status { (old, write.object) } else { (write.object, old) };
+    let (rest, status) = if write.is_status() { (old, write.object) } else { (write.object, old) };
     let mut object = rest.clone();
     if version.status_subresource {
         copy_field("status", &mut object, status);
@@ -70,7 +114,8 @@ fn as_it_will_be_stored(version: &Version, write: Write, old: &Value) -> Value {
 
 /// The reverse, so that the patch holds nothing that would be thrown away.
 fn as_it_was_sent(version: &Version, write: Write, guarded: Value) -> Value {
-    let (mut object, status) = if write.is_status { (write.object.clone(), &guarded) } else { (guarded, write.object) };
+    let (mut object, status) =
+        if write.is_status() { (write.object.clone(), &guarded) } else { (guarded, write.object) };
     if version.status_subresource {
         copy_field("status", &mut object, status);
     }
@@ -107,7 +152,8 @@ fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, o
         return true;
     }
     let version = &converter.crd().versions[write.version];
-    let settled = converter.settle(before.clone(), write.version, converter.safeguards.guarded && !write.is_status);
+    let managers = (converter.safeguards.guarded && write.subresource.is_none()).then_some(write.managed_fields[1]);
+    let settled = converter.settle(before.clone(), write.version, managers);
     if settled == *before {
         return true;
     }
@@ -118,7 +164,7 @@ fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, o
         object
     };
     let [full, seen, now] = [&settled, &*before, &*object].map(own_part);
-    if full != seen {
+    if full != seen && write.subresource.is_none() {
         let moved_in = merge(Some(&version.schema), Some(&full), Some(&seen), Some(&now)).unwrap_or_default();
         if same_content(&now, &seen) && fault_count(version, &moved_in, &seen) > fault_count(version, &now, &seen) {
             return false;
@@ -137,27 +183,31 @@ fn fault_count(version: &Version, object: &Value, old: &Value) -> usize {
     count
 }
 
-fn ignored_annotation(
-    converter: &Converter,
-    sent: &Map<String, Value>,
-    known: [&Map<String, Value>; 2],
-) -> Option<String> {
-    let mut changed = sent.iter().filter(|(key, value)| known.iter().all(|known| known.get(*key) != Some(value)));
-    changed.find_map(|(key, value)| {
-        let (path, version) = (path::display(&saved_path(key, value)?), converter.version_in_key(key)?);
-        Some(format!("saved annotations are read-only, and changes to them were ignored: edit {path} in {version}"))
+/// A warning of the first saved annotation that the client has sent with other contents than the object has. Apply's
+/// markers are not the client's, and the same data may be divided among annotations in another way.
+fn ignored_annotation(converter: &Converter, write: Write, known: [&Map<String, Value>; 2]) -> Option<String> {
+    if converter.saved_entries(write.object).any(|(key, _)| is_index_key(key)) {
+        return None;
+    }
+    let is_new = |(key, value): &(&String, &Value)| known.iter().all(|known| known.get(*key) != Some(value));
+    converter.saved_entries(write.object).filter(is_new).find_map(|(key, value)| {
+        let (path, version) = (saved_path(key, value)?, converter.version_in_key(key)?);
+        let held = converter.version_index(version).ok().zip(write.old);
+        let held = held.map(|(other, old)| converter.convert(old.clone(), write.version, other));
+        let message = "saved annotations are read-only, and changes to them were ignored";
+        (!held.is_some_and(|held| is_true_of(key, value, &held)))
+            .then(|| format!("{message}: edit {} in {version}", path::display(&path)))
     })
 }
 
-/// A write to `/status` cannot change annotations. In any version but the stored one, conversion then renews them.
-fn stale_status(version: &Version, stored: &Map<String, Value>, fresh: &Map<String, Value>) -> Option<String> {
-    let is_stale = |(key, value): &(&String, &Value)| !is_outside_status(key, value) && fresh.get(*key) != Some(value);
-    let path =
-        stored.iter().filter(|_| version.storage).filter(is_stale).find_map(|(key, value)| saved_path(key, value))?;
-    Some(format!(
-        "{} stays saved for another version until the object is written other than through {}'s /status, and shows \
-         again if status returns to what it was",
-        path::display(&path),
-        version.name
-    ))
+/// Whether some version of the written object would read otherwise with the `fresh` annotations than with the stored ones.
+fn reads_otherwise(converter: &Converter, write: Write, object: &Value, fresh: Map<String, Value>) -> bool {
+    let (mut stale, mut refreshed) = (object.clone(), object.clone());
+    converter.replace_saved(&mut stale, write.old.map(|old| converter.saved_annotations(old)).unwrap_or_default());
+    converter.replace_saved(&mut refreshed, fresh);
+    stale != refreshed
+        && (0..converter.crd().versions.len()).any(|other| {
+            let [stale, refreshed] = [&stale, &refreshed].map(|it| converter.convert(it.clone(), write.version, other));
+            !same_content(&stale, &refreshed) || stale.get("status") != refreshed.get("status")
+        })
 }

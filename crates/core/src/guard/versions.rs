@@ -2,9 +2,27 @@
 
 use serde_json::{Map, Value};
 
-use super::loss::{self, Edit, Loss};
+use super::audit::{Edit, audit};
+use super::deletions::{put_back_omitted, undeleted};
+use super::loss::Loss;
 use crate::conversion::diff::Grain;
-use crate::conversion::{ANNOTATION_LIMIT, Converter, Manner, Occasion, Sent, Unpacked};
+use crate::conversion::pairing::{Evidence, Fates};
+use crate::conversion::path::remove_at;
+use crate::conversion::{ANNOTATION_LIMIT, Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked, fates};
+use crate::sabotage::Step;
+use crate::schema::FieldPath;
+
+/// An object's edit, to be made in every other version too.
+#[derive(Clone, Copy)]
+pub(super) struct Rebase<'a> {
+    pub converter: &'a Converter,
+    pub version: usize,
+    /// The object before the edit, with the saved annotations.
+    pub old: &'a Value,
+    pub occasion: Occasion,
+    /// A write to a subresource cannot change annotations, so conversion will read the edited object with the old ones.
+    pub keeps_annotations: bool,
+}
 
 /// What an edit comes to in the other versions.
 #[derive(Default)]
@@ -12,15 +30,14 @@ pub(super) struct Rewritten {
     /// The saved annotations that the edited object needs.
     pub saved: Map<String, Value>,
     pub losses: Vec<Loss>,
-    /// Warnings of list items that were paired on slight evidence.
-    pub guesses: Vec<String>,
     pub changes_another_spec: bool,
+    /// The empty values that the client left out, and that stay for the sake of hidden fields.
+    pub kept: Vec<FieldPath>,
+    replaces_an_exact_value: bool,
 }
 
 struct Walk<'a> {
-    converter: &'a Converter,
-    origin: usize,
-    occasion: Occasion,
+    rebase: Rebase<'a>,
     /// The old object's annotations that no hop has taken yet.
     unread: Map<String, Value>,
     /// The new annotations, as fine as apply needs them.
@@ -28,18 +45,44 @@ struct Walk<'a> {
     rewritten: Rewritten,
 }
 
-impl Rewritten {
-    /// `old` has the saved annotations; those of `new` are passed over.
-    pub fn new(converter: &Converter, version: usize, old: &Value, new: &Value, occasion: Occasion) -> Self {
-        let unpack = |object: &Value| converter.unpack(object.as_object().cloned().unwrap_or_default());
-        let (Unpacked { content: mut before, saved: unread, .. }, mut after) = (unpack(old), unpack(new).content);
-        if let Some(hop) = converter.hops_away(version, version).next() {
-            [&mut before, &mut after].into_iter().for_each(|object| hop.fill_defaults(hop.from, object));
+impl Rebase<'_> {
+    /// Rebases the edit that gave `new`, whose own saved annotations are passed over. An empty value that the client has
+    /// left out is put back if a hidden field depends on it, since leaving it out is no proof of a deletion.
+    pub fn sparing_omitted(self, new: &mut Value) -> Rewritten {
+        let as_sent = self.exactly(new);
+        if as_sent.harms_nothing() || !Step::KeepOmittedValues.is_on() {
+            return as_sent;
         }
-        let undeleted = loss::undeleted(&before, &after);
-        let mut walk =
-            Walk { converter, origin: version, occasion, unread, fine: Map::new(), rewritten: Self::default() };
-        walk.onward(version, &Edit { before, after, undeleted });
+        let (mut fuller, schema) = (new.clone(), &self.converter.crd().versions[self.version].schema);
+        let omitted = put_back_omitted(Some(schema), self.old, &mut fuller, &FieldPath::root());
+        if omitted.is_empty() {
+            return as_sent;
+        }
+        let mut best = self.exactly(&fuller);
+        let kept = Budget::for_object(new).bisect(&omitted, &mut |paths| {
+            let mut smaller = fuller.clone();
+            paths.iter().for_each(|path| remove_at(&mut smaller, path));
+            let rewritten = self.exactly(&smaller);
+            let is_as_good = rewritten.losses.len() <= best.losses.len()
+                && rewritten.replaces_an_exact_value <= best.replaces_an_exact_value;
+            if is_as_good {
+                (fuller, best) = (smaller, rewritten);
+            }
+            is_as_good
+        });
+        *new = fuller;
+        Rewritten { kept: kept.into_iter().cloned().collect(), ..best }
+    }
+
+    pub fn exactly(self, new: &Value) -> Rewritten {
+        let Self { converter, version, occasion, .. } = self;
+        let unpack = |object: &Value| converter.unpack(object.as_object().cloned().unwrap_or_default());
+        let (Unpacked { content: mut before, saved: unread, .. }, mut after) = (unpack(self.old), unpack(new).content);
+        let Some(first) = converter.hops_away(version, version).next() else { return Rewritten::default() };
+        [&mut before, &mut after].into_iter().for_each(|object| first.fill_defaults(first.from, object));
+        let undeleted = undeleted(Some(&first.from.identities), [&before, &after], &Evidence::none());
+        let mut walk = Walk { rebase: self, unread, fine: Map::new(), rewritten: Rewritten::default() };
+        walk.onward(version, &Edit { before, after, undeleted }, &Evidence::none());
 
         let Walk { unread: carried, fine, mut rewritten, .. } = walk;
         let bytes = |(key, value): (&String, &Value)| key.len() + value.as_str().map_or(0, str::len);
@@ -50,36 +93,63 @@ impl Rewritten {
             rewritten.saved = fine;
         }
         carried.into_iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value));
+        rewritten.losses.retain(|loss| converter.is_served(&loss.version) && Step::Audit.is_on());
         rewritten
     }
 }
 
+impl Rewritten {
+    fn harms_nothing(&self) -> bool {
+        self.losses.is_empty() && !self.replaces_an_exact_value
+    }
+}
+
 impl Walk<'_> {
-    fn onward(&mut self, version: usize, edit: &Edit) {
-        let converter = self.converter;
-        for hop in converter.hops_away(version, self.origin) {
-            let manner = Manner { occasion: Occasion::default(), fine: Grain::Subtrees, is_settled: false };
-            let full = hop.restore(&edit.before, &mut self.unread, manner).target;
-            let is_edited = edit.before != edit.after;
-            let now = hop.there(&edit.after);
-            let far = if is_edited {
-                let plain =
-                    Edit { before: hop.there(&edit.before), after: now.clone(), undeleted: hop.there(&edit.undeleted) };
-                let kept = Sent::new(&hop, &edit.after).rebased(&full, &plain.before, &now);
-                let (losses, guesses) = loss::find(&hop, &plain, [&full, &kept]);
-                self.rewritten.losses.extend(losses);
-                self.rewritten.guesses.extend(guesses);
-                Edit { before: full, after: kept, undeleted: plain.undeleted }
-            } else {
-                Edit { before: full.clone(), after: full.clone(), undeleted: full }
+    /// `evidence` is what is known of the items that `edit` has changed.
+    fn onward(&mut self, version: usize, edit: &Edit, evidence: &Evidence) {
+        let Rebase { converter, occasion, keeps_annotations, .. } = self.rebase;
+        for hop in converter.hops_away(version, self.rebase.version) {
+            let old_annotations = keeps_annotations.then(|| self.unread.clone());
+            let full = hop.restore(&edit.before, &mut self.unread, Manner::plain()).target;
+            let (far, fates) = match edit.before == edit.after {
+                true => (Edit { before: full.clone(), after: full.clone(), undeleted: full }, Fates::new()),
+                false => self.carry_edit(&hop, edit, evidence, full, old_annotations),
             };
             let [before, after] = [&far.before, &far.after].map(|object| hop.defaulted(hop.to, object));
             self.rewritten.changes_another_spec |= !super::same_content(&before, &after);
-            self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, self.occasion, Grain::Subtrees));
-            if self.occasion.needs_fine_grain() {
-                self.fine.extend(hop.annotations_for(&far.after, &now, self.occasion, Grain::Fields));
+            let now = hop.there(&edit.after);
+            self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, occasion, Grain::Subtrees));
+            if occasion.needs_fine_grain() {
+                self.fine.extend(hop.annotations_for(&far.after, &now, occasion, Grain::Fields));
             }
-            self.onward(hop.destination, &far);
+            self.onward(hop.destination, &far, &Evidence::of(|| fates));
         }
+    }
+
+    /// The edit in the hop's target version, where the object was `full`, and what became of the items there.
+    fn carry_edit(
+        &mut self,
+        hop: &Hop,
+        edit: &Edit,
+        evidence: &Evidence,
+        full: Value,
+        old_annotations: Option<Map<String, Value>>,
+    ) -> (Edit, Fates) {
+        let [before, after, undeleted] =
+            [&edit.before, &edit.after, &edit.undeleted].map(|it| hop.there_with_every_item(it));
+        let plain = Edit { before, after, undeleted };
+        let evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
+            true => fates::across(hop, [&edit.before, &edit.after], evidence),
+            false => Fates::new(),
+        });
+        let meant = Sent::new(hop, &edit.after).rebased([&full, &plain.before, &plain.after], &evidence);
+        let mut annotations = old_annotations.unwrap_or_else(|| {
+            hop.annotations_for(&meant, &hop.there(&edit.after), self.rebase.occasion, Grain::Subtrees)
+        });
+        let kept = hop.restore(&edit.after, &mut annotations, Manner::plain()).target;
+        let mut audit = audit(hop, &plain, [&full, &kept], &evidence);
+        self.rewritten.losses.append(&mut audit.losses);
+        self.rewritten.replaces_an_exact_value |= audit.replaces_an_exact_value;
+        (Edit { before: full, after: kept, undeleted: plain.undeleted }, evidence.merged.take())
     }
 }

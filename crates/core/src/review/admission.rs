@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use futures::FutureExt;
 use serde::Deserialize;
 
-use super::response::{Response, denial, failed, malformed, status};
+use super::response::{Response, denial, failed, malformed, stale, status};
 pub use super::response::{Reviewed, Verdict};
 pub use super::scale::ObjectReader;
 use super::wire::{self, NotAReview, Object};
@@ -74,7 +74,7 @@ struct Versioned<'a> {
 
 /// Answers an AdmissionReview that was sent to one of the webhook's hooks.
 ///
-/// A write to `/scale` cannot be judged without its object, and passes with a warning: see [`review_with`].
+/// A write to `/scale` cannot be judged without its object, and is refused: see [`review_with`].
 pub async fn review(webhook: &Webhook, hook: &Hook, body: &[u8]) -> Result<Reviewed, NotAReview> {
     review_with(webhook, hook, body, None).await
 }
@@ -158,17 +158,27 @@ async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option
         requested: requested.unwrap_or(version),
         user: call.user_info.as_ref().unwrap_or(&nobody),
         dry_run: call.dry_run.unwrap_or(false),
+        guards_only: hook.guards_only,
         manager: call.manager(),
         managed_fields: [object.entries(), old.map_or(&[], Object::entries)],
     };
-    answer(webhook, hook, &request).await
+    answer(webhook, hook, &request, reader).await
 }
 
-async fn answer(webhook: &Webhook, hook: &Hook, request: &Request<'_>) -> Response {
+async fn answer(webhook: &Webhook, hook: &Hook, request: &Request<'_>, reader: Option<&dyn ObjectReader>) -> Response {
     if hook.role == Role::Validate {
         return judge(webhook, request).await;
     }
-    let Mutation { object, warnings, faults, loss } = mutate(webhook.admission(), request);
+    let Mutation { object, warnings, faults, loss, has_stale_annotations } = mutate(webhook.admission(), request);
+    if let Some(old) = request.old.filter(|_| has_stale_annotations && !request.dry_run) {
+        match scale::rewrite_object(reader, webhook.crd(), &webhook.crd().versions[request.version], old).await {
+            Ok(true) => return Response::default(),
+            Ok(false) => return stale("they stayed as they were"),
+            Err(error) => return stale(&with_sources(&*error)),
+        }
+    }
+    // The patch would be for the object, and a review of `/scale` holds a Scale.
+    let object = object.filter(|_| request.subresource != Some("scale"));
     let patch = object.and_then(|mutated| patch::between(request.object, request.managed_fields[0], &mutated));
     let denial = faults.first().map(|first| (Verdict::Denied(first.kind), denial(webhook.crd(), request, &faults)));
     Response { denial, patch, warnings, loss }
@@ -193,9 +203,11 @@ async fn respond_on_subresource(
     };
     let (parent, parent_managed_fields);
     let (objects, managed_fields) = if subresource.name == "scale" {
+        if hook.role == Role::Mutate && requested != version {
+            return Response::default();
+        }
         let Some(reader) = reader else {
-            let warning = "this write was not validated, since the webhook has no client to read the object with";
-            return Response { warnings: vec![warning.into()], ..Response::default() };
+            return failed("the webhook has no client to read the scaled object with; give it one, with `with_client`");
         };
         let mut before = match scale::read_object(reader, crd, &crd.versions[requested], &old.value).await {
             Ok(Some(object)) => object,
@@ -222,10 +234,11 @@ async fn respond_on_subresource(
         requested,
         user: &call.user_info.clone().unwrap_or_default(),
         dry_run: call.dry_run.unwrap_or(false),
+        guards_only: hook.guards_only,
         manager: call.manager(),
         managed_fields,
     };
-    answer(webhook, hook, &request).await
+    answer(webhook, hook, &request, reader).await
 }
 
 async fn judge(webhook: &Webhook, request: &Request<'_>) -> Response {

@@ -185,11 +185,11 @@ fn convert<'a>(
             .map_err(|error| fail(&error.to_string()))?;
     }
 
-    let value = object.value.take();
+    let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
     object.value =
-        catch_unwind(AssertUnwindSafe(|| converter.convert_for(occasion, value, from, to))).map_err(|panic| {
-            Failure { panic: Some(clip(panic_message(&*panic), 500).into()), ..fail("the mapping panicked") }
-        })?;
+        catch_unwind(AssertUnwindSafe(|| converter.convert_for(occasion, managers, value, from, to))).map_err(
+            |panic| Failure { panic: Some(clip(panic_message(&*panic), 500).into()), ..fail("the mapping panicked") },
+        )?;
     // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
     if let Some(fields) = object.value.as_object_mut().filter(|fields| !fields.contains_key("metadata")) {
         fields.insert("metadata".into(), json!({}));

@@ -30,7 +30,8 @@ pub(super) fn parse_what_is_read(
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
     let all_metadata = reads(|reads| reads.metadata);
     for object in objects.into_iter().flatten() {
-        object.parse_metadata(|name| all_metadata || WRITTEN_METADATA.contains(&name))?;
+        object
+            .parse_metadata(|name| all_metadata || WRITTEN_METADATA.contains(&name) || name == "deletionTimestamp")?;
         if status_matters {
             object.parse_status()?;
         }

@@ -23,7 +23,7 @@ pub struct Reviewed {
     pub body: Vec<u8>,
     /// What the reply says.
     pub verdict: Verdict,
-    /// Why the write cannot keep a field of another version, if it cannot: `Conflict`, `AmbiguousItem` or `Pruned`. The
+    /// Why the write cannot keep a field of another version, if it cannot: `Conflict`, `AmbiguousItem`, `MissingKey` or `Pruned`. The
     /// verdict says whether it was refused for that.
     pub loss: Option<&'static str>,
 }
@@ -81,6 +81,15 @@ pub(super) fn malformed(message: String) -> Response {
 pub(super) fn failed(cause: &str) -> Response {
     let message = format!("the request could not be validated: {}", clip(cause, CAUSE_BYTES));
     Response::denied(Verdict::Denied(FaultKind::Internal), status(500, "InternalError", message))
+}
+
+pub(super) fn stale(cause: &str) -> Response {
+    let message = format!(
+        "the object's saved annotations are out of date, and could not be rewritten ({}); send the object an empty patch, \
+         and try again",
+        clip(cause, CAUSE_BYTES)
+    );
+    Response::denied(Verdict::Denied(FaultKind::Forbidden), status(409, "Conflict", message))
 }
 
 pub(super) fn status(code: u16, reason: &str, message: String) -> Value {

@@ -1,4 +1,5 @@
-//! A review of `/scale` holds a number of replicas, and not the object. Validators need the object, so it is read.
+//! What a write to a subresource needs from the cluster. A review of `/scale` holds a number of replicas and not the
+//! object, so that is read. And neither `/scale` nor `/status` can change annotations, so stale ones are rewritten first.
 
 use std::error::Error;
 
@@ -7,10 +8,18 @@ use serde_json::Value;
 
 use crate::schema::{Crd, Segment, Version, names};
 
+type Failure = Box<dyn Error + Send + Sync>;
+
 /// Reads objects from the API server.
 pub trait ObjectReader: Send + Sync {
     /// The object at a path such as `/apis/example.com/v1/namespaces/default/things/a`; `None` if there is none.
-    fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>>;
+    fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Failure>>;
+
+    /// Sends the object at this path a patch that changes nothing, so that the guard writes its saved annotations anew.
+    /// Returns its resourceVersion afterwards.
+    fn rewrite<'a>(&'a self, _path: &'a str) -> BoxFuture<'a, Result<Value, Failure>> {
+        Box::pin(async { Err("the webhook's client only reads".into()) })
+    }
 }
 
 /// The object that `scale` belongs to, in `version`. `None` if it has gone, and then the write fails by itself.
@@ -19,8 +28,29 @@ pub(super) async fn read_object(
     crd: &Crd,
     version: &Version,
     scale: &Value,
-) -> Result<Option<Value>, Box<dyn Error + Send + Sync>> {
-    let metadata = &scale["metadata"];
+) -> Result<Option<Value>, Failure> {
+    let object = reader.get(&path(crd, version, scale)?).await?;
+    // The uid also keeps a caller who cannot read the object from learning about it through our messages.
+    Ok(object.filter(|object| object["metadata"]["uid"] == scale["metadata"]["uid"]))
+}
+
+/// Has the annotations of `old` written anew, and says whether the stored object is another by now. The write under
+/// review then conflicts: the API server tries a patch again by itself, and a client that replaces does.
+pub(super) async fn rewrite_object(
+    reader: Option<&dyn ObjectReader>,
+    crd: &Crd,
+    version: &Version,
+    old: &Value,
+) -> Result<bool, Failure> {
+    let reader = reader.ok_or("the webhook has no client")?;
+    let Some(stored) = read_object(reader, crd, version, old).await? else { return Ok(true) };
+    let revision = &old["metadata"]["resourceVersion"];
+    Ok(stored["metadata"]["resourceVersion"] != *revision
+        || reader.rewrite(&path(crd, version, old)?).await? != *revision)
+}
+
+fn path(crd: &Crd, version: &Version, object: &Value) -> Result<String, Failure> {
+    let metadata = &object["metadata"];
     // These come from the caller and go into a URL.
     let name = metadata["name"].as_str().unwrap_or_default();
     names::dns_subdomain(name).map_err(|problem| format!("its name {problem}"))?;
@@ -30,9 +60,7 @@ pub(super) async fn read_object(
         names::dns_label(namespace).map_err(|problem| format!("its namespace {problem}"))?;
         path += &format!("/namespaces/{namespace}");
     }
-    let object = reader.get(&format!("{path}/{}/{name}", crd.plural)).await?;
-    // The uid also keeps a caller who cannot read the object from learning about it through our messages.
-    Ok(object.filter(|object| object["metadata"]["uid"] == metadata["uid"]))
+    Ok(format!("{path}/{}/{name}", crd.plural))
 }
 
 /// The object as the write to `/scale` leaves it.

@@ -24,6 +24,21 @@ pub struct Hook {
     pub reinvoke: bool,
     /// The subresources through which a write could get round it. Each needs a rule of its own, for `UPDATE`.
     pub subresources: Vec<Subresource>,
+    pub(crate) guards_only: bool,
+}
+
+impl Hook {
+    /// The same hook without the author's defaulters and validators, for the objects that selectors leave out. It only
+    /// keeps their hidden fields safe.
+    #[must_use]
+    pub fn guarding_only(&self) -> Self {
+        Self { guards_only: true, ..self.clone() }
+    }
+
+    /// Whether it is [such a hook](Self::guarding_only).
+    pub fn guards_only(&self) -> bool {
+        self.guards_only
+    }
 }
 
 /// A subresource whose updates a [`Hook`] must see.
@@ -66,6 +81,7 @@ pub(super) fn new(crd: &Crd, role: Role, job: &str, version: &Version, operation
         exact: job == "guard",
         reinvoke: job == "default",
         subresources: Vec::new(),
+        guards_only: false,
     }
 }
 
@@ -84,11 +100,10 @@ pub(super) fn plan(crd: &Crd, handlers: &[Handlers], converter: &Converter) -> V
     // only copies status, the last is all that is left, and a defaulter that guards its own version is spared the rest.
     for hook in hooks.iter_mut().filter(|_| converts) {
         let version = crd.version(&hook.version).filter(|version| hook.exact || guards_itself(version));
-        let Some(version) = version.filter(|version| version.status_subresource) else { continue };
-        hook.subresources.push(Subresource {
-            only_if_the_rest_differs: !hook.exact && converter.is_spec_only(),
-            ..Subresource::new("status", vec![version.name.clone()])
-        });
+        hook.subresources = version.map(guarded_subresources).unwrap_or_default();
+        for status in hook.subresources.iter_mut().filter(|subresource| subresource.name == "status") {
+            status.only_if_the_rest_differs = !hook.exact && converter.is_spec_only();
+        }
     }
 
     // Saved annotations need a validating hook even where the author has no rule.
@@ -103,6 +118,15 @@ pub(super) fn plan(crd: &Crd, handlers: &[Handlers], converter: &Converter) -> V
         }
     }
     hooks
+}
+
+pub(super) fn guarded_subresources(version: &Version) -> Vec<Subresource> {
+    let names = [("status", version.status_subresource), ("scale", version.replicas_path.is_some())];
+    names
+        .into_iter()
+        .filter(|(_, has)| *has)
+        .map(|(name, _)| Subresource::new(name, vec![version.name.clone()]))
+        .collect()
 }
 
 fn subresources(crd: &Crd, on: &Handlers, converts: bool) -> Vec<Subresource> {

@@ -10,8 +10,8 @@ impl Webhook {
     pub fn hook_in(&self, role: Role, version: &Version) -> Hook {
         let job = if role == Role::Mutate { "guard" } else { "validate" };
         let mut hook = hook::new(self.crd(), role, job, version, &hook::WRITES);
-        if role == Role::Mutate && version.status_subresource {
-            hook.subresources.push(hook::Subresource::new("status", vec![version.name.clone()]));
+        if role == Role::Mutate {
+            hook.subresources = hook::guarded_subresources(version);
         }
         hook
     }

@@ -12,7 +12,7 @@ impl Builder {
     /// stands for any item on the way to the list.
     ///
     /// An item keeps the fields that another version hides for as long as these stay the same. Without this, the guard
-    /// goes by `name` or by values that only one item has, and refuses an edit that leaves it in doubt.
+    /// goes by `name`, or by an item being unchanged, and refuses an edit that leaves it in doubt.
     pub fn identify_items(mut self, version: &str, list: impl Into<FieldPath>, keys: &[&str]) -> Self {
         let Some(index) = self.index(version) else { return self };
         let identity =

@@ -174,6 +174,7 @@ impl<'a> OfflineCall<'a> {
             requested: self.requested,
             user: &self.user,
             dry_run: true,
+            guards_only: false,
             manager: None,
             managed_fields: [&[], &self.managed_fields],
         }
