@@ -19,10 +19,10 @@
   resources: [endpointslices]
   verbs: [list]
 {{- range $crds }}
-# It reads one to validate /scale, and tries them all before it adds a version.
+# It reads one to judge /scale, patches one whose saved annotations are stale, and tries them all before it adds a version.
 - apiGroups: [{{ .group }}]
   resources: [{{ .plural }}]
-  verbs: [get{{ if $.Values.crds.manage }}, list{{ end }}]
+  verbs: [get, patch{{ if $.Values.crds.manage }}, list{{ end }}]
 {{- end }}
 {{- end }}
 

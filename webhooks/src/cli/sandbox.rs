@@ -161,25 +161,19 @@ impl Backend for Sandbox<'_> {
         if let Some(own_name) = body.pointer_mut("/metadata/name") {
             *own_name = name.as_str().into();
         }
-        let subresource = if request.status {
-            "/status"
-        } else if request.verb == Verb::Scale {
-            "/scale"
-        } else {
-            ""
-        };
+        let subresource =
+            if request.subresource().is_empty() { String::new() } else { format!("/{}", request.subresource()) };
         let manager: String = request.manager.bytes().map(|byte| format!("%{byte:02X}")).collect();
         let path = format!("{collection}/{name}{subresource}?fieldManager={manager}");
-        let (method, path, kind) = match request.verb {
-            Verb::Get => (Method::GET, format!("{collection}/{name}"), None),
-            Verb::Delete => (Method::DELETE, format!("{collection}/{name}"), None),
-            Verb::Create => (Method::POST, format!("{collection}?fieldManager={manager}"), Some(JSON)),
-            Verb::Replace => (Method::PUT, path, Some(JSON)),
-            Verb::Apply => {
-                (Method::PATCH, format!("{path}&force={}", request.force), Some("application/apply-patch+yaml"))
-            }
-            Verb::Patch | Verb::Scale => (Method::PATCH, path, Some("application/merge-patch+json")),
+        let (method, path) = match request.verb {
+            Verb::Get => (Method::GET, format!("{collection}/{name}")),
+            Verb::Delete => (Method::DELETE, format!("{collection}/{name}")),
+            Verb::Create => (Method::POST, format!("{collection}?fieldManager={manager}")),
+            Verb::Replace => (Method::PUT, path),
+            Verb::Apply => (Method::PATCH, format!("{path}&force={}", request.force)),
+            Verb::Patch | Verb::Scale => (Method::PATCH, path),
         };
+        let kind = (!matches!(request.verb, Verb::Get | Verb::Delete)).then(|| request.content_type());
         if request.verb == Verb::Scale {
             body = json!({"spec": {"replicas": body}});
         }

@@ -59,6 +59,13 @@ pub fn manifest(webhook: &Webhook, endpoint: Option<&Endpoint>, retired: &BTreeS
 
 /// The live CRD with our schemas, or why they must not replace its own.
 pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String> {
+    if live["spec"]["preserveUnknownFields"] == true {
+        return Err(
+            "it has `spec.preserveUnknownFields: true`, so its objects may hold fields that no schema names, and \
+                    these would be pruned; once the schemas have all that is needed, set that to false in the cluster"
+                .into(),
+        );
+    }
     let retired = &retired(live) | &retired(&webhook.crd().manifest);
     let mut ours = manifest(webhook, None, &BTreeSet::new());
     let storage = &webhook.crd().storage_version().name;
@@ -224,6 +231,13 @@ mod tests {
         assert!(refusal(crd(1, &["v1", "v2"], &["a"])).starts_with("the field .spec.b of v1 would be lost"));
         assert!(refusal(crd(1, &["v2"], &["a", "b"])).starts_with("the version v1 would be lost"));
         assert_eq!(upgrade(&live, crd(2, &["v2"], &["a"])), Ok(crd(2, &["v2"], &["a"])));
+    }
+
+    #[test]
+    fn a_crd_that_never_pruned_is_left_as_it_is() {
+        let mut live = crd(1, &["v1"], &["a"]);
+        live["spec"]["preserveUnknownFields"] = true.into();
+        assert!(upgrade(&live, crd(2, &["v1", "v2"], &["a"])).unwrap_err().contains("would be pruned"));
     }
 
     #[test]

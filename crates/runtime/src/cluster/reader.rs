@@ -1,16 +1,16 @@
-//! Reading the object that a write to `/scale` belongs to.
+//! Reading and rewriting the object that a write to a subresource belongs to.
 
 use std::error::Error;
 
 use crdhook_core::review::admission::ObjectReader;
 use futures::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Api;
 use crate::server::Handler;
 
 impl Handler {
-    /// Lets it validate writes to `/scale`, by reading their objects with this client.
+    /// Lets it judge writes to `/scale` and `/status`, by reading their objects with this client and patching them.
     #[must_use]
     pub fn with_client(self, client: kube::Client) -> Self {
         self.with_reader(Reader(Api::new(client)))
@@ -22,5 +22,9 @@ struct Reader(Api);
 impl ObjectReader for Reader {
     fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
         Box::pin(async { Ok(self.0.get(path).await?) })
+    }
+
+    fn rewrite<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {
+        Box::pin(async { Ok(self.0.merge(path, &json!({}), false).await?["metadata"]["resourceVersion"].take()) })
     }
 }

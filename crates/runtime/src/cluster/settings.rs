@@ -1,9 +1,14 @@
 //! What an administrator chooses about a registration.
 
+use std::sync::Arc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::Endpoint;
+use crate::server::selection::Selection;
 
 /// What [`Serve`](super::Serve) writes to the cluster. Make one with [`new`](Self::new), then change its fields.
 #[derive(Clone, Debug)]
@@ -68,5 +73,16 @@ impl Registration {
             take_over: false,
             pod: std::env::var("POD_NAME").ok(),
         }
+    }
+
+    /// `None` if the selectors leave nothing out.
+    pub(super) fn selection(&self) -> Option<Selection> {
+        let mut selectors = [&self.namespace_selector, &self.object_selector].into_iter().flatten();
+        // The API server refuses a selector that cannot be parsed, so no call comes of one.
+        let selector = self.object_selector.clone().and_then(|it| Selector::try_from(it).ok()).unwrap_or_default();
+        let selects = move |object: &Value| {
+            selector.matches(&serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default())
+        };
+        selectors.any(|it| *it != LabelSelector::default()).then(|| Selection { selects: Arc::new(selects) })
     }
 }

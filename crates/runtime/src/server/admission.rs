@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::live::{Installation, Live};
 use super::relay::{Answer, Review};
 use super::retired;
+use super::selection::{self, Selected};
 
 /// An admission route: a role in one version.
 pub(super) struct Target {
@@ -62,6 +63,22 @@ impl Target {
         live: &Live,
         reader: Option<&dyn ObjectReader>,
     ) -> Result<Answer, NotAReview> {
+        let Some(selection) = live.selection() else { return self.answer_for_all(body, live, reader).await };
+        if selection::is_for_the_guard_only(body) {
+            let guard =
+                Self { webhook: self.webhook.clone(), hook: self.hook.guarding_only(), is_spare: self.is_spare };
+            return guard.answer_for_all(body, live, reader).await;
+        }
+        let selected = reader.filter(|_| self.hook.role == Role::Validate).map(|reader| Selected(reader, selection));
+        self.answer_for_all(body, live, selected.as_ref().map(|reader| reader as _).or(reader)).await
+    }
+
+    async fn answer_for_all(
+        &self,
+        body: &[u8],
+        live: &Live,
+        reader: Option<&dyn ObjectReader>,
+    ) -> Result<Answer, NotAReview> {
         let installation = live.installation(&self.webhook.crd().name);
         let mut amended = None;
         if let Some(installation) = installation.as_deref().filter(|_| self.hook.role == Role::Mutate) {
@@ -74,6 +91,7 @@ impl Target {
         let stands_in_for = |other: &&Hook| {
             let is_uncalled = installation.as_ref().is_some_and(|known| known.unregistered.contains(&other.name));
             (self.is_spare || is_uncalled)
+                && !self.hook.guards_only()
                 && other.role == self.hook.role
                 && !other.exact
                 && other.path != self.hook.path

@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 use super::body::{self, BodyUnread, Refusal, Share};
 use super::live::Live;
 use super::routes::{Routes, Series};
-use super::{Limits, Metrics, Webhooks};
+use super::{Limits, Metrics, Overrides, Webhooks};
 
 /// How many large bodies are worked on at once, each on a thread of its own.
 const LARGE_WORKERS: usize = 2;
@@ -56,8 +56,10 @@ struct Shared {
 }
 
 impl Handler {
-    /// A handler that registers its metrics with `metrics`.
+    /// A handler that registers its metrics with `metrics`. It takes every [hook](crdhook_core::Webhook::hooks) to be
+    /// registered, unless a webhook's [safeguards](crdhook_core::Webhook::with_safeguards) say otherwise.
     pub fn new(webhooks: Webhooks, metrics: &Metrics, limits: Limits) -> Self {
+        webhooks.override_safeguards(Overrides { guarded_by_default: true, ..Overrides::default() });
         let (series, live) = (Series::new(metrics), Live::default());
         live.register_losses(metrics);
         let shared = Shared {

@@ -1,7 +1,7 @@
 //! What registration knows of the live cluster, and what the server sees of its traffic. Each tells the other here.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crdhook_core::review::admission::{Reviewed, Verdict};
 use prometheus_client::metrics::counter::Counter;
@@ -11,6 +11,7 @@ use time::OffsetDateTime;
 use tokio::sync::Notify;
 
 use super::Metrics;
+use super::selection::Selection;
 use super::unwired::Unwired;
 
 /// How many users are told apart in each version. This bounds a metric's labels and an annotation's size.
@@ -32,6 +33,7 @@ struct Shared {
     last_writes: Family<[(&'static str, String); 3], Gauge>,
     losses: Family<[(&'static str, String); 3], Counter>,
     news: Notify,
+    selection: OnceLock<Selection>,
 }
 
 /// How one CRD stands in the cluster.
@@ -63,6 +65,15 @@ impl Live {
 
     pub fn set_installations(&self, installations: HashMap<String, Arc<Installation>>) {
         *lock(&self.0.installations) = installations;
+    }
+
+    /// `None` if the hooks are registered for all objects.
+    pub fn selection(&self) -> Option<&Selection> {
+        self.0.selection.get()
+    }
+
+    pub fn set_selection(&self, selection: Selection) {
+        self.0.selection.get_or_init(|| selection);
     }
 
     pub fn sightings(&self, crd: &str) -> Sightings {

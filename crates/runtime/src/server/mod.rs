@@ -13,6 +13,7 @@ mod progress;
 mod relay;
 mod retired;
 mod routes;
+pub(crate) mod selection;
 #[cfg(test)]
 mod tests;
 pub mod tls;
@@ -28,6 +29,5 @@ pub use listener::{Server, bind};
 pub use metrics::Metrics;
 #[cfg(feature = "traces")]
 pub(crate) use traces::Traces;
-#[cfg(feature = "cluster")]
 pub(crate) use webhooks::Overrides;
 pub use webhooks::Webhooks;

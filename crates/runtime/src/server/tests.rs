@@ -375,3 +375,33 @@ async fn the_router_can_be_mounted_beneath_a_prefix() {
     let body: Value = serde_json::from_slice(&axum::body::to_bytes(reply.into_body(), 1 << 20).await.unwrap()).unwrap();
     assert_eq!(body["response"]["convertedObjects"][0]["spec"], json!({"container": {"image": "app"}, "replicas": 1}));
 }
+
+#[tokio::test]
+async fn a_handler_of_ones_own_saves_status_and_with_no_client_refuses_scale() {
+    let mut crd = webhook().crd().manifest.clone();
+    for version in crd["spec"]["versions"].as_array_mut().unwrap() {
+        version["subresources"] = json!({"status": {}, "scale": {"specReplicasPath": ".spec.replicas"}});
+    }
+    let webhook =
+        Webhook::builder(Crd::new(crd).unwrap()).convert("v1", "v2", |it: Value| it, |it: Value| it).build().unwrap();
+    let unguarded = webhook.with_safeguards(webhook.safeguards().guarded(false));
+    let webhooks = Webhooks::from(webhook);
+    let router: axum::Router = Handler::new(webhooks.clone(), &Metrics::new(), Limits::default()).into_router();
+    assert!(webhooks.current()[0].converter().saves_status());
+    webhooks.replace(vec![unguarded]);
+    assert!(!webhooks.current()[0].converter().saves_status());
+
+    let scale = json!({"metadata": {"name": "it", "namespace": "default"}, "spec": {"replicas": 2}});
+    let request = json!({
+        "uid": "1", "operation": "UPDATE", "subResource": "scale", "resource": {"version": "v1"}, "object": scale, "oldObject": scale,
+    });
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let call = http::Request::post("/mutate-example-com-v1-thing").body(axum::body::Body::from(review.to_string()));
+    let reply =
+        axum::body::to_bytes(router.oneshot(call.unwrap()).await.unwrap().into_body(), usize::MAX).await.unwrap();
+    let response = &serde_json::from_slice::<Value>(&reply).unwrap()["response"];
+    assert!(
+        response["allowed"] == false && response["status"]["message"].to_string().contains("with_client"),
+        "{response}"
+    );
+}

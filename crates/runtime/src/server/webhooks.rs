@@ -10,10 +10,11 @@ pub struct Webhooks(watch::Sender<Arc<[Webhook]>>, Arc<OnceLock<Overrides>>);
 
 /// The safeguards that a server gives every webhook that it is handed, where they are set.
 #[derive(Clone, Copy, Debug, Default)]
-#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub(crate) struct Overrides {
     pub guarded: Option<bool>,
     pub on_loss: Option<OnLoss>,
+    /// What holds where neither the server nor the webhook says.
+    pub guarded_by_default: bool,
 }
 
 impl Webhooks {
@@ -29,16 +30,17 @@ impl Webhooks {
 
     /// Serves these from now on. Requests under way finish with the old ones.
     pub fn replace(&self, webhooks: Vec<Webhook>) {
-        let Overrides { guarded, on_loss } = self.1.get().copied().unwrap_or_default();
+        let Some(&Overrides { guarded, on_loss, guarded_by_default }) = self.1.get() else {
+            return drop(self.0.send_replace(webhooks.into()));
+        };
         let overridden = |webhook: &Webhook| {
-            let own = webhook.safeguards();
+            let own = webhook.safeguards().guarded_by_default(guarded_by_default);
             webhook.with_safeguards(own.guarded(guarded.unwrap_or(own.guarded)).on_loss(on_loss.unwrap_or(own.on_loss)))
         };
         self.0.send_replace(webhooks.iter().map(overridden).collect());
     }
 
     /// Applies to the webhooks of this moment, and to all that replace them.
-    #[cfg(feature = "cluster")]
     pub(crate) fn override_safeguards(&self, overrides: Overrides) {
         self.1.get_or_init(|| overrides);
         self.replace(self.current().to_vec());

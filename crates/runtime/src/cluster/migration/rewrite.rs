@@ -46,16 +46,20 @@ impl Rewriter<'_> {
     }
 
     async fn write(&self, path: &str, metadata: &Value) -> Result<(), ClusterError> {
-        let (path, patch) = match self.cleaned_managers(metadata) {
-            Some(kept) => {
-                let metadata = json!({"resourceVersion": metadata["resourceVersion"], "managedFields": kept});
-                (path.to_owned(), json!({"metadata": metadata}))
+        let patch = match self.cleaned_managers(metadata) {
+            Some(kept) => json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": kept}}),
+            // The status route meets no defaulter and no validator, which might change the object or refuse it.
+            None if self.version.status_subresource => {
+                match self.api.merge(&format!("{path}/status"), &json!({}), self.dry_run).await {
+                    // Before Kubernetes 1.33, only the main route forgives the faults that an object already has. What
+                    // an admission policy or webhook has denied is not ours to get round.
+                    Err(error) if error.code() == Some(422) && !error.to_string().contains(" denied ") => json!({}),
+                    other => return other.map(drop),
+                }
             }
-            // The status route meets no admission webhook, which might change the object or refuse it.
-            None if self.version.status_subresource => (format!("{path}/status"), json!({})),
-            None => (path.to_owned(), json!({})),
+            None => json!({}),
         };
-        self.api.merge(&path, &patch, self.dry_run).await.map(drop)
+        self.api.merge(path, &patch, self.dry_run).await.map(drop)
     }
 
     /// The object's managedFields less those in a retired version, which would break every apply once it is gone.

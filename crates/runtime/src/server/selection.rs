@@ -1,0 +1,38 @@
+//! Keeping a registration's selectors away from the guard, and applying them to writes to `/scale`.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use crdhook_core::review::admission::ObjectReader;
+use futures::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The version of AdmissionReview that the entries without selectors ask for, and that tells their calls apart. A route
+/// of their own would be unknown to the replicas of an earlier release, in a rollback.
+pub(crate) const GUARD_ONLY_REVIEW: &str = "v1beta1";
+
+/// A registration's selectors.
+#[derive(Clone)]
+pub(crate) struct Selection {
+    /// Whether the object selector takes an object.
+    pub selects: Arc<dyn Fn(&Value) -> bool + Send + Sync>,
+}
+
+pub(super) fn is_for_the_guard_only(body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Envelope<'a> {
+        api_version: &'a str,
+    }
+    serde_json::from_slice::<Envelope>(body).is_ok_and(|review| review.api_version.ends_with(GUARD_ONLY_REVIEW))
+}
+
+/// Finds only the objects that are selected. A Scale has no labels, so the API server cannot do that.
+pub(super) struct Selected<'a>(pub &'a dyn ObjectReader, pub &'a Selection);
+
+impl ObjectReader for Selected<'_> {
+    fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
+        Box::pin(async { Ok(self.0.get(path).await?.filter(|object| (self.1.selects)(object))) })
+    }
+}
