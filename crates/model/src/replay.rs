@@ -4,7 +4,7 @@ use crdhook_core::schema::Version;
 use crdhook_core::{Crd, FieldPath};
 use serde_json::Value;
 
-use crate::judge::{Judge, Views, differences};
+use crate::judge::{Judge, differences};
 use crate::scenario::{Backend, Expected, Pair, Scenario, Step, Verb};
 
 /// A pair or a step that did not give what it should.
@@ -25,14 +25,7 @@ pub fn replay(
     is_own_annotation: &dyn Fn(&str) -> bool,
 ) -> Vec<Mismatch> {
     let named = scenario.steps.iter().find_map(|(step, _)| step.body["metadata"]["name"].as_str());
-    let mut judge = Judge {
-        crd,
-        backend,
-        name: named.unwrap_or("test").into(),
-        is_own_annotation,
-        views: Views::new(),
-        history: Vec::new(),
-    };
+    let mut judge = Judge::new(crd, backend, named.unwrap_or("test"), is_own_annotation);
     let mismatch = |list: &str, index, problems: Vec<String>| {
         (!problems.is_empty())
             .then(|| Mismatch { path: FieldPath::from(list).index(index), problem: problems.join("\n") })

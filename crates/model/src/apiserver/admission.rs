@@ -19,7 +19,7 @@ impl ApiServer<'_> {
         let Some((webhook, _)) = self.admission else { return Ok(object) };
         for hook in webhook.hooks().iter().filter(|hook| hook.role == Role::Mutate) {
             let Some((review, own)) = self.review_for(hook, request, version, Some(&object), old)? else { continue };
-            if let Some(mut patched) = webhooks::admit(webhook, hook, review, warnings)? {
+            if let Some(mut patched) = webhooks::admit(webhook, hook, review, &self.client(old), warnings)? {
                 own.schema.apply_defaults(&mut patched);
                 object = self.convert(&patched, &version.api_version)?;
             }
@@ -38,10 +38,14 @@ impl ApiServer<'_> {
         let Some((webhook, true)) = self.admission else { return Ok(()) };
         for hook in webhook.hooks().iter().filter(|hook| hook.role == Role::Validate) {
             if let Some((review, _)) = self.review_for(hook, request, version, object, old)? {
-                webhooks::admit(webhook, hook, review, warnings)?;
+                webhooks::admit(webhook, hook, review, &self.client(old), warnings)?;
             }
         }
         Ok(())
+    }
+
+    fn client<'s>(&'s self, object: Option<&'s Value>) -> webhooks::Client<'s> {
+        webhooks::Client { object, asks_for_rewrite: &self.asks_for_rewrite }
     }
 
     /// The review's request and the hook's version, if the write reaches the hook.
@@ -67,20 +71,24 @@ impl ApiServer<'_> {
         let watches = |name: &str| hook.subresources.iter().any(|it| it.name == name && is_wanted(it));
         let reaches = match request.verb {
             _ if request.status => watches("status"),
-            // Our hooks judge a write to /scale as the update that it comes to, which is what the model sends them.
             Verb::Scale => watches("scale"),
             _ => hook.operations.contains(&operation) && (!hook.exact || hook.version == version.name),
         };
         let Some(own) = self.crd.version(&hook.version).filter(|_| reaches) else { return Ok(None) };
-        let sent_in = if request.status { version } else { own };
-        let [object, old] =
-            [object, old].map(|object| object.map(|object| self.convert(object, &sent_in.api_version)).transpose());
+        let sent = |object: &Value| match request.verb {
+            Verb::Scale => {
+                let replicas = version.replicas_path.as_ref().and_then(|path| path.find(object));
+                Ok(json!({"metadata": object["metadata"], "spec": {"replicas": replicas}}))
+            }
+            _ => self.convert(object, if request.status { &version.api_version } else { &own.api_version }),
+        };
+        let [object, old] = [object, old].map(|object| object.map(sent).transpose());
         let review = json!({
             "uid": "1",
             "operation": operation,
             "requestKind": {"version": version.name},
             "requestResource": {"version": version.name},
-            "subResource": if request.status { "status" } else { "" },
+            "subResource": request.subresource(),
             "userInfo": request.user.cloned().unwrap_or_else(|| json!({})),
             "options": {"fieldManager": request.manager},
             "object": object?,

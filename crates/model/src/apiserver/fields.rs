@@ -126,6 +126,18 @@ pub(crate) fn with_named_parents(root: &Schema, set: &FieldSet) -> FieldSet {
     all
 }
 
+/// The set as the API server reads it for a schema: to own a part of what is atomic is to own all of it.
+pub(crate) fn reconciled(root: &Schema, set: &FieldSet) -> FieldSet {
+    let whole = |path: &Path| {
+        let schemas =
+            path.iter().scan(root, |parent, element| beneath(parent, element).inspect(|child| *parent = child));
+        let mut is_atomic =
+            schemas.map(|schema| schema.atomic_map || (schema.items.is_some() && schema.list_type == ListType::Atomic));
+        path[..is_atomic.position(|is| is).map_or(path.len(), |at| at + 1)].to_vec()
+    };
+    set.iter().map(whole).collect()
+}
+
 /// The default of the field at a path.
 pub(crate) fn default_at<'s>(root: &'s Schema, path: &Path) -> Option<&'s Value> {
     path.iter().try_fold(root, |parent, element| beneath(parent, element))?.default.as_ref()

@@ -66,6 +66,11 @@ impl FieldManager<'_> {
     /// `object` with the `managedFields` that follow from `writer` putting it in the place of `live`.
     pub fn update(&self, live: &Value, mut object: Value, mut writer: Manager) -> Result<Value, Rejection> {
         let mut managers = Manager::all_of(live);
+        for manager in &mut managers {
+            self.schemas
+                .get(&manager.api_version)
+                .inspect(|schema| manager.owns = fields::reconciled(schema, &manager.owns));
+        }
         object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
         writer.owns = self.take_over(live, &object, &writer, &mut managers, true)?;
         match managers.iter_mut().find(|manager| manager.is(&writer)) {

@@ -10,6 +10,7 @@ mod webhooks;
 mod write;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crdhook_core::schema::{Schema, Version};
 use crdhook_core::{Crd, Webhook};
@@ -31,6 +32,7 @@ pub struct ApiServer<'a> {
     schemas: BTreeMap<String, Schema>,
     objects: HashMap<String, (u64, Value)>,
     revision: u64,
+    asks_for_rewrite: AtomicBool,
 }
 
 impl<'a> ApiServer<'a> {
@@ -46,6 +48,7 @@ impl<'a> ApiServer<'a> {
             schemas,
             objects: HashMap::new(),
             revision: 0,
+            asks_for_rewrite: AtomicBool::new(false),
         }
     }
 
@@ -95,6 +98,18 @@ impl<'a> ApiServer<'a> {
         Ok(object)
     }
 
+    /// The webhook has patched the object while it reviewed this request, which so finds another resourceVersion.
+    fn retry_after_rewrite(&mut self, request: &Request, rejection: Option<Rejection>) -> Result<Reply, Rejection> {
+        let (revision, nothing) = (self.revision, Value::Object(Default::default()));
+        self.send(&Request { body: &nothing, ..Request::new(Verb::Patch, request.version, request.name) })?;
+        match rejection {
+            _ if self.revision == revision => Err(Rejection::new(500, "the webhook's patch has rewritten nothing")),
+            Some(rejection) => Err(rejection),
+            None if request.verb == Verb::Replace => Err(Rejection::new(409, "the object has been modified")),
+            None => self.send(request),
+        }
+    }
+
     fn read(&self, name: &str, version: &Version) -> Result<Value, Rejection> {
         let (revision, stored) =
             self.objects.get(name).ok_or_else(|| Rejection::new(404, format!("{name:?} not found")))?;
@@ -118,7 +133,11 @@ impl Backend for ApiServer<'_> {
                 old
             }
             _ => {
-                let stored = self.to_storage(&self.written(request, version, &mut warnings)?)?;
+                let written = self.written(request, version, &mut warnings);
+                if self.asks_for_rewrite.swap(false, Ordering::Relaxed) {
+                    return self.retry_after_rewrite(request, written.err());
+                }
+                let stored = self.to_storage(&written?)?;
                 if self.objects.get(request.name).is_none_or(|(_, old)| *old != stored) {
                     self.revision += 1;
                     self.objects.insert(request.name.into(), (self.revision, stored));

@@ -1,9 +1,14 @@
 //! Calling webhooks as the API server does: with reviews, and nothing else.
 
+use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use crdhook_core::message::clip;
+use crdhook_core::review::admission::ObjectReader;
 use crdhook_core::{Hook, Webhook, json, review};
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use crate::scenario::Rejection;
@@ -79,18 +84,37 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
     Ok(converted)
 }
 
+/// The webhook's own way to the object that is being written.
+pub(super) struct Client<'a> {
+    pub object: Option<&'a Value>,
+    /// Set when the webhook patches the object. The model does that once the review is over.
+    pub asks_for_rewrite: &'a AtomicBool,
+}
+
+impl ObjectReader for Client<'_> {
+    fn get<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
+        Box::pin(async { Ok(self.object.cloned()) })
+    }
+
+    fn rewrite<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {
+        self.asks_for_rewrite.store(true, Ordering::Relaxed);
+        Box::pin(async { Ok("rewritten".into()) })
+    }
+}
+
 /// Sends an AdmissionReview's `request` to a hook. Returns the patched object, if there is a patch.
 pub(super) fn admit(
     webhook: &Webhook,
     hook: &Hook,
     request: Value,
+    client: &Client,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Value>, Rejection> {
     let failure = |error: &dyn std::fmt::Display| Rejection::new(500, format!("failed calling {}: {error}", hook.name));
     let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
     let body = serde_json::to_vec(&review).unwrap_or_default();
-    let reviewed =
-        futures_executor::block_on(review::admission::review(webhook, hook, &body)).map_err(|error| failure(&error))?;
+    let reviewed = futures_executor::block_on(review::admission::review_with(webhook, hook, &body, Some(client)))
+        .map_err(|error| failure(&error))?;
     let reply: Value = serde_json::from_slice(&reviewed.body).map_err(|error| failure(&error))?;
     let response = &reply["response"];
     warnings.extend(response["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::ApiServer;
 use super::managers::{FieldManager, Manager, after_scale};
 use super::merge::merge_patch;
-use crate::scenario::{Rejection, Request, Verb};
+use crate::scenario::{Rejection, Request, Verb, json_patched};
 
 impl ApiServer<'_> {
     /// The object as it goes to storage, in the request's version.
@@ -27,13 +27,14 @@ impl ApiServer<'_> {
         {
             return Err(Rejection::new(404, format!("{} has no such subresource", version.name)));
         }
-        let mut object = self.managed(request, version, old.as_ref())?;
-        if request.verb != Verb::Scale {
-            object = self.mutate_with_hooks(request, version, object, old.as_ref(), warnings)?;
-        }
+        let object = self.managed(request, version, old.as_ref())?;
+        let object = self.mutate_with_hooks(request, version, object, old.as_ref(), warnings)?;
         let mut object = prepared(request, version, object, old.as_ref());
         if old.is_none() {
             object["metadata"]["uid"] = format!("uid-{}", self.revision).into();
+            if self.crd.namespaced && object["metadata"]["namespace"].is_null() {
+                object["metadata"]["namespace"] = "default".into();
+            }
         }
         validate(version, &object, old.as_ref(), request.status)?;
         self.validate_with_hooks(request, version, Some(&object), old.as_ref(), warnings)?;
@@ -45,13 +46,7 @@ impl ApiServer<'_> {
         let convert = |object: &Value, api_version: &str| self.convert(object, api_version);
         let reset = if request.status { Some("f:spec") } else { version.status_subresource.then_some("f:status") };
         let field_manager = FieldManager { schemas: &self.schemas, convert: &convert, reset };
-        let subresource = if request.verb == Verb::Scale {
-            "scale"
-        } else if request.status {
-            "status"
-        } else {
-            ""
-        };
+        let subresource = request.subresource();
         let writer = Manager {
             name: request.manager.into(),
             applies: request.verb == Verb::Apply,
@@ -63,7 +58,7 @@ impl ApiServer<'_> {
         let live = old.unwrap_or(&nothing);
         let managers = Manager::all_of(live);
         let is_untracked = old.is_some() && managers.is_empty();
-        let object = match request.verb {
+        let mut object = match request.verb {
             Verb::Apply => {
                 let first = Manager { name: "before-first-apply".into(), applies: false, ..writer.clone() };
                 let tracked = is_untracked.then(|| field_manager.update(&nothing, live.clone(), first)).transpose()?;
@@ -72,15 +67,25 @@ impl ApiServer<'_> {
                 version.schema.apply_defaults(&mut object);
                 return Ok(object);
             }
+            Verb::Patch if request.body.is_array() => decoded(version, json_patched(live, request.body)?),
             Verb::Patch => decoded(version, merge_patch(live, request.body)),
             Verb::Scale => scaled(version, live, request.body),
             _ => decoded(version, request.body.clone()),
         };
+        let mut live = live.clone();
+        // A write to the main resource may bring entries of its own. One empty entry resets them.
+        if let Some(sent) = object["metadata"].get("managedFields").filter(|_| subresource.is_empty()) {
+            if *sent == json!([{}]) {
+                object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+                return Ok(object);
+            }
+            live["metadata"]["managedFields"] = sent.clone();
+        }
         // An update of something that nobody owns is not recorded, and a Scale has only the replicas to own.
         if is_untracked || (request.verb == Verb::Scale && !managers.iter().any(|it| it.owns_replicas(self.crd))) {
             return Ok(object);
         }
-        let object = field_manager.update(live, object, writer)?;
+        let object = field_manager.update(&live, object, writer)?;
         Ok(if request.verb == Verb::Scale { after_scale(self.crd, version, object) } else { object })
     }
 }
@@ -131,7 +136,9 @@ fn prepared(request: &Request, version: &Version, object: Value, old: Option<&Va
     object["metadata"]["generation"] =
         (generation + u64::from(old.is_none_or(|old| content(old) != content(&object)))).into();
     if let Some(old) = old {
-        object["metadata"]["uid"] = old["metadata"]["uid"].clone();
+        for field in ["uid", "namespace"].into_iter().filter(|field| old["metadata"].get(field).is_some()) {
+            object["metadata"][field] = old["metadata"][field].clone();
+        }
     }
     object
 }

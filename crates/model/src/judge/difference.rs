@@ -64,3 +64,12 @@ pub(crate) fn remove_at(object: &mut Value, pointer: &str) {
         _ => {}
     }
 }
+
+/// Whether a Go client would leave the value out.
+pub(crate) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || *value == false || *value == 0 || *value == "",
+    }
+}

@@ -3,7 +3,7 @@
 use crdhook_core::schema::Version;
 use serde_json::Value;
 
-use super::{Difference, Judge, Mistake, Views, Wrong, remove_at, twin};
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at, twin};
 use crate::apiserver::managers::Manager;
 use crate::scenario::{Step, Verb};
 
@@ -22,8 +22,11 @@ impl Judge<'_> {
             let defaulted = self.backend.defaulted(&object).map(|defaulted| self.content(version, &defaulted));
             defaulted.is_some_and(|defaulted| defaulted.pointer(pointer) == value.as_ref())
         };
-        (difference.expected.as_ref().is_none_or(Value::is_null) || comes_by_itself(before, &difference.expected))
-            && comes_by_itself(after, &difference.actual)
+        let is_default = (difference.expected.as_ref().is_none_or(Value::is_null)
+            || comes_by_itself(before, &difference.expected))
+            && comes_by_itself(after, &difference.actual);
+        self.let_off.extend(is_default.then_some(LetOff::Default));
+        is_default
     }
 
     /// Whether a lost field was inside an object that the client deleted, and that a defaulter has made again.
@@ -46,9 +49,11 @@ impl Judge<'_> {
             return false;
         };
         let mut parents = lost.pointer.match_indices('/').map(|(end, _)| &lost.pointer[..end]);
-        parents.any(|at| {
+        let went = parents.any(|at| {
             !at.starts_with("/status") && written.pointer(at).is_none() && was.pointer(at).and(is.pointer(at)).is_some()
-        })
+        });
+        self.let_off.extend(went.then_some(LetOff::WentWithItsParent));
+        went
     }
 
     /// Marks the mistakes that come of conversion seeing one object, and not the write.
@@ -56,13 +61,20 @@ impl Judge<'_> {
         let before = self.history.last().and_then(|views| views.get(&version.name));
         let mut appliers = before.map(Manager::all_of).unwrap_or_default();
         appliers.retain(|it| step.verb == Verb::Apply && it.applies && it.api_version != version.api_version);
+        let [was, is] =
+            [before, self.views.get(&version.name)].map(|view| view.map(|view| self.content(version, view)));
+        let omits = differences(was.as_ref(), is.as_ref(), "")
+            .iter()
+            .any(|it| it.actual.is_none() && it.expected.as_ref().is_some_and(is_blank));
         for mistake in mistakes {
             let [pointer, name] = [&mistake.pointer, &mistake.version];
             let found = self.views.get(name).filter(|_| !pointer.is_empty()).and_then(|view| view.pointer(pointer));
             let is_old = found.is_some()
-                && self.history.iter().any(|views| views.get(name).and_then(|view| view.pointer(pointer)) == found);
+                && self.history.iter().filter_map(|views| views.get(name)).any(|view| had(view, pointer, found));
             mistake.needs_guard |= match mistake.wrong {
                 Wrong::Failed => false,
+                // Conversion never sees what kubectl applied last, or that a client left a value out.
+                _ if step.client.is_some() || (omits && mistake.wrong == Wrong::Lost) => true,
                 // The API server prunes in the applier's last version, and does not say that it has moved on.
                 _ if appliers.iter().any(|applier| applier.name == step.manager) => true,
                 // Nor does it say which of two versions' appliers is at work.
@@ -79,5 +91,16 @@ impl Judge<'_> {
         let mut without = object.clone();
         remove_at(&mut without, pointer);
         self.fresh(&without, viewer) != self.fresh(object, viewer)
+    }
+}
+
+/// Whether the object has the value at this pointer, whichever index an item on the way has.
+fn had(object: &Value, pointer: &str, value: Option<&Value>) -> bool {
+    let Some(end) = pointer.get(1..).map(|rest| rest.find('/').map_or(pointer.len(), |at| at + 1)) else {
+        return Some(object) == value;
+    };
+    match object {
+        Value::Array(items) => items.iter().any(|item| had(item, &pointer[end..], value)),
+        _ => object.pointer(&pointer[..end]).is_some_and(|inner| had(inner, &pointer[end..], value)),
     }
 }

@@ -1,38 +1,58 @@
 //! Another version than the client's: what the edit reaches must follow it, and everything else must stay as it was.
 
-use crdhook_core::schema::Version;
+use crdhook_core::schema::{Schema, Version};
 use serde_json::Value;
 
-use super::places::{Found, Place, visit};
-use super::{Difference, Judge, Mistake, Views, Wrong, differences};
+use super::identity::Evidence;
+use super::items::is_keyless;
+use super::places::visit;
+use super::{Difference, Findings, Found, Judge, LetOff, Mistake, Place, Views, Wrong, differences, is_blank};
+use crate::scenario::Step;
 
 /// Judges `version` by what became of `source`. `None` if the backend will not say how a new object reads.
-pub(super) fn judge(judge: &mut Judge, source: &Version, version: &Version, views: &Views) -> Option<Vec<Mistake>> {
+pub(super) fn judge(
+    judge: &mut Judge,
+    step: &Step,
+    source: &Version,
+    version: &Version,
+    views: &Views,
+) -> Option<Vec<Mistake>> {
     let [was, before] =
         [source, version].map(|version| views.get(&version.name).map(|view| judge.content(version, view)));
     let [is, after] = [source, version].map(|version| judge.content(version, &judge.views[&version.name]));
     let is_edit = was.as_ref() != Some(&is);
-    let mut found = Vec::new();
+    let mut findings = Findings::default();
     if is_edit {
-        let now = judge.fresh(&is, version)?;
-        let (seen, undeleted) = match &was {
+        let mut now = judge.fresh(&is, version)?;
+        let (mut seen, undeleted) = match &was {
             Some(was) => (Some(judge.fresh(was, version)?), judge.fresh(&undeleted(was, &is), version)),
             None => (None, None),
         };
+        if let (Some(seen), Some(was), Some(before)) = (&mut seen, &was, &before) {
+            add_keyless_items(&version.schema, [seen, &mut now], [was, &is], before);
+        }
         let [before, after, seen, now, undeleted] =
             [before.as_ref(), Some(&after), seen.as_ref(), Some(&now), undeleted.as_ref()];
-        visit(Place { schema: Some(&version.schema), before, after, seen, now, undeleted }, ["", ""], &mut found);
+        let patch = Some(&step.body).filter(|body| body.is_array() && source.name == step.version);
+        let keys = &judge.keys;
+        let evidence =
+            &was.as_ref().map(|was| Evidence::of(&source.schema, [was, &is], patch, keys)).unwrap_or_default();
+        let root =
+            Place { schema: Some(&version.schema), before, after, seen, now, undeleted, depth: 0, evidence, keys };
+        visit(root, ["", ""], &mut findings);
     } else {
-        found.extend(differences(before.as_ref(), Some(&after), "").into_iter().map(Found::plain));
+        findings.found.extend(differences(before.as_ref(), Some(&after), "").into_iter().map(Found::plain));
     }
 
+    judge.let_off.append(&mut findings.let_off);
     let mut mistakes = Vec::new();
-    for Found { difference, hidden_at, is_pairing } in found {
+    for Found { difference, hidden_at, is_pairing } in findings.found {
         // What the client's view comes from is not hidden, however it is spelt, and may change with the view.
         let is_part_of_the_edit = hidden_at.as_ref().is_some_and(|at| match (&difference.expected, &before) {
             (Some(_), Some(before)) => judge.shows_in(source, before, at),
             _ => judge.shows_in(source, &after, &difference.pointer),
         });
+        judge.let_off.extend(is_part_of_the_edit.then_some(LetOff::ShownToTheClient));
         if is_part_of_the_edit || (is_edit && judge.is_default(version, &difference, [before.as_ref(), Some(&after)])) {
             continue;
         }
@@ -68,10 +88,28 @@ impl Judge<'_> {
     }
 }
 
+/// A new object has none of the items whose keys the client's version lacks, though the one that is `held` may. Where
+/// the client has a list of them at the same path, that stands in.
+fn add_keyless_items(schema: &Schema, [seen, now]: [&mut Value; 2], [was, is]: [&Value; 2], held: &Value) {
+    for (name, child) in &schema.properties {
+        let (Some(seen), Some(now)) = (seen.get_mut(name), now.get_mut(name)) else { continue };
+        let is_keyless =
+            |list: &Value| list.as_array().is_some_and(|items| items.iter().all(|it| is_keyless(Some(child), it)));
+        if is_keyless(&was[name]) && is_keyless(&is[name]) && seen.get(0).is_none() && held[name].get(0).is_some() {
+            (*seen, *now) = (was[name].clone(), is[name].clone());
+        } else {
+            add_keyless_items(child, [seen, now], [&was[name], &is[name]], &held[name]);
+        }
+    }
+}
+
+/// `is`, with the objects and lists that the client deleted. To leave out an empty one, as Go does, deletes nothing.
 fn undeleted(was: &Value, is: &Value) -> Value {
     match (was, is) {
         (Value::Object(old), Value::Object(new)) => {
-            let parents = old.iter().filter(|(_, old)| old.is_object() || old.is_array());
+            let is_parent = |old: &Value| old.is_object() || old.is_array();
+            let parents =
+                old.iter().filter(|(name, old)| is_parent(old) && (new.contains_key(*name) || !is_blank(old)));
             let kept =
                 parents.map(|(name, old)| (name.clone(), new.get(name).map_or(old.clone(), |new| undeleted(old, new))));
             Value::Object(new.clone().into_iter().chain(kept).collect())

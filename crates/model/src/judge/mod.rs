@@ -4,23 +4,28 @@
 mod difference;
 mod excuses;
 mod hidden;
+mod identity;
+mod items;
+mod let_off;
 mod ownership;
 mod places;
+mod refusals;
 mod twin;
 
 use std::collections::BTreeMap;
 
 use crdhook_core::Crd;
-use crdhook_core::schema::Version;
+use crdhook_core::schema::{ListType, Schema, Version};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::difference::{Difference, beneath, differences, remove_at};
+pub(crate) use self::difference::{Difference, beneath, differences, is_blank, remove_at};
+pub use self::let_off::LetOff;
+pub(crate) use self::let_off::LetOffs;
+use self::places::{Findings, Found, Place};
+pub(crate) use self::refusals::{AMBIGUOUS, WOULD_LOSE, WRONGLY_PRUNED};
 use crate::apiserver::with_status_of;
-use crate::scenario::{Backend, Rejection, Request, Step, Verb};
-
-/// The guard's words for an apply that it refuses although a CRD with one version would take it.
-pub(crate) const WRONGLY_PRUNED: &str = "apply would lose";
+use crate::scenario::{Backend, Client, LAST_APPLIED, Rejection, Request, Step, Verb};
 
 /// A way in which a write went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -83,25 +88,50 @@ pub(crate) struct Judge<'a> {
     pub views: Views,
     /// What `views` has been since the object was made.
     pub history: Vec<Views>,
+    /// The sets of fields that some version, or the author, tells some list's items by.
+    pub keys: Vec<Vec<String>>,
+    /// Why results of the last write were accepted that were not the expected ones.
+    pub let_off: LetOffs,
 }
 
 impl<'a> Judge<'a> {
+    pub fn new(
+        crd: &'a Crd,
+        backend: &'a mut dyn Backend,
+        name: &str,
+        is_own_annotation: &'a dyn Fn(&str) -> bool,
+    ) -> Self {
+        let keys = crd.versions.iter().flat_map(|version| list_keys(&version.schema)).collect();
+        let (views, history, let_off) = Default::default();
+        Self { crd, backend, name: name.into(), is_own_annotation, views, history, keys, let_off }
+    }
+
     /// Makes a request, and judges what it did.
     pub fn play(&mut self, step: &Step) -> Judged {
         let Some(version) = self.crd.version(&step.version) else {
             let result = Err(Rejection::new(404, format!("{} has no version {}", self.crd.name, step.version)));
             return Judged { result, mistakes: Vec::new(), is_partial: false };
         };
+        self.let_off.clear();
         let result = step.send(self.backend, version, &self.name, self.is_own_annotation);
         let mut judged = Judged { result, mistakes: Vec::new(), is_partial: false };
         match &judged.result {
-            Err(rejection) => judged.mistakes.extend(self.judge_rejection(step, version, rejection)),
+            Err(rejection) => {
+                judged.mistakes.extend(refusals::judge(self, step, version, rejection));
+                if step.client == Some(Client::Restore) {
+                    self.clear();
+                }
+            }
             Ok(_) if step.verb == Verb::Get => {}
             Ok(_) if step.verb == Verb::Delete => self.views.clear(),
             Ok(reply) => match self.read_all(step, &reply.object) {
                 Err(failure) => judged.mistakes.push(Mistake::of_object(Wrong::Failed, version, failure.message)),
                 Ok(after) => {
-                    let before = std::mem::replace(&mut self.views, after);
+                    let mut before = std::mem::replace(&mut self.views, after);
+                    // Nobody may set status by creating an object.
+                    if step.client == Some(Client::Restore) && version.status_subresource {
+                        before.values_mut().for_each(|view| *view = with_status_of(view, None));
+                    }
                     self.judge_write(step, version, &before, &mut judged);
                     self.history.push(before);
                     self.excuse_conversion_alone(step, version, &mut judged.mistakes);
@@ -131,7 +161,7 @@ impl<'a> Judge<'a> {
         let mut metadata = Map::from_iter([("name".into(), self.name.as_str().into())]);
         for name in ["labels", "annotations"] {
             let mut map = object["metadata"][name].as_object().cloned().unwrap_or_default();
-            map.retain(|key, _| name == "labels" || !(self.is_own_annotation)(key));
+            map.retain(|key, _| name == "labels" || !(key == LAST_APPLIED || (self.is_own_annotation)(key)));
             metadata.insert(name.into(), map.into());
         }
         let mut content = object.clone();
@@ -158,20 +188,6 @@ impl<'a> Judge<'a> {
         Ok(views)
     }
 
-    fn judge_rejection(&self, step: &Step, version: &Version, rejection: &Rejection) -> Option<Mistake> {
-        let is_label = step.verb == Verb::Patch
-            && step.body.as_object().is_some_and(|body| body.keys().all(|key| key == "metadata"));
-        let was_valid = |view: &Value| version.validate(view).is_empty();
-        let wrong = match rejection.code {
-            _ if rejection.is_server_failure() => Wrong::Failed,
-            400 | 422 if is_label && self.views.get(&version.name).is_some_and(was_valid) => Wrong::Refused,
-            400 | 422 if step.status && rejection.message.contains("would lose") => Wrong::Refused,
-            400 | 422 if rejection.message.contains(WRONGLY_PRUNED) => Wrong::Refused,
-            _ => return None,
-        };
-        Some(Mistake::of_object(wrong, version, rejection.message.clone()))
-    }
-
     fn judge_write(&mut self, step: &Step, version: &Version, before: &Views, judged: &mut Judged) {
         match twin::judge(self, step, version, before) {
             Some(mistakes) => judged.mistakes.extend(mistakes),
@@ -186,9 +202,10 @@ impl<'a> Judge<'a> {
         while let Some(&source) = sound.get(next) {
             next += 1;
             open.retain_mut(|(other, first)| {
-                let mistakes = hidden::judge(self, source, other, before);
+                let mistakes = hidden::judge(self, step, source, other, before);
                 judged.is_partial |= mistakes.is_none();
                 let passes = mistakes.as_ref().is_none_or(Vec::is_empty);
+                self.let_off.extend((passes && next > 1).then_some(LetOff::FollowsAThirdVersion));
                 sound.extend(passes.then_some(*other));
                 *first = first.take().or(mistakes);
                 !passes
@@ -196,8 +213,10 @@ impl<'a> Judge<'a> {
         }
         let hidden = open.into_iter().flat_map(|(_, mistakes)| mistakes).flatten();
         judged.mistakes.extend(hidden.filter(|mistake| !self.went_with_its_parent(step, version, before, mistake)));
-        if !before.is_empty() {
-            judged.mistakes.extend(ownership::judge(self, step, before));
+        if !before.is_empty() && step.client != Some(Client::Restore) {
+            if step.client != Some(Client::EditManagers) {
+                judged.mistakes.extend(ownership::judge(self, step, before));
+            }
             // A field that went wrong explains the generation too.
             if judged.mistakes.is_empty() {
                 judged.mistakes.extend(self.judge_generation(version, before));
@@ -222,6 +241,12 @@ impl<'a> Judge<'a> {
         };
         Some(Mistake { needs_guard: changed.is_some(), ..Mistake::of_object(Wrong::Generation, version, problem) })
     }
+}
+
+fn list_keys(schema: &Schema) -> Vec<Vec<String>> {
+    let children = schema.properties.values().chain(schema.items.as_deref()).chain(schema.additional.as_deref());
+    let own = if let ListType::Map(keys) = &schema.list_type { Some(keys.clone()) } else { None };
+    children.flat_map(list_keys).chain(own).collect()
 }
 
 impl Mistake {

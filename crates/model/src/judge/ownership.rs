@@ -3,7 +3,7 @@
 use crdhook_core::schema::Version;
 use serde_json::{Map, Value};
 
-use super::{Difference, Judge, Mistake, Views, Wrong, beneath};
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, beneath};
 use crate::apiserver::fields::{self, FieldSet, Path, managed_schema, show};
 use crate::apiserver::managers::Manager;
 use crate::scenario::{Step, Verb};
@@ -18,9 +18,13 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
         let is_scaled = step.verb == Verb::Scale && !manager.applies && manager.owns_replicas(crd);
         is_scaled || earlier.iter().filter(|it| it.is(manager)).count() > 1
     };
-    earlier.iter().filter(|manager| !is_writer(manager) && !is_split(manager)).find_map(|manager| {
-        let kept = now.iter().find(|later| later.is(manager)).map(|later| &later.owns);
-        if kept == Some(&manager.owns) {
+    earlier.iter().filter(|manager| !is_writer(manager)).find_map(|manager| {
+        let kept = FieldSet::from_iter(now.iter().filter(|later| later.is(manager)).flat_map(|it| it.owns.clone()));
+        if kept == manager.owns {
+            return None;
+        }
+        if is_split(manager) {
+            judge.let_off.insert(LetOff::SplitByScale);
             return None;
         }
         let version = judge.crd.version(&manager.api_version)?;
@@ -45,7 +49,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
                 judge.is_default(version, &Difference { pointer, expected: None, actual }, [None, Some(&is)])
             })
         };
-        let mut lost = manager.owns.iter().filter(|path| !kept.is_some_and(|kept| kept.contains(*path)));
+        let mut lost = manager.owns.iter().filter(|path| !kept.contains(*path));
         let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
         let problem =
             format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, show(path));

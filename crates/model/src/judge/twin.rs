@@ -5,25 +5,35 @@ use std::collections::BTreeMap;
 use crdhook_core::schema::{Schema, Version};
 use serde_json::{Value, json};
 
-use super::{Difference, Judge, Mistake, Views, Wrong, differences};
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at};
 use crate::apiserver::fields::{self, FieldSet, Path, field_set, managed_schema, with_named_parents};
 use crate::apiserver::managers::Manager;
 use crate::apiserver::merge::{merge, merge_patch};
 use crate::apiserver::{decoded, scaled, with_status_of};
-use crate::scenario::{Step, Verb};
+use crate::scenario::{Client, Step, Verb, json_patched, last_applied, with_deletions};
 
 pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Vec<Mistake>> {
     let live = before.get(&version.name).map(|view| judge.content(version, view));
     let mut actual = judge.content(version, &judge.views[&version.name]);
     let mut expected = outcome(judge, step, version, before)?;
-    let wrong = if step.verb == Verb::Apply && live.is_some() { Wrong::Pruning } else { Wrong::NotAsWritten };
+    let applies = step.verb == Verb::Apply || step.client == Some(Client::KubectlApply);
+    let wrong = if applies && live.is_some() { Wrong::Pruning } else { Wrong::NotAsWritten };
     let whole = actual.clone();
-    if wrong == Wrong::Pruning {
+    if wrong == Wrong::Pruning && expected != actual {
         // Whether an emptied parent stays differs between releases of Kubernetes.
         [&mut expected, &mut actual].into_iter().for_each(|object| drop_empty_parents(Some(&version.schema), object));
+        judge.let_off.extend((expected == actual).then_some(LetOff::EmptyParent));
     }
     let mut found = differences(Some(&expected), Some(&actual), "");
     found.retain(|difference| {
+        let was = live.as_ref().and_then(|live| live.pointer(&difference.pointer));
+        if difference.expected.is_none()
+            && was.is_some_and(is_blank)
+            && difference.actual.as_ref().is_some_and(is_blank)
+        {
+            judge.let_off.insert(LetOff::OmittedEmptyValue);
+            return false;
+        }
         // `actual` may have been tidied, and an empty list in it may be the default's or the client's.
         let untidied = Difference { actual: whole.pointer(&difference.pointer).cloned(), ..difference.clone() };
         ![difference, &untidied].iter().any(|it| judge.is_default(version, it, [live.as_ref(), Some(&whole)]))
@@ -36,6 +46,11 @@ pub(super) fn outcome(judge: &mut Judge, step: &Step, version: &Version, before:
     let live = before.get(&version.name).map(|view| judge.content(version, view));
     let body = step.whole_body(version, &judge.name);
     let written = match (step.verb, &live) {
+        (_, Some(live)) if step.client == Some(Client::EditManagers) => live.clone(),
+        (_, Some(live)) if step.client == Some(Client::KubectlApply) => {
+            kubectl_applied(judge, version, last_applied(&before[&version.name]), [live, &body])?
+        }
+        (_, Some(live)) if body.is_array() => json_patched(live, &body).ok()?,
         (Verb::Patch, Some(live)) => merge_patch(live, &body),
         (Verb::Scale, Some(live)) => scaled(version, live, &body),
         (Verb::Apply, Some(live)) => {
@@ -50,6 +65,58 @@ pub(super) fn outcome(judge: &mut Judge, step: &Step, version: &Version, before:
         _ => written,
     };
     Some(judge.content(version, &decoded(version, stored)))
+}
+
+/// The twin's result of client-side apply. A manifest that was last applied in another version counts as what it
+/// converts to, and takes with it only what it has set.
+fn kubectl_applied(
+    judge: &mut Judge,
+    version: &Version,
+    last: Option<Value>,
+    [live, body]: [&Value; 2],
+) -> Option<Value> {
+    let last = last.unwrap_or_default();
+    let mut body = body.clone();
+    body["metadata"]["annotations"] = body["metadata"]["annotations"].as_object().cloned().unwrap_or_default().into();
+    let patched = |last: &Value| merge_patch(live, &with_deletions(body.clone(), last));
+    let earlier = last["apiVersion"].as_str().and_then(|name| judge.crd.version(name));
+    let Some(earlier) = earlier.filter(|earlier| earlier.name != version.name) else { return Some(patched(&last)) };
+    let (spelt, last) = (last.clone(), judge.content(earlier, &last));
+    let mut bare = last.clone();
+    leaves(&last, "").iter().filter(|at| *at != "/metadata/name").for_each(|at| remove_at(&mut bare, at));
+    (bare["apiVersion"], bare["kind"]) = (last["apiVersion"].clone(), last["kind"].clone());
+    let bare = judge.content(earlier, &bare);
+    let (had, defaults) = (judge.fresh(&last, version)?, judge.fresh(&bare, version)?);
+    let actual = judge.content(version, &judge.views[&version.name]);
+    let mut written = patched(&with_paths_of(spelt, &had));
+    let is_content = |at: &String| !at.starts_with("/metadata/name");
+    for at in leaves(&had, "").into_iter().filter(|at| is_content(at) && body.pointer(at).is_none()) {
+        let (Some(set), Some(held)) = (had.pointer(&at), written.pointer(&at).cloned()) else { continue };
+        let is_certain = defaults.pointer(&at).is_none() && (!set.is_array() || *set == held);
+        match actual.pointer(&at).filter(|_| !is_certain) {
+            Some(stayed) => {
+                judge.let_off.extend((defaults.pointer(&at) != Some(stayed)).then_some(LetOff::NoExactTranslation));
+                written.pointer_mut(&at).into_iter().for_each(|place| *place = stayed.clone());
+            }
+            None => remove_at(&mut written, &at),
+        }
+    }
+    Some(written)
+}
+
+/// `value` without the fields that `model` lacks.
+fn with_paths_of(mut value: Value, model: &Value) -> Value {
+    if let (Value::Object(fields), true) = (&mut value, model.is_object()) {
+        fields.retain(|name, _| model.get(name).is_some());
+        fields.iter_mut().for_each(|(name, field)| *field = with_paths_of(field.take(), &model[name]));
+    }
+    value
+}
+
+/// The pointers to what a merge patch sets as a whole: all but objects.
+fn leaves(value: &Value, at: &str) -> Vec<String> {
+    let Value::Object(fields) = value else { return vec![at.into()] };
+    fields.iter().flat_map(|(name, field)| leaves(field, &super::beneath(at, name))).collect()
 }
 
 /// The twin's result of an apply. A dropped field that another version's manager may need can stay or go, and is taken to
@@ -80,6 +147,7 @@ fn applied(
     let kept = with_named_parents(&schema, &kept);
     let [mut certain, possible] = [certain, possible].map(|had| &with_named_parents(&schema, &had) - &kept);
 
+    let unshared = certain.clone();
     // An annotation that another version's manager owns is the same one here, unless a rule makes it a field.
     let shared: FieldSet = owned.values().flatten().filter(|path| path[0] == "f:metadata").cloned().collect();
     certain = &certain - &with_named_parents(&schema, &shared);
@@ -104,6 +172,10 @@ fn applied(
     let stayed = fields::values(&schema, actual);
     let was = fields::values(&schema, &merged);
     let went = |path: &&Path| certain.contains(*path) || stayed.get(*path) != was.get(*path);
+    for path in possible.iter().filter(|path| !went(path) && was.get(*path).is_some_and(Option::is_some)) {
+        let is_shared = unshared.contains(path);
+        judge.let_off.insert(if is_shared { LetOff::OwnedInAnotherVersion } else { LetOff::NoExactTranslation });
+    }
     Some(fields::remove(&schema, &merged, &possible.iter().filter(went).cloned().collect()))
 }
 

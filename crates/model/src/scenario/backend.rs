@@ -36,7 +36,7 @@ pub struct Request<'a> {
     pub force: bool,
     /// The user to act as, with `username` and `groups`.
     pub user: Option<&'a Value>,
-    /// An object, a merge patch, or a number of replicas.
+    /// An object, a patch, or a number of replicas.
     pub body: &'a Value,
 }
 
@@ -46,7 +46,7 @@ pub struct Request<'a> {
 pub enum Verb {
     Get,
     Create,
-    /// A JSON merge patch.
+    /// A JSON merge patch, or a JSON patch if the body is a list.
     Patch,
     Replace,
     /// Server-side apply.
@@ -81,6 +81,25 @@ impl<'a> Request<'a> {
     /// A request with no body.
     pub fn new(verb: Verb, version: &'a str, name: &'a str) -> Self {
         Self { verb, version, name, status: false, manager: "crdhook", force: false, user: None, body: &Value::Null }
+    }
+
+    /// Empty for the main resource.
+    pub fn subresource(&self) -> &'static str {
+        match self.verb {
+            Verb::Scale => "scale",
+            _ if self.status => "status",
+            _ => "",
+        }
+    }
+
+    /// The media type of its body.
+    pub fn content_type(&self) -> &'static str {
+        match self.verb {
+            Verb::Apply => "application/apply-patch+yaml",
+            Verb::Patch if self.body.is_array() => "application/json-patch+json",
+            Verb::Patch | Verb::Scale => "application/merge-patch+json",
+            _ => "application/json",
+        }
     }
 }
 

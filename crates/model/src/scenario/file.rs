@@ -3,7 +3,7 @@
 use crdhook_core::schema::{FieldPath, nearest};
 use serde_json::{Map, Value, json};
 
-use super::{Step, Verb};
+use super::{Client, Step, Verb};
 
 /// What `crdhook test` replays: conversions with the results that they should give, and steps on one object.
 #[derive(Clone, Debug, Default)]
@@ -95,23 +95,32 @@ fn pair(value: &Value, path: FieldPath) -> Result<Pair> {
 }
 
 fn step(value: &Value, path: FieldPath) -> Result<(Step, Expected)> {
-    let verbs = Verb::NAMES.map(|(name, _)| name);
+    let clients = Client::NAMES.map(|(name, client)| (name, client.verb(), Some(client)));
+    let actions = Vec::from_iter(Verb::NAMES.map(|(name, verb)| (name, verb, None)).into_iter().chain(clients));
+    let verbs = Vec::from_iter(actions.iter().map(|(name, ..)| *name));
     let options =
         ["version", "manager", "subresource", "force", "keepAnnotations", "user", "expect", "error", "warning"];
     let section = Section::new(value, path, &[&verbs[..], &options].concat())?;
-    let given: Vec<_> = Verb::NAMES.iter().filter(|(name, _)| value.get(name).is_some()).collect();
-    let [&(name, verb)] = given[..] else {
+    let given: Vec<_> = actions.iter().filter(|(name, ..)| value.get(name).is_some()).collect();
+    let [&(name, verb, client)] = given[..] else {
         return Err(fault(section.path, format!("a step needs exactly one of {}", verbs.join(", "))));
     };
-    let body = match verb {
-        Verb::Get | Verb::Delete => Value::Null,
-        Verb::Scale => section.get(name, "a number of replicas", Value::as_u64)?.into(),
+    let edits = Client::EDITS_OF_MANAGERS;
+    let body = match (verb, client) {
+        (_, Some(Client::EditManagers)) => {
+            let known = |edit: &Value| edit.as_str().filter(|edit| edits.contains(edit)).map(Value::from);
+            section.get(name, &format!("one of {}", edits.join(", ")), known)?.into()
+        }
+        (_, Some(Client::Restore)) => section.get(name, "a JSON patch, such as []", Value::as_array)?.cloned().into(),
+        (Verb::Patch, None) if value[name].is_array() => value[name].clone(),
+        (Verb::Get | Verb::Delete, _) => Value::Null,
+        (Verb::Scale, _) => section.get(name, "a number of replicas", Value::as_u64)?.into(),
         _ => section.object(name)?.unwrap_or_default(),
     };
     let of_body = body["apiVersion"].as_str().and_then(|text| text.rsplit('/').next()).map(String::from);
     let version =
         section.text("version")?.or(of_body).ok_or_else(|| fault(section.path.clone(), "a step needs a `version`"))?;
-    let mut step = Step::new(verb, version, body);
+    let mut step = Step { client, ..Step::new(verb, version, body) };
     step.manager = section.text("manager")?.unwrap_or(step.manager);
     step.status = section.get("subresource", "`status`", |name| (name == "status").then_some(()))?.is_some();
     (step.force, step.keep_annotations) = (section.flag("force")?, section.flag("keepAnnotations")?);

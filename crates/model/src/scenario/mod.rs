@@ -1,6 +1,7 @@
 //! Scenarios: writes and reads of one object, in any version and by named managers, run against a backend.
 
 mod backend;
+mod clients;
 mod file;
 
 use crdhook_core::schema::Version;
@@ -9,6 +10,8 @@ use serde_json::{Value, json};
 
 pub(crate) use self::backend::BAD_MANIFEST;
 pub use self::backend::{Backend, Rejection, Reply, Request, Verb};
+pub use self::clients::Client;
+pub(crate) use self::clients::{LAST_APPLIED, json_patched, last_applied, with_deletions};
 pub use self::file::{Expected, Pair, Scenario, ScenarioError};
 
 /// One request of a scenario. It serialises as a step of a scenario file.
@@ -17,6 +20,8 @@ pub use self::file::{Expected, Pair, Scenario, ScenarioError};
 pub struct Step {
     /// What to do.
     pub verb: Verb,
+    /// The client that works out the request, if the body is not sent as it is.
+    pub client: Option<Client>,
     /// Such as `v1`.
     pub version: String,
     /// The object or the patch, which needs no `apiVersion`, `kind` or name; or a number of replicas.
@@ -53,7 +58,13 @@ impl Step {
     /// A step on the main resource.
     pub fn new(verb: Verb, version: impl Into<String>, body: Value) -> Self {
         let (version, manager) = (version.into(), Self::MANAGER.into());
-        Self { verb, version, body, manager, status: false, force: false, keep_annotations: false, user: None }
+        let (client, status, force, keep_annotations, user) = Default::default();
+        Self { verb, client, version, body, manager, status, force, keep_annotations, user }
+    }
+
+    /// A step that this client takes.
+    pub fn by(client: Client, version: impl Into<String>, body: Value) -> Self {
+        Self { client: Some(client), ..Self::new(client.verb(), version, body) }
     }
 
     /// Makes the request for the object of this name. `is_own_annotation` tells the webhook's annotations from users'.
@@ -64,6 +75,9 @@ impl Step {
         name: &str,
         is_own_annotation: &dyn Fn(&str) -> bool,
     ) -> Result<Reply, Rejection> {
+        if let Some(client) = self.client {
+            return client.send(self, backend, version, name);
+        }
         let mut body = self.whole_body(version, name);
         if self.verb == Verb::Replace {
             let live = backend.send(&Request::new(Verb::Get, &self.version, name))?.object;
@@ -83,7 +97,8 @@ impl Step {
     /// The body, with what every object must have.
     pub(crate) fn whole_body(&self, version: &Version, name: &str) -> Value {
         let mut body = self.body.clone();
-        if matches!(self.verb, Verb::Create | Verb::Replace | Verb::Apply) {
+        let is_whole = matches!(self.verb, Verb::Create | Verb::Replace | Verb::Apply);
+        if self.client.map_or(is_whole, |client| client == Client::KubectlApply) {
             let identity = json!({"apiVersion": version.api_version, "kind": version.kind, "metadata": {"name": name}});
             json_patch::merge(&mut body, &identity);
         }
@@ -105,8 +120,9 @@ impl serde::Serialize for Step {
             flag.then(|| map.serialize_entry(name, &true)).transpose()?;
         }
         self.user.iter().try_for_each(|user| map.serialize_entry("user", user))?;
-        let mut names = Verb::NAMES.iter().filter(|(_, verb)| *verb == self.verb);
-        names.try_for_each(|(name, _)| map.serialize_entry(name, &self.body))?;
+        let client = Client::NAMES.iter().find(|(_, client)| Some(*client) == self.client).map(|(name, _)| name);
+        let verb = Verb::NAMES.iter().find(|(_, verb)| *verb == self.verb).map(|(name, _)| name);
+        client.or(verb).into_iter().try_for_each(|name| map.serialize_entry(name, &self.body))?;
         map.end()
     }
 }

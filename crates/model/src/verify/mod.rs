@@ -13,6 +13,7 @@
 //! crdhook::verify::Verifier::new(&webhook()).cases(500).run().assert_passed();
 //! ```
 
+mod clients;
 mod compare;
 mod edit;
 mod objects;
@@ -35,7 +36,7 @@ pub use self::outcome::{Law, Observations, Outcome, Rejected, Violation};
 use self::sequences::Sequences;
 use self::writes::Hints;
 use crate::apiserver::{ApiServer, ConversionWebhook};
-pub use crate::judge::Wrong;
+pub use crate::judge::{LetOff, Wrong};
 use crate::scenario::Backend;
 
 /// Checks the laws between every two versions of a webhook's CRD.
@@ -264,6 +265,7 @@ impl<'a> Verifier<'a> {
         };
         let metadata =
             mappings().flat_map(|mapping| mapping.rewrites().unwrap_or_default()).filter_map(in_metadata).collect();
-        Hints { constants: mappings().flat_map(|mapping| mapping.constants()).collect(), metadata }
+        let identities = self.webhook.converter().declared_identities().map(<[_]>::to_vec).collect();
+        Hints { constants: mappings().flat_map(|mapping| mapping.constants()).collect(), metadata, identities }
     }
 }

@@ -80,6 +80,10 @@ impl Pair<'_> {
         let converted = self.there(object);
         let saved = self.webhook.saved_fields(&converted).into_iter().filter(|field| field.version == source.name);
         saved.for_each(|field| saved_paths(&source.schema, &field.path.as_str().into(), object, observations));
+        let converter = self.webhook.converter();
+        if let [Ok(from), Ok(to)] = [source, target].map(|version| converter.version_index(&version.name)) {
+            observations.missing_identities.extend(converter.missing_identities(object, from, to));
+        }
         lost_status(&source.schema, &FieldPath::from("status"), object, &self.back(&converted), observations);
 
         let faults = |version: &Version, object: &Value| {

@@ -5,7 +5,7 @@ use crdhook_core::conversion::UnusedRule;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::judge::Wrong;
+use crate::judge::{LetOff, Wrong};
 use crate::scenario::Step;
 
 /// What the lossless layer promises for any mapping.
@@ -40,6 +40,8 @@ pub struct Outcome {
     pub partly_judged: usize,
     /// How many writes were not admitted, by reason.
     pub rejections: BTreeMap<Rejected, usize>,
+    /// How many admitted writes had a result that the judge accepted in place of the one it expected, by reason.
+    pub let_off: BTreeMap<LetOff, usize>,
     /// The broken laws.
     pub violations: Vec<Violation>,
     /// What went wrong and fails nothing: it was allowed, the write drew a warning of it, or it needs a guard where
@@ -60,6 +62,8 @@ pub enum Rejected {
     WouldLoseField,
     /// The guard could not tell which list item a hidden field belongs to.
     AmbiguousItem,
+    /// The stored version needs a key for a new list item that the client's version cannot supply.
+    MissingKey,
     /// The guard saw that apply had pruned a field that it had just set.
     WronglyPruned,
     /// An apply without `force` met another manager.
@@ -103,6 +107,8 @@ pub struct Violation {
 pub struct Observations {
     /// The fields that travel in annotations, always or for some values.
     pub saved: BTreeSet<String>,
+    /// An `identities` line for each list whose items hide fields, and have nothing that tells them apart.
+    pub missing_identities: BTreeSet<String>,
     /// The status fields that do not come back, where no guard lets status be saved.
     pub lost_status: BTreeSet<String>,
     /// How many valid objects became ones that the target's schema would refuse.
@@ -123,7 +129,7 @@ impl Law {
 
 impl Outcome {
     pub(super) fn new(crd: &str, seed: u64) -> Self {
-        let (rejections, violations, notes, unused_rules, steps) = Default::default();
+        let (rejections, let_off, violations, notes, unused_rules, steps) = Default::default();
         Self {
             crd: crd.into(),
             seed,
@@ -131,6 +137,7 @@ impl Outcome {
             writes: 0,
             partly_judged: 0,
             rejections,
+            let_off,
             violations,
             notes,
             unused_rules,
@@ -175,10 +182,20 @@ impl fmt::Display for Outcome {
                 |path: &str, other: &str| path.strip_prefix(other).is_some_and(|rest| rest.starts_with(['.', '[']));
             let deepest = |path: &&String| !seen.saved.iter().any(|other| beneath(other, path));
             section(f, &format!("{step}, kept in annotations"), seen.saved.iter().filter(deepest))?;
+            section(
+                f,
+                &format!("{step}, lists in which an edit may be refused for want of"),
+                seen.missing_identities.iter(),
+            )?;
             section(f, &format!("{step}, status that is lost"), seen.lost_status.iter())?;
             let refusals = seen.refusals.iter().map(|(path, example)| format!("{path}: {example}"));
             section(f, &format!("{step}, the target schema would refuse {} objects", seen.refused_objects), refusals)?;
         }
+        section(
+            f,
+            "results that were let off",
+            self.let_off.iter().map(|(reason, count)| format!("{count}: {reason}")),
+        )?;
         section(f, "rules that no case used", self.unused_rules.iter())?;
         self.notes.iter().try_for_each(|note| write!(f, "note: {note}"))?;
         self.violations.iter().try_for_each(|violation| write!(f, "FAILED: {violation}"))?;
@@ -194,6 +211,7 @@ impl Outcome {
             let reason = match reason {
                 Rejected::WouldLoseField => "would lose a field",
                 Rejected::AmbiguousItem => "left open which item is which",
+                Rejected::MissingKey => "added an item without the stored version's key",
                 Rejected::WronglyPruned => "were pruned wrongly",
                 Rejected::Conflict => "met another manager",
                 Rejected::Invalid => "were invalid",

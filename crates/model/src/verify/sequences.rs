@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::objects::general;
 use super::writes::{Hints, Writer, without_identity};
 use super::{Law, Outcome, Progress, Rejected, Verifier, Violation, shrink};
-use crate::judge::{Difference, Judge, Judged, Mistake, Views, WRONGLY_PRUNED};
-use crate::scenario::{Backend, Rejection, Step, Verb};
+use crate::judge::{AMBIGUOUS, Difference, Judge, Judged, Mistake, WOULD_LOSE, WRONGLY_PRUNED};
+use crate::scenario::{Backend, Client, Rejection, Step, Verb};
 
 /// Each trial replays a sequence, which takes a real cluster about a second.
 const SHRINKING_TRIALS: usize = 250;
@@ -41,14 +41,8 @@ impl<'a> Sequences<'a> {
         objects: &[Value],
     ) {
         let crd = self.verifier.webhook.crd();
-        let mut judge = Judge {
-            crd,
-            backend,
-            name: "generated".into(),
-            is_own_annotation,
-            views: Views::new(),
-            history: Vec::new(),
-        };
+        let mut judge = Judge::new(crd, backend, "generated", is_own_annotation);
+        judge.keys.extend(self.hints.identities.iter().cloned());
         for object in objects.iter().filter(|object| crd.defines(object)) {
             let Some(version) = object["apiVersion"].as_str().and_then(|name| crd.version(name)) else { continue };
             let body = without_identity(&judge.content(version, &self.settled(object, &version.name)));
@@ -75,25 +69,28 @@ impl<'a> Sequences<'a> {
     fn sequence(&mut self, judge: &mut Judge, mut first: Option<Step>, length: usize) -> usize {
         let mut rng = StdRng::seed_from_u64(self.rng.random());
         let (is_careless, opens_with_pruning) = (self.verifier.guarded, first.is_none() && rng.random_bool(0.4));
+        let (hints, manifests) = (self.hints, HashMap::new());
         let mut writer =
-            Writer { rng: &mut rng, hints: self.hints, is_careless, manifests: HashMap::new(), opens_with_pruning };
-        let (mut steps, mut made, mut warned) = (Vec::new(), 0, Warned::default());
+            Writer { rng: &mut rng, hints, is_careless, manifests, opens_with_pruning, marks: 0, on_subresource: None };
+        let (mut steps, mut made) = (Vec::new(), 0);
         while made < length && !self.is_stopped {
             let Some(step) = first.take().or_else(|| writer.next(judge)) else { break };
             let judged = judge.play(&step);
             made += 1;
             self.is_stopped = !(self.progress)(1);
-            warned.add(&judged);
+            let warned = Warned::by(&judged);
             match &judged.result {
                 Err(rejection) => *self.outcome.rejections.entry(reason(rejection)).or_default() += 1,
                 Ok(_) => {
                     self.outcome.writes += 1;
                     self.outcome.partly_judged += usize::from(judged.is_partial);
-                    writer.manifests.extend((step.verb == Verb::Apply).then(|| (step.manager.clone(), step.clone())));
+                    judge.let_off.iter().for_each(|&reason| *self.outcome.let_off.entry(reason).or_default() += 1);
+                    let applies = step.verb == Verb::Apply || step.client == Some(Client::KubectlApply);
+                    writer.manifests.extend(applies.then(|| (step.manager.clone(), step.clone())));
                 }
             }
             let mistake = judged.mistakes.iter().min_by_key(|mistake| self.is_note(judge, mistake, &warned));
-            steps.extend((judged.result.is_ok() || mistake.is_some()).then_some(step));
+            steps.extend((judged.result.is_ok() || mistake.is_some() || judge.views.is_empty()).then_some(step));
             if let Some(mistake) = mistake.filter(|_| !self.is_stopped) {
                 self.report(judge, steps, mistake, &warned);
                 break;
@@ -119,10 +116,9 @@ impl<'a> Sequences<'a> {
             self.is_stopped = self.is_stopped || !(self.progress)(0);
             let Some((last, earlier)) = steps.split_last().filter(|_| !self.is_stopped) else { return false };
             judge.clear();
-            let mut warned = Warned::default();
-            earlier.iter().for_each(|step| warned.add(&judge.play(step)));
+            earlier.iter().for_each(|step| drop(judge.play(step)));
             let judged = judge.play(last);
-            warned.add(&judged);
+            let warned = Warned::by(&judged);
             let is_same = |again: &&Mistake| {
                 (again.wrong, &again.version, self.is_note(judge, again, &warned))
                     == (mistake.wrong, &mistake.version, is_note)
@@ -149,24 +145,17 @@ impl<'a> Sequences<'a> {
 
     fn is_note(&self, judge: &Judge, mistake: &Mistake, warned: &Warned) -> bool {
         let field = field(judge, mistake);
-        (mistake.needs_guard && !self.verifier.guarded)
-            || self.verifier.allows(&field)
-            || warned.names(&field)
-            || mistake.problem.contains(WRONGLY_PRUNED)
+        (mistake.needs_guard && !self.verifier.guarded) || self.verifier.allows(&field) || warned.names(&field)
     }
 }
 
-/// The warnings that a sequence has drawn. A fault that one of them names was not silent.
-#[derive(Default)]
+/// What a write was warned that it loses. Only one that may not be refused is admitted so, and its fault is not silent.
 struct Warned(Vec<String>);
 
 impl Warned {
-    fn add(&mut self, judged: &Judged) {
+    fn by(judged: &Judged) -> Self {
         let warnings = judged.result.iter().flat_map(|reply| &reply.warnings);
-        let is_of_loss = |warning: &&String| {
-            ["would lose", "stays saved", "stays although", "was taken for"].iter().any(|words| warning.contains(words))
-        };
-        self.0.extend(warnings.filter(is_of_loss).cloned());
+        Self(warnings.filter(|warning| warning.contains(WOULD_LOSE)).cloned().collect())
     }
 
     fn names(&self, field: &str) -> bool {
@@ -192,8 +181,9 @@ fn reason(rejection: &Rejection) -> Rejected {
         409 => Rejected::Conflict,
         _ if rejection.is_server_failure() => Rejected::Failed,
         _ if rejection.message.contains(WRONGLY_PRUNED) => Rejected::WronglyPruned,
-        _ if rejection.message.contains("which item is which") => Rejected::AmbiguousItem,
-        _ if rejection.message.contains("would lose") => Rejected::WouldLoseField,
+        _ if rejection.message.contains("has no place for an item") => Rejected::MissingKey,
+        _ if rejection.message.contains(AMBIGUOUS) => Rejected::AmbiguousItem,
+        _ if rejection.message.contains(WOULD_LOSE) => Rejected::WouldLoseField,
         _ => Rejected::Invalid,
     }
 }

@@ -9,13 +9,15 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use serde_json::{Map, Value, json};
 
+use super::clients;
 use super::edit::{self, is_content, is_status};
 use crate::apiserver::{decoded, with_status_of};
 use crate::judge::Judge;
-use crate::scenario::{Step, Verb};
+use crate::scenario::{Client, Step, Verb, json_patched};
 
 /// The annotation that generated objects may have besides those that the mappings name.
 const USERS_ANNOTATION: &str = "example.com/team";
+const KUBECTL: &str = "kubectl-client-side-apply";
 
 /// What the mappings have said of themselves.
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub(super) struct Hints {
     pub constants: Vec<Value>,
     /// Labels and annotations, as the name of the map and a key.
     pub metadata: Vec<(String, String)>,
+    /// The sets of fields that the author says identify some list's items.
+    pub identities: Vec<Vec<String>>,
 }
 
 impl Hints {
@@ -41,6 +45,10 @@ pub(super) struct Writer<'a> {
     pub manifests: HashMap<String, Step>,
     /// Whether to begin with a pruning across versions, which chance alone seldom brings about.
     pub opens_with_pruning: bool,
+    /// How many hidden fields have been given a value of their own.
+    pub marks: usize,
+    /// The last step, if it went to a subresource.
+    pub on_subresource: Option<Step>,
 }
 
 impl Writer<'_> {
@@ -48,6 +56,21 @@ impl Writer<'_> {
     pub fn next(&mut self, judge: &mut Judge) -> Option<Step> {
         const TRIES: usize = 5;
         let served: Vec<&Version> = judge.served().collect();
+        // Saved annotations go stale over several such writes in a row.
+        if let Some(mut step) = self.on_subresource.take().filter(|_| self.rng.random_bool(0.6)) {
+            let version = judge.crd.version(&step.version)?;
+            let content = without_identity(&judge.content(version, judge.views.get(&version.name)?));
+            let earlier = judge.history.iter().rev().take(2).filter_map(|views| views.get(&version.name)).next_back();
+            (step.verb, step.body) = match earlier.map(|view| without_identity(&judge.content(version, view))) {
+                _ if step.verb == Verb::Scale => (Verb::Scale, self.rng.random_range(1..3).into()),
+                Some(earlier) if self.rng.random() => {
+                    (Verb::Patch, merge_patch(&content, &with_status_of(&content, Some(&earlier))))
+                }
+                _ => (Verb::Patch, merge_patch(&content, &self.edited(version, &content, true))),
+            };
+            self.on_subresource = Some(step.clone());
+            return Some(step);
+        }
         let mut step = None;
         for _ in 0..TRIES {
             let version = *served.choose(self.rng)?;
@@ -60,6 +83,8 @@ impl Writer<'_> {
                 break;
             }
         }
+        self.on_subresource =
+            step.clone().filter(|step| step.verb == Verb::Scale || (step.status && step.verb == Verb::Patch));
         step
     }
 
@@ -69,6 +94,8 @@ impl Writer<'_> {
             let body = self.generated(judge, version, served);
             let step = if self.opens_with_pruning || self.rng.random() {
                 self.applied(version, "git", body.clone())
+            } else if self.rng.random_bool(0.3) {
+                by_kubectl(version, body.clone())
             } else {
                 self.by_updater(Verb::Create, version, body.clone())
             };
@@ -81,13 +108,39 @@ impl Writer<'_> {
         let status = version.status_subresource
             && version.schema.properties.contains_key("status")
             && self.rng.random_bool(0.25);
-        match self.rng.random_range(0..20) {
+        match self.rng.random_range(0..35) {
+            20..=24 if let Some(patch) = clients::list_patch(&version.schema, &content, roots(status), self.rng) => {
+                let result = json_patched(&view, &patch).ok();
+                (Step { status, ..self.by_updater(Verb::Patch, version, patch) }, result)
+            }
+            25..=26 => {
+                let mut typed = if self.rng.random() { self.edited(version, &content, status) } else { content };
+                clients::omit_empty(&version.schema, &mut typed);
+                let step = self.by_updater(Verb::Replace, version, typed.clone());
+                (Step { status, keep_annotations: true, ..step }, Some(typed))
+            }
+            27..=28 => {
+                let (version, body) = self.next_manifest(judge, KUBECTL, version, served, false);
+                let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
+                (by_kubectl(version, body), Some(result))
+            }
+            29..=30 if self.manifests.contains_key("git") => {
+                let edit = Client::EDITS_OF_MANAGERS.choose(self.rng).copied().into();
+                (Step { manager: "git".into(), ..Step::by(Client::EditManagers, &version.name, edit) }, None)
+            }
+            // Where only some versions have the subresource, what becomes of status depends on the version.
+            31..=34 if served.iter().all(|other| other.status_subresource == version.status_subresource) => {
+                let edit = clients::list_patch(&version.schema, &content, is_content, self.rng);
+                let edit = edit.filter(|_| self.rng.random_bool(0.75)).unwrap_or(json!([]));
+                let result = json_patched(&view, &edit).ok();
+                (Step::by(Client::Restore, &version.name, edit), result)
+            }
             0..=1 => {
                 let label = self.label();
                 (self.by_updater(Verb::Patch, version, label), None)
             }
-            2 if version.replicas_path.as_ref().is_some_and(|path| path.find(&view).is_some()) => {
-                let replicas = self.rng.random_range(1..9).into();
+            2 | 4 if version.replicas_path.as_ref().is_some_and(|path| path.find(&view).is_some()) => {
+                let replicas = self.rng.random_range(1..4).into();
                 (self.by_updater(Verb::Scale, version, replicas), None)
             }
             3 if self.is_careless => {
@@ -95,7 +148,8 @@ impl Writer<'_> {
                 (self.by_updater(Verb::Patch, version, forgery), None)
             }
             2..=9 => {
-                let edited = self.edited(version, &content, status);
+                let mut edited = self.edited(version, &content, status);
+                self.mark_hidden_fields(judge, version, &content, &mut edited);
                 (Step { status, ..self.by_updater(Verb::Patch, version, merge_patch(&content, &edited)) }, Some(edited))
             }
             10..=11 => {
@@ -130,16 +184,29 @@ impl Writer<'_> {
     fn apply<'c>(
         &mut self,
         judge: &mut Judge<'c>,
-        mut version: &'c Version,
+        version: &'c Version,
         served: &[&Version],
         status: bool,
     ) -> (Step, Option<Value>) {
         let manager = if status { "controller" } else { *["git", "git", "helm"].choose(self.rng).unwrap_or(&"git") };
-        let roots = if status { is_status } else { is_content };
+        let (version, body) = self.next_manifest(judge, manager, version, served, status);
+        let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
+        (Step { status, ..self.applied(version, manager, body) }, Some(result))
+    }
+
+    /// What this manager applies next, and in which version: mostly its last manifest with a change.
+    fn next_manifest<'c>(
+        &mut self,
+        judge: &mut Judge<'c>,
+        manager: &str,
+        mut version: &'c Version,
+        served: &[&Version],
+        status: bool,
+    ) -> (&'c Version, Value) {
         let last =
             self.manifests.get(manager).and_then(|last| Some((last.body.clone(), judge.crd.version(&last.version)?)));
         let mut body = match last {
-            Some((body, earlier)) if self.rng.random_bool(0.7) => {
+            Some((body, earlier)) if self.rng.random_bool(if manager == KUBECTL { 0.3 } else { 0.7 }) => {
                 version = earlier;
                 body
             }
@@ -155,20 +222,42 @@ impl Writer<'_> {
         match self.rng.random_range(0..4) {
             0 => {}
             1 => body = self.edited(version, &body, status),
-            _ => edit::thin(&version.schema, &mut body, roots, self.rng),
+            _ => edit::thin(&version.schema, &mut body, roots(status), self.rng),
         }
         if status {
             body = with_status_of(&json!({}), Some(&body));
         } else if version.status_subresource {
             body = with_status_of(&body, None);
         }
-        let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
-        (Step { status, ..self.applied(version, manager, body) }, Some(result))
+        (version, body)
+    }
+
+    /// Gives each new text that another version hides a value of its own, so that one which moves to another item shows.
+    fn mark_hidden_fields(&mut self, judge: &mut Judge, version: &Version, old: &Value, object: &mut Value) {
+        let whole = Step::new(Verb::Create, "", object.clone()).whole_body(version, &judge.name);
+        let others = Vec::from_iter(judge.served().filter(|other| other.name != version.name));
+        let through = |other: &Version| {
+            let there = judge.fresh(&whole, other)?;
+            judge.fresh(&there, version)
+        };
+        let shown = Vec::from_iter(others.into_iter().filter_map(through));
+        for (at, schema) in edit::places(&version.schema, &whole, |name| is_content(name) || is_status(name)) {
+            let is_free = schema.is_some_and(|schema| schema.keywords.is_empty());
+            let is_hidden = shown.iter().any(|view| view.pointer(&at).is_none());
+            if let Some(text) = object.pointer_mut(&at).filter(|it| it.is_string() && old.pointer(&at) != Some(it))
+                && is_free
+                && is_hidden
+                && !old.to_string().contains(&text.to_string())
+            {
+                self.marks += 1;
+                *text = format!("hidden-{}", self.marks).into();
+            }
+        }
     }
 
     fn generated(&mut self, judge: &mut Judge, version: &Version, served: &[&Version]) -> Value {
         // Objects that began in another version have the values that its mapping gives meaning to.
-        let origin = served.choose(self.rng).filter(|_| self.rng.random_bool(0.4)).copied().unwrap_or(version);
+        let origin = served.choose(self.rng).filter(|_| self.rng.random_bool(0.6)).copied().unwrap_or(version);
         let mut object = origin.generate(self.rng, Shape::Whole);
         for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
             edit::plant(origin.schema.child(name), field, &self.hints.constants, self.rng);
@@ -179,11 +268,12 @@ impl Writer<'_> {
         if self.rng.random_bool(0.04) {
             edit::lengthen(&version.schema, &mut object, self.rng);
         }
+        self.mark_hidden_fields(judge, version, &Value::Null, &mut object);
         without_identity(&object)
     }
 
     fn edited(&mut self, version: &Version, content: &Value, status: bool) -> Value {
-        let (mut edited, roots) = (content.clone(), if status { is_status } else { is_content } as fn(&str) -> bool);
+        let (mut edited, roots) = (content.clone(), roots(status));
         for (name, schema) in version.schema.properties.iter().filter(|(name, _)| roots(name)) {
             if edited.get(name).is_none_or(|field| *field == json!({})) {
                 edited[name] = schema.generate(self.rng, 16);
@@ -226,6 +316,15 @@ impl Writer<'_> {
             ..Step::new(Verb::Apply, &version.name, body)
         }
     }
+}
+
+fn roots(status: bool) -> fn(&str) -> bool {
+    if status { is_status } else { is_content }
+}
+
+fn by_kubectl(version: &Version, manifest: Value) -> Step {
+    let manifest = if version.status_subresource { with_status_of(&manifest, None) } else { manifest };
+    Step { manager: KUBECTL.into(), ..Step::by(Client::KubectlApply, &version.name, manifest) }
 }
 
 /// An object as a step's body: with no `apiVersion` and `kind`, and of its metadata only labels and annotations.
