@@ -1,6 +1,7 @@
 CARGO ?= cargo
 IMG ?= hello-operator:0.1.0
 RELEASED_IMG ?= hello-operator:first-release
+OLDEST_KUBERNETES = 1.30.3
 SCRIPTS = .ci/run install.sh $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
@@ -22,18 +23,23 @@ programs: ## Fetch etcd, Kubernetes and Helm at their pinned versions
 run: build ## Run the operator on a local control plane, with a tour; ONCE=1 exits after it
 	@ONCE=$(ONCE) exec hack/run
 
-test: programs build ## Run every test that needs no node
+test: programs build ## Run every test that needs no node; KUBERNETES_VERSION=1.34.3
 	$(CARGO) test --locked --workspace --no-fail-fast
 
+test-oldest: build ## Run the main conversion, admission and migration tests on the oldest Kubernetes that is supported
+	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(CARGO) test --locked --workspace --no-fail-fast --test cluster -- \
+	  admission:: apply:: conversion:: guard:: migrate:: ratcheting::
+
 CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
-.PHONY: test-corpus exact-trial diff-trial features doc deny bench-diff
+.PHONY: test-oldest test-corpus exact-trial diff-trial features doc deny bench-diff
 
 test-corpus: programs build ## Run the tests that need other projects' CRDs; CORPUS_DIR=FOLDER
 	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster -- --ignored
 	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster rules_examples::
 
-exact-trial: programs ## Judge generated writes on an API server, for each CRD and stored version; WRITES=700 SEED=1
-	CORPUS_DIR=$(CORPUS) WRITES=$(or $(WRITES),700) \
+exact-trial: programs ## Judge generated writes on an API server, for known and generated CRDs; WRITES=300 GENERATED=100 SEED=1
+	CORPUS_DIR=$(CORPUS) WRITES=$(or $(WRITES),300) GENERATED=$(or $(GENERATED),100) \
+	  GENERATED_WRITES=$(or $(GENERATED_WRITES),120) \
 	  $(CARGO) test --locked --workspace --test cluster exact::trial -- --ignored --nocapture
 
 diff-trial: programs build ## Have an API server check diff's verdicts on changes to those CRDs; CHANGES=1000 DIFF_SEED=1

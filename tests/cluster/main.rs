@@ -14,6 +14,7 @@ mod conversion;
 mod diff;
 mod doctor;
 mod exact;
+mod guard;
 mod hello_rules;
 mod kubebuilder;
 mod library;

@@ -90,8 +90,10 @@ async fn behind_a_service_an_existing_crd_waits_for_the_whole_rollout() {
     endpoints(&["hook-old-zzzzz", "hook-new-aaaaa"]).await;
     let hooks = eventually("the hooks", async || mutating.get(HELLO_CRD).await).await["webhooks"].take();
     let summary = |hook: &Value| json!([hook["matchPolicy"], hook["failurePolicy"], hook["objectSelector"]]);
-    assert_eq!(summary(&hooks[0]), json!(["Exact", "Ignore", {}]), "the guard comes first, and for every object");
-    assert_eq!(summary(&hooks[1]), json!(["Equivalent", "Ignore", {"matchLabels": {"a": "b"}}]));
+    for guard in [&hooks[0], &hooks[1]] {
+        assert_eq!(summary(guard), json!(["Exact", "Ignore", {}]), "the guards come first, and for every object");
+    }
+    assert_eq!(summary(&hooks[2]), json!(["Equivalent", "Ignore", {"matchLabels": {"a": "b"}}]));
     assert_eq!(generation().await, 1);
 
     endpoints(&["hook-new-aaaaa", "hook-new-bbbbb"]).await;

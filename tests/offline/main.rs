@@ -13,6 +13,7 @@ mod echo;
 mod files;
 mod fuzz_cases;
 mod generated;
+mod judge;
 mod packages;
 mod pinned_programs;
 mod repositories;

@@ -48,7 +48,7 @@ impl Both<'_> {
             Verb::Delete => main.send(Method::DELETE, name, "application/json", None).await,
             Verb::Create => resource.send(Method::POST, "", "application/json", body).await,
             Verb::Replace => resource.send(Method::PUT, name, "application/json", body).await,
-            Verb::Patch => resource.send(Method::PATCH, name, MERGE, body).await,
+            Verb::Patch => resource.send(Method::PATCH, name, request.content_type(), body).await,
             Verb::Scale => resource.subresource("scale").send(Method::PATCH, name, MERGE, Some(&scale)).await,
             Verb::Apply => {
                 let resource = resource.param("force", &request.force.to_string());

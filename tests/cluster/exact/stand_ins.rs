@@ -157,7 +157,7 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
         let found = offline(&format!(
             "verify --crd crd.json --webhook {url} --webhook-ca ca.crt --cases 300 -o json --save-failures found.yaml{with_rules}"
         ));
-        let violations = serde_json::from_str::<Value>(&found.stdout).unwrap()[0]["violations"].take();
+        let violations = serde_json::from_str::<Value>(&found.stdout).expect(&found.stderr)[0]["violations"].take();
         let is_expected = |violation: &Value| violation["wrong"] == wrong && (violation["stored"] != "v1");
         assert!(found.code == 1 && violations.as_array().unwrap().iter().any(is_expected), "{fault:?}: {violations:#}");
 
@@ -168,7 +168,7 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
             folder.path(),
             &format!("test --cluster --crd crd.json -o json {scenarios}"),
         );
-        let results = serde_json::from_str::<Value>(&confirmed.stdout).unwrap()["results"].take();
+        let results = serde_json::from_str::<Value>(&confirmed.stdout).expect(&confirmed.stderr)["results"].take();
         let expected = violations.as_array().unwrap().iter().map(is_expected);
         for (result, _) in
             results.as_array().unwrap().iter().zip(expected).filter(|(_, it)| *it || fault == Fault::WrongUnit)

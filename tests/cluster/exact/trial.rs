@@ -1,4 +1,5 @@
-//! `make exact-trial`: generated writes over Hello, the example projects and the small CRDs, with each version stored.
+//! `make exact-trial`: generated writes over Hello, the example projects and the small CRDs with each version stored,
+//! and over generated CRDs.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{agreement, typed};
-use crate::support::{ControlPlane, called_by, corpus, eventually, free_port, repository};
+use crate::support::{ControlPlane, called_by, corpus, eventually, free_port, generated, repository};
 
 /// Each CRD's webhook, with its version at this index stored. A CRD with fewer versions is left out.
 fn storing(index: usize) -> Vec<Webhook> {
@@ -70,7 +71,8 @@ async fn judge(webhooks: Vec<Webhook>, writes: usize, seed: u64) -> Vec<(Outcome
     outcomes
 }
 
-/// `WRITES` for each CRD and stored version, from `SEED`. `ONLY` is a part of a CRD's name.
+/// `WRITES` for each CRD and stored version, from `SEED`. `ONLY` is a part of a CRD's name. `GENERATED` more CRDs
+/// get `GENERATED_WRITES` each.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the corpus"]
 async fn no_generated_write_is_silently_wrong() {
@@ -82,6 +84,17 @@ async fn no_generated_write_is_silently_wrong() {
             outcomes.extend(judge(webhooks, setting("WRITES", 8), (setting("SEED", 1) + index) as u64).await);
         }
     }
+    // An API server with many CRDs is slow to start serving them.
+    let numbers = Vec::from_iter(0..setting("GENERATED", 4));
+    for numbers in numbers.chunks(25) {
+        let mut webhooks = Vec::from_iter(numbers.iter().map(|&number| generated(number).webhook()));
+        webhooks.retain(|webhook| webhook.crd().name.contains(&only));
+        if !webhooks.is_empty() {
+            outcomes.extend(
+                judge(webhooks, setting("GENERATED_WRITES", 8), (setting("SEED", 1) + numbers[0]) as u64).await,
+            );
+        }
+    }
     let (mut refused, judged) = (BTreeMap::<_, usize>::new(), || outcomes.iter().map(|(outcome, _)| outcome));
     judged().flat_map(|outcome| &outcome.rejections).for_each(|(why, count)| *refused.entry(why).or_default() += count);
     let admitted: usize = judged().map(|outcome| outcome.writes).sum();
@@ -90,6 +103,9 @@ async fn no_generated_write_is_silently_wrong() {
     println!(
         "{admitted} writes were admitted, {wrong} silently wrong and {warned} wrong with a warning; refused: {refused:?}"
     );
+    let mut let_off = BTreeMap::<_, usize>::new();
+    judged().flat_map(|outcome| &outcome.let_off).for_each(|(why, count)| *let_off.entry(why).or_default() += count);
+    println!("let off: {let_off:?}");
     let disagreements: usize = outcomes.iter().map(|(_, count)| count).sum();
     assert_eq!((wrong, disagreements), (0, 0), "silently wrong writes, and sequences in which the model differs");
     assert!(admitted > refused.values().sum(), "most writes were refused");
