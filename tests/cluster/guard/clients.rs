@@ -103,3 +103,27 @@ async fn a_dry_run_of_an_apply_that_changes_nothing_shows_the_live_object() {
         things.uninstall().await;
     }
 }
+
+#[tokio::test]
+async fn a_moved_manifest_takes_no_item_of_somebody_else_s_with_it() {
+    let things = Served::start(&with_shapes("moved-list.example.com", &["divided list"], false)).await;
+    let apply =
+        |object: Value| things.plane.kubectl(&["apply", "-n", &things.namespace, "-f", "-"], &object.to_string());
+    apply(things.object("v1", json!({"rules": [{"name": "mine", "direction": "out"}]}))).success();
+    let theirs = json!({"egress": [{"name": "theirs"}]});
+    things.at("v2").manager("other").patch("a", &json!({"spec": theirs})).await.unwrap();
+    apply(things.object("v2", json!({}))).success();
+    assert_eq!(things.spec("v2").await["egress"], theirs["egress"]);
+    things.uninstall().await;
+}
+
+#[tokio::test]
+async fn a_parent_that_stays_for_a_hidden_field_keeps_a_zero_that_has_a_default() {
+    let things = Served::start(&with_shapes("zero.example.com", &["own fields"], false)).await;
+    things.create("v1", json!({"legacy": "l"})).await;
+    for spec in [json!({"retries": 0}), json!(null)] {
+        things.at("v2").patch("a", &json!({"spec": spec})).await.unwrap();
+    }
+    assert_eq!((things.spec("v2").await, &things.spec("v1").await["legacy"]), (json!({"retries": 0}), &json!("l")));
+    things.uninstall().await;
+}

@@ -83,7 +83,7 @@ fn intact_fields(full: &[Value], view: &[Value]) -> Vec<String> {
 }
 
 /// Whether `view` is `full` with some fields and last items left out.
-fn covers(full: &Value, view: &Value) -> bool {
+pub(crate) fn covers(full: &Value, view: &Value) -> bool {
     match (full, view) {
         (Value::Object(full), Value::Object(view)) => {
             view.iter().all(|(name, shown)| full.get(name).is_some_and(|field| covers(field, shown)))

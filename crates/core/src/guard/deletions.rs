@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::conversion::is_entry;
 use crate::conversion::pairing::{Evidence, is_empty};
-use crate::schema::{FieldPath, Schema};
+use crate::schema::{FieldPath, Schema, Segment};
 
 /// `after`, with the objects, lists and items of `before` that the client has deleted. Other values stay as in `after`.
 pub(super) fn undeleted(schema: Option<&Schema>, [before, after]: [&Value; 2], evidence: &Evidence) -> Value {
@@ -52,7 +52,11 @@ pub(super) fn put_back_omitted(
                     new.insert(name.clone(), if old.is_object() { serde_json::json!({}) } else { old.clone() });
                 }
                 let (child, path) = (schema.and_then(|schema| schema.child(name)), path.field(name));
-                omitted.extend(new.get_mut(name).into_iter().flat_map(|new| put_back_omitted(child, old, new, &path)));
+                let mut beneath =
+                    new.get_mut(name).map(|new| put_back_omitted(child, old, new, &path)).unwrap_or_default();
+                // Left out alone, a field of a parent that stays would get its default, which nobody asked for.
+                beneath.retain(|field| !is_omitted || !has_default(child, &field.segments()[path.segments().len()..]));
+                omitted.append(&mut beneath);
                 omitted.extend(is_omitted.then_some(path));
             }
         }
@@ -67,4 +71,12 @@ pub(super) fn put_back_omitted(
         _ => {}
     }
     omitted
+}
+
+fn has_default(schema: Option<&Schema>, path: &[Segment]) -> bool {
+    let field = path.iter().fold(schema, |parent, segment| match segment {
+        Segment::Field(name) | Segment::Key(name) => parent?.child(name),
+        Segment::Index(_) => parent?.items.as_deref(),
+    });
+    field.is_some_and(|field| field.default.is_some())
 }

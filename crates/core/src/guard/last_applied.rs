@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Write;
 use crate::conversion::Converter;
-use crate::conversion::origins::origins;
+use crate::conversion::origins::covers;
 use crate::json;
 use crate::sabotage::Step;
 
@@ -41,6 +41,15 @@ impl MovedManifest {
     /// Removes from `object` what the last manifest set and the new one does not.
     pub fn drop_from(&self, object: &mut Value, old: &Value, has_status_subresource: bool) {
         put_back_namesakes(object, old, [&self.last, &self.converted]);
+        for map in ["labels", "annotations"] {
+            let [last, converted, old] = [&self.last, &self.converted, old].map(|object| &object["metadata"][map]);
+            let namesakes = last.as_object().into_iter().flatten().filter(|(key, _)| converted.get(key).is_none());
+            for (key, value) in namesakes.filter_map(|(key, _)| Some((key, old.get(key)?))) {
+                if object["metadata"][map].get(key).is_none() {
+                    object["metadata"][map][key] = value.clone();
+                }
+            }
+        }
         let Some(fields) = object.as_object_mut() else { return };
         for (name, field) in fields.iter_mut().filter(|(name, _)| *name == "metadata") {
             for map in ["labels", "annotations"] {
@@ -80,9 +89,9 @@ fn drop_beneath(live: &mut Value, had: &Value, has: Option<&Value>) -> bool {
             has.is_some() || !fields.is_empty()
         }
         (Value::Array(items), Value::Array(set)) if has.is_none() => {
-            let mut applied = Vec::from_iter(origins(None, items, set).into_iter().flatten());
-            applied.sort_unstable();
-            applied.into_iter().rev().for_each(|index| drop(items.remove(index)));
+            for applied in set {
+                items.iter().position(|item| covers(item, applied)).into_iter().for_each(|at| drop(items.remove(at)));
+            }
             !items.is_empty()
         }
         _ => has.is_some(),
