@@ -180,10 +180,18 @@ fn replicas_path(version: Option<&Version>) -> Option<Path> {
     Some(version?.replicas_path.as_ref()?.to_string().split('.').map(|name| format!("f:{name}")).collect())
 }
 
-/// An updater is known by its version too, which a Scale does not keep. So one that still owns the replicas after a write
-/// to `/scale` has them in a new entry, in the version of that write.
-pub(super) fn after_scale(crd: &Crd, version: &Version, object: Value) -> Value {
-    let (mut managers, mut moved) = (Manager::all_of(&object), Vec::new());
+/// A write to `/scale` changes who owns the replicas, and nothing else.
+///
+/// An updater is known by its version too, which a Scale does not keep. So one that still owns the replicas afterwards
+/// has them in a new entry, in the version of that write.
+pub(super) fn after_scale(crd: &Crd, version: &Version, [live, object]: [&Value; 2], writer: Manager) -> Value {
+    let (mut managers, mut moved) = (Manager::all_of(live), Vec::new());
+    if version.replicas_path.as_ref().is_some_and(|path| path.find(live) != path.find(object)) {
+        for manager in &mut managers {
+            replicas_path(crd.version(&manager.api_version)).inspect(|path| _ = manager.owns.remove(path));
+        }
+        managers.push(Manager { owns: replicas_path(Some(version)).into_iter().collect(), ..writer });
+    }
     for updater in managers.iter_mut().filter(|manager| !manager.applies) {
         if replicas_path(crd.version(&updater.api_version)).is_some_and(|path| updater.owns.remove(&path)) {
             let owns = replicas_path(Some(version)).into_iter().collect();
@@ -191,7 +199,7 @@ pub(super) fn after_scale(crd: &Crd, version: &Version, object: Value) -> Value 
         }
     }
     managers.append(&mut moved);
-    with_managers(object, managers)
+    with_managers(object.clone(), managers)
 }
 
 fn with_managers(mut object: Value, mut managers: Vec<Manager>) -> Value {

@@ -85,8 +85,10 @@ impl ApiServer<'_> {
         if is_untracked || (request.verb == Verb::Scale && !managers.iter().any(|it| it.owns_replicas(self.crd))) {
             return Ok(object);
         }
-        let object = field_manager.update(&live, object, writer)?;
-        Ok(if request.verb == Verb::Scale { after_scale(self.crd, version, object) } else { object })
+        match request.verb {
+            Verb::Scale => Ok(after_scale(self.crd, version, [&live, &object], writer)),
+            _ => field_manager.update(&live, object, writer),
+        }
     }
 }
 
