@@ -20,20 +20,30 @@ use crate::schema::{Crd, FieldPath};
 pub(crate) struct Link {
     older: usize,
     newer: usize,
-    mapping: Box<dyn Mapping>,
+    mapping: Arc<dyn Mapping>,
+    /// What the mapping [rewrites](Mapping::rewrites), by its own word or the author's.
+    rewritten: Option<Vec<FieldPath>>,
     entangled: Entangled,
 }
 
 impl Link {
-    pub fn new(crd: &Crd, older: usize, newer: usize, mapping: Box<dyn Mapping>) -> Self {
-        let entangled = Entangled::new(mapping.rewrites(), &crd.versions[older].schema, &crd.versions[newer].schema);
-        Self { older, newer, mapping, entangled }
+    pub fn new(crd: &Crd, older: usize, newer: usize, mapping: Arc<dyn Mapping>) -> Self {
+        Self::rewriting(crd, [older, newer], mapping.rewrites(), mapping)
     }
 
-    /// Takes the author's word for what the mapping [rewrites](Mapping::rewrites).
+    /// Takes the author's word for what the mapping rewrites.
     pub fn rewrites_only(&mut self, crd: &Crd, fields: Vec<FieldPath>) {
-        self.entangled =
-            Entangled::new(Some(fields), &crd.versions[self.older].schema, &crd.versions[self.newer].schema);
+        *self = Self::rewriting(crd, [self.older, self.newer], Some(fields), self.mapping.clone());
+    }
+
+    fn rewriting(
+        crd: &Crd,
+        [older, newer]: [usize; 2],
+        rewritten: Option<Vec<FieldPath>>,
+        mapping: Arc<dyn Mapping>,
+    ) -> Self {
+        let entangled = Entangled::new(rewritten.clone(), &crd.versions[older].schema, &crd.versions[newer].schema);
+        Self { older, newer, mapping, rewritten, entangled }
     }
 }
 
@@ -85,6 +95,31 @@ impl Converter {
             crd,
             safeguards: Safeguards::default(),
         }
+    }
+
+    /// The same mappings between the schemas of `live`, which has the same versions in the same order.
+    pub(crate) fn for_crd(&self, live: Crd) -> Self {
+        let relink = |link: &Link| {
+            Link::rewriting(&live, [link.older, link.newer], link.rewritten.clone(), link.mapping.clone())
+        };
+        let links = self.links.iter().map(relink).collect();
+        let identities = Vec::from_iter(self.identities.iter().filter(|it| it.problem(&live).is_none()).cloned());
+        let mut converter = Self::new(Arc::new(live), links, &identities);
+        for (side, own) in Arc::get_mut(&mut converter.sides).into_iter().flatten().zip(&self.crd.versions) {
+            side.mapped_for = Some(own.schema.clone()).filter(|own| own != side.schema());
+        }
+        Self { safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
+    }
+
+    /// Whether a mapping to or from this version may do more to the field than copy or drop it.
+    pub fn may_rewrite(&self, version: &str, field: &FieldPath) -> bool {
+        let Ok(version) = self.version_index(version) else { return false };
+        let mut links = self.links.iter().filter(|link| link.older == version || link.newer == version);
+        links.any(|link| {
+            link.rewritten
+                .as_ref()
+                .is_none_or(|paths| paths.iter().any(|path| path.covers(field) || field.covers(path)))
+        })
     }
 
     pub fn crd(&self) -> &Crd {

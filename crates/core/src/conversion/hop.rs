@@ -123,6 +123,7 @@ impl Hop<'_> {
             settle_metadata(&mut mapped, &object["metadata"]);
         }
         side.version.prune(&mut mapped);
+        side.drop_unplaced(&mut mapped);
         side.coerce_embedded(&mut mapped);
         mapped
     }

@@ -35,6 +35,7 @@ mod saved;
 mod search;
 mod side;
 mod size;
+mod stranded;
 mod typed;
 mod unpacked;
 mod unused;

@@ -16,6 +16,8 @@ pub(crate) struct Side {
     pub identities: Schema,
     pub(super) defaults: Defaults,
     has_embedded_resources: bool,
+    /// The schema that the mappings were written for, if the live CRD has another.
+    pub(super) mapped_for: Option<Schema>,
 }
 
 /// An author's word on which fields identify the items of an atomic list.
@@ -41,13 +43,20 @@ impl Side {
             declared.iter().for_each(|other| borrow_keys(&mut identities, other));
             let format = Format::new(crd, &version.name);
             let (defaults, has_embedded_resources) = (Defaults::of(own), embedded::occurs_in(own));
-            Self { version: version.clone(), format, identities, defaults, has_embedded_resources }
+            Self { version: version.clone(), format, identities, defaults, has_embedded_resources, mapped_for: None }
         };
         crd.versions.iter().zip(&declared).map(side).collect()
     }
 
     pub fn schema(&self) -> &Schema {
         &self.version.schema
+    }
+
+    /// Removes the values that suit the mappings' schema and not the live one, so that they are saved instead.
+    pub(super) fn drop_unplaced(&self, mapped: &mut Value) {
+        if let Some(own) = &self.mapped_for {
+            keep_placed(self.schema(), Some(own), mapped);
+        }
     }
 
     /// Removes from embedded resources what the API server would drop or fail on, so that it is saved instead.
@@ -69,6 +78,29 @@ impl ItemIdentity {
             Some(key) => Some(format!("has no field {key:?} in its items")),
             None => self.keys.is_empty().then(|| "needs at least one field to identify its items".into()),
         }
+    }
+}
+
+/// Returns whether the value itself may stay. One that `own` refuses too was invalid before any CRD changed, and does.
+fn keep_placed(live: &Schema, own: Option<&Schema>, value: &mut Value) -> bool {
+    let accepts = |schema: &Schema| {
+        let choices = schema.keywords.get("enum").and_then(Value::as_array).filter(|_| !value.is_null());
+        schema.accepts_type(value) && choices.is_none_or(|choices| choices.contains(value))
+    };
+    if !accepts(live) {
+        return own.is_some_and(|own| !accepts(own));
+    }
+    match (value, &live.items) {
+        (Value::Object(fields), _) => {
+            fields.retain(|name, field| {
+                live.child(name).is_none_or(|live| keep_placed(live, own.and_then(|own| own.child(name)), field))
+            });
+            true
+        }
+        (Value::Array(items), Some(live)) => {
+            items.iter_mut().all(|item| keep_placed(live, own.and_then(|own| own.items.as_deref()), item))
+        }
+        _ => true,
     }
 }
 

@@ -27,6 +27,19 @@ pub struct Crd {
     foreign: bool,
 }
 
+/// A whole number that the CRD's author raises with each change of the CRD.
+#[doc(hidden)]
+pub const REVISION: &str = "crdhook.dev/schema-revision";
+
+/// A CRD's revision, or 0 if it has none. The error is what stands there instead of a whole number.
+#[doc(hidden)]
+pub fn revision_of(manifest: &Value) -> Result<u64, &Value> {
+    let Some(given) = manifest["metadata"]["annotations"].get(REVISION) else { return Ok(0) };
+    // The admission policy reads it too, as one of CEL's signed numbers.
+    let is_plain = |text: &&str| text.len() <= 18 && text.bytes().all(|byte| byte.is_ascii_digit());
+    given.as_str().map(str::trim).filter(is_plain).and_then(|text| text.parse().ok()).ok_or(given)
+}
+
 /// One version of a [`Crd`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -174,6 +187,22 @@ impl Crd {
     /// The version that objects are written to etcd in.
     pub fn storage_version(&self) -> &Version {
         &self.versions[self.storage]
+    }
+
+    /// This CRD with each version as `live` has it, if `live` has it; `None` if that changes nothing.
+    pub(crate) fn with_versions_of(&self, live: &Self) -> Option<Self> {
+        let storage = self.versions.iter().position(|own| own.name == live.storage_version().name);
+        let storage = storage.unwrap_or(self.storage);
+        let adopt = |(index, own): (usize, &Version)| {
+            let version = live.version(&own.name).unwrap_or(own);
+            Version { served: version.served || own.served, storage: index == storage, ..version.clone() }
+        };
+        let versions = Vec::from_iter(self.versions.iter().enumerate().map(adopt));
+        let is_same = |(live, own): (&Version, &Version)| {
+            (live.served, live.storage, live.status_subresource, &live.replicas_path, &live.schema)
+                == (own.served, own.storage, own.status_subresource, &own.replicas_path, &own.schema)
+        };
+        (!versions.iter().zip(&self.versions).all(is_same)).then(|| Self { versions, storage, ..self.clone() })
     }
 
     /// Whether the object's group and kind are this CRD's, whatever its version.

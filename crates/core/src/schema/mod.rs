@@ -27,6 +27,8 @@ mod validate;
 #[doc(hidden)]
 pub use crate::message::shown;
 pub use crd::{Crd, CrdError, Version};
+#[doc(hidden)]
+pub use crd::{REVISION, revision_of};
 pub use fault::{Fault, FaultKind};
 #[doc(hidden)]
 pub use names::nearest;

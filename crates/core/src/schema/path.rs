@@ -59,6 +59,17 @@ impl FieldPath {
         })
     }
 
+    /// Whether `other` is this path or lies beneath it. `[*]` here stands for any item, key or field.
+    #[doc(hidden)]
+    pub fn covers(&self, other: &Self) -> bool {
+        let matches = |pair: (&Segment, &Segment)| match pair {
+            (Segment::Field(name) | Segment::Key(name), _) if name == "*" => true,
+            (Segment::Field(own) | Segment::Key(own), Segment::Field(name) | Segment::Key(name)) => own == name,
+            (own, segment) => own == segment,
+        };
+        self.0.len() <= other.0.len() && self.0.iter().zip(&other.0).all(matches)
+    }
+
     fn with(&self, segment: Segment) -> Self {
         self.0.iter().cloned().chain([segment]).collect()
     }

@@ -11,7 +11,7 @@ use super::{Parts, Webhook, hook};
 use crate::admission::{Admission, Context, Handlers, Report};
 use crate::conversion::{Converter, ItemIdentity, Link, Mapping, TypedMapping};
 use crate::decode::{self, Extent, Filler, Fit};
-use crate::schema::{Crd, Version};
+use crate::schema::{Crd, REVISION, Version, revision_of};
 
 /// Collects a CRD's mappings, defaults and validations.
 ///
@@ -53,6 +53,10 @@ pub enum BuildError {
     #[error("{list} in {version} of {crd} {problem}")]
     #[non_exhaustive]
     Unidentifiable { crd: String, version: String, list: String, problem: String },
+    /// The CRD's revision cannot be put in order with another release's.
+    #[error("the annotation {REVISION} of {crd} is {given}; it must be a whole number in quotes, such as \"2\"")]
+    #[non_exhaustive]
+    InvalidRevision { crd: String, given: String },
 }
 
 impl Builder {
@@ -112,7 +116,7 @@ impl Builder {
     /// As [`convert`](Self::convert), on JSON.
     pub fn mapping(mut self, older: &str, newer: &str, mapping: impl Mapping + 'static) -> Self {
         if let (Some(older), Some(newer)) = (self.index(older), self.index(newer)) {
-            self.links.push(Link::new(&self.crd, older, newer, Box::new(mapping)));
+            self.links.push(Link::new(&self.crd, older, newer, Arc::new(mapping)));
         }
         self
     }
@@ -202,6 +206,9 @@ impl Builder {
     pub fn build(self) -> Result<Webhook, BuildError> {
         let Self { crd, links, identities, handlers, error, .. } = self;
         error.map_or(Ok(()), Err)?;
+        if let Err(given) = revision_of(&crd.manifest) {
+            return Err(BuildError::InvalidRevision { crd: crd.name.clone(), given: given.to_string() });
+        }
         let link_count = links.len();
         let converter = Converter::new(crd.clone(), links, &identities);
         let stored = crd.versions.iter().position(|version| version.storage).unwrap_or_default();

@@ -1,11 +1,38 @@
 //! What a server needs to follow the CRD that is live, which may differ from the one that it was built with.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Hook, Role, Webhook, hook};
-use crate::schema::Version;
+use serde_json::Value;
+
+use super::{Hook, Parts, Role, Webhook, hook};
+use crate::admission::Admission;
+use crate::guard::same_content;
+use crate::managed_fields::entries_of;
+use crate::schema::{Crd, Version};
 
 impl Webhook {
+    /// The same functions on the schemas that a cluster has, by which its API server prunes. Whatever those have no
+    /// place for is saved. Versions that the cluster lacks stay as they are.
+    #[must_use]
+    pub fn for_live_crd(&self, live: &Crd) -> Self {
+        let Some(crd) = self.crd().with_versions_of(live) else { return self.clone() };
+        let (converter, handlers) = (self.converter().for_crd(crd), self.admission().handlers.clone());
+        Self(Arc::new(Parts { admission: Admission { converter, handlers }, hooks: self.hooks().to_vec() }))
+    }
+
+    /// Whether a stored object has saved data that its own version now has a place for. Any update moves that in.
+    pub fn has_data_to_move_in(&self, object: &Value) -> bool {
+        let (converter, managers) = (self.converter(), entries_of(object));
+        let version = converter.version_of(object).ok().filter(|_| converter.has_saved(object));
+        version.is_some_and(|version| {
+            let managers = converter.safeguards.guarded.then_some(&managers[..]);
+            let mut settled = converter.settle(object.clone(), version, managers);
+            self.crd().versions[version].schema.apply_defaults(&mut settled);
+            !same_content(&settled, object)
+        })
+    }
+
     /// The guard or the plain validating hook of a version, whether or not it is among [`hooks`](Self::hooks).
     pub fn hook_in(&self, role: Role, version: &Version) -> Hook {
         let job = if role == Role::Mutate { "guard" } else { "validate" };
