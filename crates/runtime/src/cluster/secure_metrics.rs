@@ -53,7 +53,7 @@ impl SecureMetrics {
     /// Fails if the certificates cannot be served.
     pub fn new(metrics: &Metrics, client: kube::Client, certificates: Certificates) -> Result<Self, TlsError> {
         let reviewer = Arc::new(Reviewer { client, allowed: Mutex::default() });
-        let router = metrics.router().route_layer(from_fn_with_state(reviewer, authorise));
+        let router = metrics.for_authorised_callers().router().route_layer(from_fn_with_state(reviewer, authorise));
         Ok(Self { router, tls: certificates.server_config(None)?.into(), certificates })
     }
 

@@ -9,13 +9,19 @@ use prometheus_client::registry::{Metric, Registry};
 
 /// A program's Prometheus metrics. Clones share one registry.
 #[derive(Clone, Debug, Default)]
-pub struct Metrics(Arc<Mutex<Vec<Entry>>>);
+pub struct Metrics {
+    entries: Arc<Mutex<Vec<Entry>>>,
+    /// Whether only authorised callers see what this handle renders.
+    is_secure: bool,
+}
 
 #[derive(Debug)]
 struct Entry {
     name: String,
     help: String,
     metric: Box<dyn Metric>,
+    /// The same metric with users' names, which authorised callers get instead.
+    by_user: Option<Box<dyn Metric>>,
 }
 
 /// Shows a [`Metrics`] in a [`Registry`], which can hold no other registry that is still being added to.
@@ -30,7 +36,17 @@ impl Metrics {
 
     /// Adds a metric. A counter's name gets `_total` appended.
     pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
-        self.entries().push(Entry { name: name.into(), help: format!("{help}."), metric: Box::new(metric) });
+        self.push(name, help, Box::new(metric), None);
+    }
+
+    /// Adds a metric in two forms, of which only authorised callers see the one that names users.
+    pub(crate) fn register_with_users(&self, name: &str, help: &str, metric: impl Metric, by_user: impl Metric) {
+        self.push(name, help, Box::new(metric), Some(Box::new(by_user)));
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn for_authorised_callers(&self) -> Self {
+        Self { is_secure: true, ..self.clone() }
     }
 
     /// Shows these metrics in a registry of your own, those that are registered later too.
@@ -53,15 +69,20 @@ impl Metrics {
         Router::new().route("/metrics", get(move || async move { ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render()) }))
     }
 
+    fn push(&self, name: &str, help: &str, metric: Box<dyn Metric>, by_user: Option<Box<dyn Metric>>) {
+        self.entries().push(Entry { name: name.into(), help: format!("{help}."), metric, by_user });
+    }
+
     fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Collector for View {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
         let entries = self.0.entries();
-        entries.iter().filter(|entry| !entry.metric.is_empty()).try_for_each(|Entry { name, help, metric }| {
+        entries.iter().filter(|entry| !entry.metric.is_empty()).try_for_each(|Entry { name, help, metric, by_user }| {
+            let metric = by_user.as_ref().filter(|_| self.0.is_secure).unwrap_or(metric);
             metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
         })
     }
