@@ -1,6 +1,7 @@
 //! `migrate`: rewrites stored objects in the storage version, and retires old versions.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crdhook_manifest::printable;
@@ -22,6 +23,9 @@ pub(super) struct Args {
     /// Also stop serving this version, clear it from managedFields and remove it from the CRD; may be repeated
     #[arg(long, value_name = "VERSION", value_delimiter = ',')]
     retire: Vec<String>,
+    /// Retire although objects hold this field, which no remaining version shows; may be repeated
+    #[arg(long, value_name = "PATH", value_delimiter = ',', requires = "retire")]
+    drop: Vec<String>,
     /// Refuse to retire a version that still has managers, recent writers or saved fields
     #[arg(long, requires = "retire")]
     if_unused: bool,
@@ -54,6 +58,7 @@ pub(super) struct Args {
 struct Progress {
     objects: Family<[(&'static str, String); 2], Counter>,
     remaining: Family<[(&'static str, String); 1], Gauge>,
+    has_explained_use: AtomicBool,
 }
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
@@ -104,6 +109,7 @@ async fn migrate(
     let mut migration = Migration::new(client, webhook);
     let short_name = |name: &String| crd.version(name).map_or(name, |version| &version.name).clone();
     migration.retire = args.retire.iter().map(short_name).collect();
+    migration.drop = args.drop.iter().cloned().collect();
     migration.if_unused = args.if_unused;
     migration.unused_for = args.unused_for;
     migration.dry_run = args.dry_run;
@@ -165,7 +171,15 @@ impl Progress {
             self.objects.get_or_create(&[("crd", crd.into()), ("result", result.into())]).inc_by(number);
         };
         match event {
-            Event::InUse { version, by } => eprintln!("{crd}: {version} is in use: {}", printable(&by.to_string())),
+            Event::InUse { version, by } => {
+                if !self.has_explained_use.swap(true, Ordering::Relaxed) {
+                    eprintln!(
+                        "note: clients that still use a retired version get 404, and fields that its managers own \
+                         keep their values with no owner; --if-unused refuses instead"
+                    );
+                }
+                eprintln!("{crd}: {version} is in use: {}", printable(&by.to_string()));
+            }
             Event::Waiting { reason } => eprintln!("{crd}: waiting, because {reason}"),
             Event::Resumed { done } => eprintln!("{crd}: resuming after {done} objects"),
             Event::Page { rewritten, done, remaining } => {

@@ -55,6 +55,15 @@ impl Api {
         self.send(Method::PUT, &format!("{path}?fieldManager={MANAGER}"), JSON, Some((JSON, object))).await
     }
 
+    pub(super) async fn replace_dry_run(&self, path: &str, object: &Value) -> Result<Value, ClusterError> {
+        self.send(Method::PUT, &format!("{path}?dryRun=All"), JSON, Some((JSON, object))).await
+    }
+
+    /// An object's metadata alone.
+    pub(super) async fn get_metadata(&self, path: &str) -> Result<Value, ClusterError> {
+        self.send(Method::GET, path, METADATA, None).await
+    }
+
     pub(super) async fn merge(&self, path: &str, patch: &Value, dry_run: bool) -> Result<Value, ClusterError> {
         let path = format!("{path}?fieldManager={MANAGER}{}", if dry_run { "&dryRun=All" } else { "" });
         self.send(Method::PATCH, &path, METADATA, Some(("application/merge-patch+json", patch))).await

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
+pub(super) use crdhook_core::schema::REVISION;
+use crdhook_core::schema::revision_of;
 use crdhook_core::{Crd, Webhook};
 use serde_json::{Value, json};
 
 use super::api::{items, text};
-use super::difference::first_loss;
+use super::difference::{first_loss, first_withdrawal};
 pub(super) use super::versions::{version, versions};
 use super::{Api, ClusterError, Endpoint};
 use crate::server::tls::Bundle;
 
-/// A whole number that the CRD's author raises with each change of the schemas.
-pub(super) const REVISION: &str = "crdhook.dev/schema-revision";
+/// The paths of the fields whose values the CRD's author means to lose, separated by commas.
+pub(super) const DROPPED: &str = "crdhook.dev/dropped-fields";
 /// The versions that `migrate --retire` has taken away, separated by commas.
 pub(super) const RETIRED: &str = "crdhook.dev/retired-versions";
 /// The same for a CRD that someone else installs, which may have the other annotation in its own files.
@@ -80,8 +82,10 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String>
     if live_revision > our_revision {
         return Err(format!("its schema revision is {live_revision}, and this program's is {our_revision}"));
     }
+    let mut in_use = live.clone();
+    stop_serving(&mut in_use, &retired);
     if live_revision == our_revision
-        && let Some(lost) = first_loss(live, &ours)
+        && let Some(lost) = first_loss(live, &ours).or_else(|| first_withdrawal(&in_use, &ours))
     {
         return Err(format!("{lost} would be lost; if that is meant, raise the annotation {REVISION}"));
     }
@@ -122,8 +126,9 @@ pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
     text(&object["metadata"]["annotations"][key])
 }
 
+/// No webhook is built with a revision that is no whole number. In a live CRD it counts as 0, so that a release can mend it.
 pub(super) fn revision(crd: &Value) -> u64 {
-    annotation(crd, REVISION).trim().parse().unwrap_or(0)
+    revision_of(crd).unwrap_or(0)
 }
 
 pub(super) fn retired(crd: &Value) -> BTreeSet<String> {
@@ -231,6 +236,41 @@ mod tests {
         assert!(refusal(crd(1, &["v1", "v2"], &["a"])).starts_with("the field .spec.b of v1 would be lost"));
         assert!(refusal(crd(1, &["v2"], &["a", "b"])).starts_with("the version v1 would be lost"));
         assert_eq!(upgrade(&live, crd(2, &["v2"], &["a"])), Ok(crd(2, &["v2"], &["a"])));
+    }
+
+    #[test]
+    fn nothing_that_clients_use_is_taken_away_without_a_new_revision() {
+        const FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/a";
+        let with = |revision, place: &str, key: &str, value: &Value| {
+            let mut crd = crd(revision, &["v1", "v2"], &["a"]);
+            crd.pointer_mut(place).unwrap()[key] = value.clone();
+            crd
+        };
+        for (place, key, wide, narrow, words) in [
+            ("/spec/versions/0", "served", json!(true), json!(false), "the served version v1"),
+            ("/spec/versions/0", "subresources", json!({"status": {}}), json!({}), "the subresource status of v1"),
+            ("/spec/names", "shortNames", json!(["th"]), json!([]), "the name \"th\""),
+            (FIELD, "enum", json!(["x", "y"]), json!(["x"]), "the value \"y\" of .spec.a in v1"),
+            (FIELD, "maxLength", json!(9), json!(8), "values that `maxLength` forbids of .spec.a in v1"),
+            (FIELD, "minLength", json!(null), json!(1), "values that `minLength` forbids of .spec.a in v1"),
+            (FIELD, "pattern", json!(null), json!("^x"), "values that `pattern` forbids of .spec.a in v1"),
+            (FIELD, "nullable", json!(true), json!(false), "the value null of .spec.a in v1"),
+        ] {
+            let (live, next) = (with(1, place, key, &wide), with(1, place, key, &narrow));
+            let refusal = upgrade(&live, next.clone()).unwrap_err();
+            assert!(refusal.starts_with(&format!("{words} would be lost")), "{refusal}");
+            assert!(upgrade(&next, live.clone()).is_ok() && upgrade(&live, with(2, place, key, &narrow)).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_revision_is_a_whole_number() {
+        for given in [json!("1.1"), json!("v2"), json!("-1"), json!(""), json!(2), json!("1".repeat(19))] {
+            let mut crd = crd(1, &["v1"], &["a"]);
+            crd["metadata"]["annotations"][REVISION] = given.clone();
+            let error = Webhook::builder(Crd::new(crd).unwrap()).build().unwrap_err().to_string();
+            assert!(error.contains(&format!("is {given}; it must be a whole number")), "{error}");
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::{Hook, Role, Webhook};
+use crdhook_core::{Crd, Hook, Role, Webhook};
 use serde_json::Value;
 use time::OffsetDateTime;
 
@@ -11,7 +11,10 @@ use super::{Endpoint, Ownership, difference, endpoint, sightings};
 use crate::server::unwired::Unwired;
 
 pub(super) struct Release {
+    /// As it was built, for the CRD in its own files.
     pub webhook: Webhook,
+    /// The same on the live CRD's schemas. This one answers calls.
+    pub serving: Webhook,
     pub live: Option<Value>,
     /// The CRD with this release's versions, if those are ours to write and may replace the live ones.
     pub upgraded: Option<Value>,
@@ -30,15 +33,17 @@ impl Release {
             Some(Ok(upgraded)) => (Some(upgraded), None),
             other => (None, other.and_then(Result::err)),
         };
-        Self { webhook, live, upgraded, declined, ownership }
+        let parsed = live.as_ref().and_then(|live| Crd::new(live).ok());
+        let serving = parsed.map_or_else(|| webhook.clone(), |live| webhook.for_live_crd(&live));
+        Self { webhook, serving, live, upgraded, declined, ownership }
     }
 
     pub fn name(&self) -> &str {
         &self.webhook.crd().name
     }
 
-    /// Why calls would fail if this release answered them. With `has_rollout`, other pods answer beside it for a while
-    /// before the CRD changes; without, a version that it is about to remove does not count.
+    /// Why this release must not answer calls, with what to do. With `has_rollout`, other pods answer beside it for a
+    /// while before the CRD changes; without, a version that it is about to remove does not count.
     pub fn unconvertible(&self, has_rollout: bool) -> Option<String> {
         let live = self.live.as_ref()?;
         let is_leaving = |name: &str| {
@@ -46,20 +51,53 @@ impl Release {
                 || (has_rollout && definition::served(live).contains(name));
             !is_used && self.upgraded.as_ref().is_some_and(|next| definition::version(next, name).is_none())
         };
-        let is_unknown = |name: &String| self.webhook.crd().version(name).is_none() && !is_leaving(name);
-        let unknown = Vec::from_iter(definition::names(live).into_iter().filter(is_unknown)).join(", ");
-        let is_converted = self.webhook.converts() || live.pointer(CONVERSION_CONFIG).is_some();
-        (is_converted && !unknown.is_empty())
-            .then(|| format!("the live CRD has {unknown}, which this release cannot convert"))
+        // A CRD that someone else installs follows the webhook.
+        let is_ahead = definition::revision(&self.webhook.crd().manifest) > definition::revision(live);
+        let will_follow = self.upgraded.is_some() || (is_ahead && self.ownership != Ownership::All);
+        self.unknown_versions(is_leaving).or_else(|| self.mismatch().filter(|_| !will_follow))
     }
 
-    /// The versions that the upgrade starts to serve or to store.
-    pub fn arriving(&self) -> BTreeSet<String> {
-        let (Some(live), Some(next)) = (&self.live, &self.upgraded) else { return BTreeSet::new() };
-        let mut arriving = &definition::served(next) - &definition::served(live);
-        arriving
-            .extend(Some(definition::storage(next)).filter(|name| *name != definition::storage(live)).map(Into::into));
-        arriving
+    /// Whether it can answer for the live CRD for good, as it must while its change is held back.
+    pub fn can_serve_live_crd(&self) -> bool {
+        self.unknown_versions(|_| false).is_none() && self.mismatch().is_none()
+    }
+
+    fn unknown_versions(&self, is_leaving: impl Fn(&str) -> bool) -> Option<String> {
+        let live = self.live.as_ref()?;
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            definition::names(live).into_iter().partition(|name| self.webhook.crd().version(name).is_some());
+        let unknown = Vec::from_iter(unknown.into_iter().filter(|name| !is_leaving(name))).join(", ");
+        let is_converted = self.webhook.converts() || live.pointer(CONVERSION_CONFIG).is_some();
+        ((is_converted || known.is_empty()) && !unknown.is_empty()).then(|| {
+            format!(
+                "the live CRD has {unknown}, which this release cannot convert; roll forward to a release that has \
+                 it; if it is meant to go, first run `migrate --retire` for it"
+            )
+        })
+    }
+
+    /// Why the mappings cannot run on the live schemas, if a field has been renamed or retyped since they were written.
+    /// Its value would be saved, but a version would no longer show it. A field that one side merely lacks is no fault.
+    fn mismatch(&self) -> Option<String> {
+        let live = self.live.as_ref().filter(|_| self.webhook.converts())?;
+        let problem = definition::versions(&self.webhook.crd().manifest).find_map(|own| {
+            let name = own["name"].as_str().filter(|name| !self.has_retired(name))?;
+            let live = definition::version(live, name)?;
+            // A type that has only been widened still takes what the mappings give it.
+            if let Some(field) = difference::retyped_field_of(own, live) {
+                return Some(format!("{field} of {name} has another type there"));
+            }
+            let instead = difference::lost_field_of(live, own)?;
+            let is_mapped = |field: &String| self.webhook.converter().may_rewrite(name, &field.as_str().into());
+            let missing = difference::lost_fields_of(own, live).into_iter().find(is_mapped)?;
+            Some(format!("its {name} has no {missing}, which they map, and has {instead}, which they do not know"))
+        })?;
+        Some(format!(
+            "this release's rules cannot run on the live CRD: {problem}; roll forward, or raise the annotation {} \
+             above {} to have the CRD changed",
+            definition::REVISION,
+            definition::revision(live)
+        ))
     }
 
     /// Whether no object will be read or stored in this version again.
@@ -136,7 +174,3 @@ impl Release {
         served
     }
 }
-
-/// What to do about [`Release::unconvertible`].
-pub(super) const ROLL_FORWARD: &str =
-    "roll forward to a release that has it; if it is meant to go, first run `migrate --retire` for it";

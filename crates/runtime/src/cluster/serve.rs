@@ -172,7 +172,7 @@ impl Serve {
         let offered = self.webhooks.clone();
         let served = if self.cluster.is_some() { offered.current().to_vec().into() } else { offered.clone() };
         let handler = Handler::new(served.clone(), metrics, self.limits);
-        let serving = Serving { offered, served, live: handler.live() };
+        let serving = Serving::new(offered, served, handler.live());
         self.cluster.iter().flat_map(|(_, it)| it.selection()).for_each(|it| serving.live.set_selection(it));
         let handler = handler.require_client_certificate(self.client_ca.is_some());
         let handler = self.cluster.iter().fold(handler, |handler, (client, _)| handler.with_client(client.clone()));

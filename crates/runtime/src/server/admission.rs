@@ -136,9 +136,11 @@ impl Target {
     }
 
     fn refuse_loss(&self, body: &[u8], installation: &Installation) -> Option<Answer> {
-        let (unwired, review) = (installation.unwired.as_ref()?, Review::parse(body)?);
-        let (object, is_update) = (&review.request()["object"], review.request()["operation"] == "UPDATE");
-        let objection = unwired.objection(&self.webhook, &installation.storage, object, is_update)?;
+        let Installation { unwired, objection, storage, .. } = installation;
+        let review = (unwired.is_some() || objection.is_some()).then(|| Review::parse(body))??;
+        let (object, old) = (&review.request()["object"], &review.request()["oldObject"]);
+        let unwired = unwired.as_ref().and_then(|it| it.objection(&self.webhook, storage, object, old.is_object()));
+        let objection = unwired.or_else(|| objection.as_ref()?(object, old))?;
         Some(review.deny(Verdict::Denied(FaultKind::Forbidden), 403, "Forbidden", &objection))
     }
 }

@@ -7,6 +7,7 @@ use crdhook_core::review::admission::{Reviewed, Verdict};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
+use serde_json::Value;
 use time::OffsetDateTime;
 use tokio::sync::Notify;
 
@@ -30,7 +31,8 @@ pub(crate) struct Live(Arc<Shared>);
 struct Shared {
     installations: Mutex<HashMap<String, Arc<Installation>>>,
     sightings: Mutex<HashMap<String, Sightings>>,
-    last_writes: Family<[(&'static str, String); 3], Gauge>,
+    last_writes: Family<[(&'static str, String); 2], Gauge>,
+    last_writes_by_user: Family<[(&'static str, String); 3], Gauge>,
     losses: Family<[(&'static str, String); 3], Counter>,
     news: Notify,
     selection: OnceLock<Selection>,
@@ -43,7 +45,12 @@ pub(crate) struct Installation {
     /// The names of the hooks that the API server does not call yet, as while an earlier release's are registered.
     pub unregistered: BTreeSet<String>,
     pub unwired: Option<Unwired>,
+    /// Set while the CRD is about to change.
+    pub objection: Option<Objection>,
 }
+
+/// Given an object and the old one, says why the next CRD would harm what this write brings, if it would.
+pub(crate) type Objection = Box<dyn Fn(&Value, &Value) -> Option<String> + Send + Sync>;
 
 /// What this replica has seen of one CRD's traffic.
 #[derive(Clone, Default)]
@@ -55,8 +62,9 @@ pub(crate) struct Sightings {
 
 impl Live {
     pub fn register_metrics(&self, metrics: &Metrics) {
-        let help = "When each user last wrote in a version that is not the stored one, in seconds since 1970";
-        metrics.register("crdhook_last_write_timestamp_seconds", help, self.0.last_writes.clone());
+        let help = "The last write in each version that is not the stored one, in seconds since 1970";
+        let (all, by_user) = (self.0.last_writes.clone(), self.0.last_writes_by_user.clone());
+        metrics.register_with_users("crdhook_last_write_timestamp_seconds", help, all, by_user);
     }
 
     pub fn installation(&self, crd: &str) -> Option<Arc<Installation>> {
@@ -93,8 +101,10 @@ impl Live {
         if users.insert(user.into(), now).is_none() {
             self.0.news.notify_one();
         }
-        let labels = [("crd", crd), ("version", version), ("user", user)];
-        self.0.last_writes.get_or_create(&labels.map(|(name, value)| (name, label_value(value)))).set(now);
+        let [crd, version, user] =
+            [("crd", crd), ("version", version), ("user", user)].map(|(name, value)| (name, label_value(value)));
+        self.0.last_writes.get_or_create(&[crd.clone(), version.clone()]).set(now);
+        self.0.last_writes_by_user.get_or_create(&[crd, version, user]).set(now);
     }
 
     pub(super) fn register_losses(&self, metrics: &Metrics) {

@@ -1,11 +1,11 @@
 //! The live CRD beside this program's.
 
-use std::collections::BTreeSet;
-
 use crdhook_core::Crd;
+use crdhook_core::schema::revision_of;
 
 use super::Findings;
-use crate::cluster::release::{ROLL_FORWARD, Release};
+use crate::cluster::release::Release;
+use crate::cluster::trial::Change;
 use crate::cluster::{Api, definition, difference, trial};
 
 const CHECK: &str = "crd";
@@ -30,7 +30,11 @@ pub(super) fn check(live: &Crd, release: &Release, findings: &mut Findings) {
     if !definition::is_established(&live.manifest) {
         findings.fault(CHECK, "is not established", format!("read its conditions: kubectl describe crd {}", live.name));
     } else if let Some(reason) = release.unconvertible(true) {
-        findings.fault(CHECK, reason, ROLL_FORWARD);
+        let (reason, advice) = reason.split_once("; ").unwrap_or((&reason, UPGRADE));
+        findings.fault(CHECK, reason, advice);
+    } else if let Err(given) = revision_of(&live.manifest) {
+        let advice = "give the annotation a whole number in quotes, in the CRD's file";
+        findings.fault(CHECK, format!("has {given} for its {}", definition::REVISION), advice);
     } else if let Some(reason) = &release.declined {
         let is_older = live_revision > our_revision;
         let change = role.or_else(|| difference::first_keyword_change(&live.manifest, &ours)).filter(|_| !is_older);
@@ -78,16 +82,24 @@ pub(super) fn check_stored_versions(live: &Crd, findings: &mut Findings) {
     }
 }
 
-/// Tries every object against the versions that are in use, and those that this program would add.
+/// Tries every object in the versions that are in use, and under the CRD that this program would install.
 pub(super) async fn check_objects(api: &Api, live: &Crd, release: &Release, findings: &mut Findings) {
     const CHECK: &str = "objects";
-    let own = release.webhook.crd().versions.iter().filter(|version| version.served || version.storage);
-    let own = own.map(|version| version.name.clone()).filter(|name| !definition::was_retired(&live.manifest, name));
-    let mut versions = BTreeSet::from_iter(own.chain(definition::served(&live.manifest)));
-    versions.insert(live.storage_version().name.clone());
-    match trial::misfits(api, &release.webhook, &live.manifest, &versions).await {
-        Ok(None) => findings.ok(CHECK, "all fit every version"),
-        Ok(Some(misfits)) => findings.fault(CHECK, misfits, "shrink or delete each, in a version that it fits"),
+    // Whoever installs the CRD, this is what the upgrade to the program's own would be.
+    let mut next = definition::upgraded(&live.manifest, &release.webhook).unwrap_or_else(|_| live.manifest.clone());
+    definition::retain_versions(&mut next, |name| {
+        live.version(name).is_some() || !definition::was_retired(&live.manifest, name)
+    });
+    let Some(mut change) = Change::new(&release.webhook, &live.manifest, &next) else { return };
+    let prefix = match (change.is_harmless(), release.upgraded.is_some()) {
+        (true, _) => "",
+        (false, true) => "the change is held back: ",
+        (false, false) => "the change to this program's CRD would do harm: ",
+    };
+    change.at_risk.extend(definition::served(&next).into_iter().chain([definition::storage(&next).into()]));
+    match trial::run(api, &change).await.map(|harmed| (harmed.describe(), harmed.advice())) {
+        Ok((None, _)) => findings.ok(CHECK, "all fit every version"),
+        Ok((Some(harmed), advice)) => findings.fault(CHECK, format!("{prefix}{harmed}"), advice),
         Err(error) => super::requests::report(CHECK, "not all were tried", &error, findings),
     }
 }

@@ -10,11 +10,14 @@ use time::OffsetDateTime;
 use super::Findings;
 use crate::cluster::api::{items, text};
 use crate::cluster::endpoint::destination;
+use crate::cluster::owners::Owners;
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, ObjectName, definition, endpoint, hooks};
 
 const EXPIRY_WARNING: Duration = Duration::from_hours(30 * 24);
 const RESTART: &str = "a running webhook repairs this by itself: start or restart it, and read its log";
+
+const THE_CRD: &str = "the CRD";
 
 /// A `clientConfig`, and the name of what holds it.
 type Route = (String, Value);
@@ -30,7 +33,7 @@ pub(super) async fn check(api: &Api, live: &Crd, release: &Release, findings: &m
         }
         Err(error) => findings.unchecked("admission", &error),
     }
-    check_owners(&routes, findings);
+    check_owners(api, &routes, findings).await;
     check_bundles(&routes, OffsetDateTime::now_utc(), findings);
     let services = routes.iter().filter_map(|(_, config)| {
         let service = config.get("service")?;
@@ -56,7 +59,7 @@ fn conversion(live: &Crd, webhook: &Webhook, findings: &mut Findings) -> Option<
         ),
         None => findings.ok("conversion", "is not needed"),
     }
-    config.map(|config| ("the CRD".to_owned(), config.clone()))
+    config.map(|config| (THE_CRD.to_owned(), config.clone()))
 }
 
 /// Each registered hook, with the name of what holds it.
@@ -103,13 +106,27 @@ async fn admission(
     Ok(all)
 }
 
-fn check_owners(routes: &[Route], findings: &mut Findings) {
+/// The webhook writes only its own configurations, so those of a dead installation stay, and fail every write.
+async fn check_owners(api: &Api, routes: &[Route], findings: &mut Findings) {
     let owners = BTreeMap::from_iter(routes.iter().rev().map(|(holder, config)| (destination(config), holder)));
-    if owners.len() > 1 {
-        let calls = Vec::from_iter(owners.iter().map(|(address, holder)| format!("{holder} calls {address}")));
-        let advice = "keep one installation; when it starts, it clears away the hooks of any that no longer answers";
-        findings.fault("owner", calls.join(", and "), advice);
+    if owners.len() < 2 {
+        return;
     }
+    let converter = routes.iter().find(|(holder, _)| holder == THE_CRD).map(|(_, config)| destination(config));
+    let (mut probe, mut commands) = (Owners::default(), BTreeSet::new());
+    for (holder, config) in routes.iter().filter(|(holder, _)| holder != THE_CRD) {
+        // Without the right to look into another namespace, the CRD tells which installation has taken over.
+        let is_displaced = converter.as_ref().is_some_and(|converter| *converter != destination(config));
+        if !probe.is_alive(api, config).await.unwrap_or(!is_displaced) {
+            commands.insert(format!("kubectl delete {}", holder.to_lowercase()));
+        }
+    }
+    let advice = match commands.is_empty() {
+        true => "keep one installation, and uninstall the other".into(),
+        false => format!("delete what a dead installation has left: {}", Vec::from_iter(commands).join(" && ")),
+    };
+    let calls = Vec::from_iter(owners.iter().map(|(address, holder)| format!("{holder} calls {address}")));
+    findings.fault("owner", calls.join(", and "), advice);
 }
 
 fn check_bundles(routes: &[Route], now: OffsetDateTime, findings: &mut Findings) {

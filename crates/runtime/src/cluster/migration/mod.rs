@@ -2,6 +2,7 @@
 
 mod agreement;
 mod checkpoint;
+mod conversion;
 mod report;
 mod retirement;
 mod rewrite;
@@ -38,6 +39,9 @@ pub struct Migration<'a> {
     webhook: &'a Webhook,
     /// Versions to stop serving, to clear from `managedFields` and to remove from the CRD.
     pub retire: BTreeSet<String>,
+    /// The paths of fields that may be lost with those versions, such as `spec.ports[*].legacy`. Retiring is refused
+    /// while an object holds any other that no remaining version shows.
+    pub drop: BTreeSet<String>,
     /// Refuse to retire a version that has a [`Dependent`].
     pub if_unused: bool,
     /// How long ago a user's last write in a version must be, for them to count as gone; 24 hours by default.
@@ -72,6 +76,7 @@ impl<'a> Migration<'a> {
             api: Api::new(client.clone()),
             webhook,
             retire: BTreeSet::new(),
+            drop: BTreeSet::new(),
             if_unused: false,
             unused_for: Duration::from_hours(24),
             dry_run: false,
@@ -104,19 +109,29 @@ impl<'a> Migration<'a> {
             }
             sleep(Duration::from_secs(1)).await;
         }
+        self.check_conversion(start).await?;
         self.check_usage().await?;
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
+            if round > 0 {
+                self.check_conversion(start).await?;
+            }
             let crd = patiently(|| self.prepare()).await?;
             let (storage, retiring) = (crd.storage_version().name.clone(), self.retiring(&crd));
-            if definition::stored_versions(&crd.manifest) == [&storage] && retiring.is_empty() && !self.force {
+            if self.is_done(&crd) {
                 return Ok(Outcome::AlreadyDone { storage });
             }
             let access = &self.access_version(&crd)?.name;
             let agreement = Agreement { api: &self.api, crd: &crd, access, retire: &retiring };
             let window = if self.dry_run { Duration::ZERO } else { agreement::WINDOW };
             let waiting = |reason: &str| (self.report)(Event::Waiting { reason });
-            agreement.reach(window, self.wait.unwrap_or(CATCH_UP), waiting).await?;
-            let (objects, failed) = self.rewrite_all(&crd).await?;
+            let rewrite = async {
+                agreement.reach(window, self.wait.unwrap_or(CATCH_UP), waiting).await?;
+                self.rewrite_all(&crd).await
+            };
+            let (objects, failed) = tokio::select! {
+                error = conversion::changed(&self.api, &crd) => return Err(error),
+                outcome = rewrite => outcome?,
+            };
             if failed > 0 {
                 return Ok(Outcome::Incomplete { failed, objects });
             }
@@ -153,6 +168,28 @@ impl<'a> Migration<'a> {
         &self.retire & &definition::names(&crd.manifest)
     }
 
+    fn is_done(&self, crd: &Crd) -> bool {
+        let is_migrated = definition::stored_versions(&crd.manifest) == [&crd.storage_version().name];
+        is_migrated && self.retiring(crd).is_empty() && !self.force
+    }
+
+    /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring the right conversion.
+    async fn check_conversion(&self, start: Instant) -> Result<(), ClusterError> {
+        loop {
+            let crd = patiently(|| self.read()).await?;
+            if self.is_done(&crd) {
+                return Ok(());
+            }
+            let Some(why) = patiently(|| conversion::mismatch(&self.api, self.webhook, &crd)).await? else {
+                return Ok(());
+            };
+            if self.wait.is_none_or(|limit| start.elapsed() > limit) {
+                return Err(self.refusal(&format!("{why}")));
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+
     async fn check_usage(&self) -> Result<(), ClusterError> {
         let crd = patiently(|| self.read()).await?;
         let (access, retiring) = (&*self.access_version(&crd)?.name, self.retiring(&crd));
@@ -162,10 +199,11 @@ impl<'a> Migration<'a> {
         let survey = || usage::survey(&self.api, self.webhook, (&crd, access), &retiring, self.unused_for);
         let dependents = patiently(survey).await?;
         dependents.iter().for_each(|(version, by)| (self.report)(Event::InUse { version, by }));
-        match dependents.first().filter(|_| self.if_unused) {
-            Some((version, _)) => Err(self.refusal(&format!("{version} is still in use, so nothing was changed"))),
-            None => Ok(()),
+        if let Some((version, _)) = dependents.first().filter(|_| self.if_unused) {
+            return Err(self.refusal(&format!("{version} is still in use, so nothing was changed")));
         }
+        let stranded = patiently(|| retirement::stranded(&self.api, self.webhook, &crd, &retiring, &self.drop)).await?;
+        stranded.map_or(Ok(()), |why| Err(self.refusal(&why)))
     }
 
     /// Stops serving the versions to retire, so that no client adds managedFields entries behind the migration.

@@ -9,6 +9,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::cluster::api::{Pages, collection, items, object_name, text};
+use crate::cluster::trial::any_item;
 use crate::cluster::{Api, ClusterError, sightings};
 
 /// Something that depends on a version that is to be retired. Times are in RFC 3339.
@@ -97,13 +98,6 @@ fn writers(live: &Crd, recently: Duration) -> Vec<(String, Dependent)> {
         }
     }
     recent
-}
-
-/// `spec.ports[name=web].protocol` becomes `spec.ports[*].protocol`.
-fn any_item(path: &str) -> String {
-    let mut parts = path.split('[');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |path, part| format!("{path}[*]{}", part.rsplit_once(']').map_or("", |(_, rest)| rest)))
 }
 
 impl fmt::Display for Dependent {

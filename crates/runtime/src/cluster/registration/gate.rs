@@ -3,9 +3,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::owners::Owners;
-use super::target::Target;
-use crate::cluster::release::{ROLL_FORWARD, Release};
+use crdhook_core::Role;
+
+use super::target::{Kind, Target};
+use crate::cluster::api::items;
+use crate::cluster::owners::Owners;
+use crate::cluster::release::Release;
+use crate::cluster::trial::Change;
 use crate::cluster::{Api, ClusterError, Registration, endpoint, trial};
 
 /// The least time before objects are tried again. A long trial waits longer, so that it never loads the API server.
@@ -20,10 +24,12 @@ pub(super) struct Gate {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Hold {
-    #[error("the change is held back: {0}; shrink or delete each, and it goes ahead")]
-    Misfits(String),
-    #[error("the change is held back until its objects can be tried against the new version: {0}")]
+    #[error("the change is held back: {0}")]
+    Harmful(String),
+    #[error("the change is held back until its objects can be tried under the new CRD: {0}")]
     Untried(String),
+    #[error("the change harms no object any more, and goes ahead after one more trial")]
+    Cleared,
 }
 
 impl Gate {
@@ -46,21 +52,30 @@ impl Gate {
         }
     }
 
-    /// Why the upgrade must wait, if some object would not fit a version that it brings.
+    /// Why the upgrade must wait, if it would harm some object.
     pub async fn hold(&mut self, api: &Api, release: &Release) -> Option<Hold> {
-        let arriving = release.arriving();
-        let live = release.live.as_ref().filter(|_| !arriving.is_empty())?;
+        let Some(change) = risky_change(release) else {
+            self.holds.remove(release.name());
+            return None;
+        };
         if let Some((hold, _)) = self.holds.get(release.name()).filter(|(_, until)| Instant::now() < *until) {
             return Some(hold.clone());
         }
         let start = Instant::now();
         // A pass is never kept: an object may be written at any time.
-        let (hold, pause) = match trial::misfits(api, &release.webhook, live, &arriving).await.transpose()? {
-            Ok(misfits) => (Hold::Misfits(misfits), RETRIAL),
+        let (hold, pause) = match trial::run(api, &change).await.map(|harmed| (harmed.describe(), harmed.advice())) {
+            // Harmful writes were admitted while the change was held, so the trial that counts is the next.
+            Ok((None, _)) => return self.holds.remove(release.name()).map(|_| Hold::Cleared),
+            Ok((Some(harmed), advice)) => (Hold::Harmful(format!("{harmed}; {advice}")), RETRIAL),
             Err(error) => (Hold::Untried(error.to_string()), Duration::ZERO),
         };
         self.holds.insert(release.name().to_owned(), (hold.clone(), Instant::now() + pause.max(4 * start.elapsed())));
         Some(hold)
+    }
+
+    /// The change of the CRD that this release is about to make, if writes must be kept from undoing its trial.
+    pub fn imminent_change(&self, release: &Release) -> Option<Change> {
+        risky_change(release).filter(|_| !self.holds.contains_key(release.name()))
     }
 
     /// Forgets the trials, which were of other rules.
@@ -71,6 +86,34 @@ impl Gate {
 
 /// Why this release must not answer for its CRD, with what to do.
 pub(super) fn unconvertible(release: &Release, registration: &Registration) -> Option<String> {
-    let reason = release.unconvertible(registration.endpoint.service().is_some())?;
-    Some(format!("{reason}; {ROLL_FORWARD}"))
+    release.unconvertible(registration.endpoint.service().is_some())
+}
+
+/// The release's change of the CRD, unless that is plainly harmless.
+pub(super) fn risky_change(release: &Release) -> Option<Change> {
+    Change::new(&release.webhook, release.live.as_ref()?, release.upgraded.as_ref()?).filter(|it| !it.is_harmless())
+}
+
+/// Why the guard will not be registered in this configuration, if it is needed there and no rollout is the cause.
+pub(super) async fn unguarded(
+    api: &Api,
+    target: &Target,
+    registration: &Registration,
+) -> Result<Option<String>, ClusterError> {
+    let Kind::Configuration { role: Role::Mutate, name, releases } = &target.kind else { return Ok(None) };
+    if !releases.iter().any(|release| release.webhook.converts()) {
+        return Ok(None);
+    }
+    let cause = match &target.live {
+        None if registration.configuration.is_some() => "does not exist; `helm upgrade` makes it again".into(),
+        // A pod turns ready before it fills the configuration, so it finds out first whether it may.
+        Some(live) if items(&live["webhooks"]).next().is_none() => {
+            match api.replace_dry_run(&target.path, live).await {
+                Err(error) if !error.is_passing() => format!("is empty, and this program {error}"),
+                other => return other.map(|_| None),
+            }
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(format!("writes could lose fields with no guard, and the MutatingWebhookConfiguration {name} {cause}")))
 }

@@ -6,8 +6,9 @@ mod contention;
 mod gate;
 mod mirror;
 mod neighbours;
-mod owners;
+mod policy;
 mod publication;
+mod refresh;
 mod rollout;
 mod serving;
 mod target;
@@ -24,9 +25,13 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use self::gate::{Gate, Hold};
+use self::policy::Policies;
+pub use self::policy::crd_policy;
 use self::publication::Publication;
+use self::refresh::Refresher;
 use self::rollout::{Rollout, RolloutWatch};
 pub(super) use self::serving::Serving;
+use self::serving::is_same;
 use self::target::{Kind, Published, Target};
 pub(super) use self::trust::Trust;
 use self::writer::Writer;
@@ -51,8 +56,8 @@ pub(super) struct Registrar {
     rollout: RolloutWatch,
     /// By path, a fingerprint of what was last written. The API server fills in defaults, so objects cannot be compared.
     written: HashMap<String, u64>,
-    /// Whether no other installation's hooks are left to keep an eye on.
-    is_swept: bool,
+    policies: Policies,
+    refresher: Refresher,
     is_ready: bool,
 }
 
@@ -73,7 +78,8 @@ impl Registrar {
             gate: Gate::default(),
             rollout: RolloutWatch::default(),
             written: HashMap::new(),
-            is_swept: false,
+            policies: Policies::default(),
+            refresher: Refresher::default(),
             is_ready: false,
         }
     }
@@ -135,16 +141,20 @@ impl Registrar {
                 Kind::Configuration { .. } => self.writer.mirror.get(&target.path).await?,
             };
         }
-        self.serving.follow(&releases, &targets, &self.registration);
+        self.serving.follow(&targets, &self.gate, &self.registration);
         let published = self.publication.publish(&mut targets, &mut self.writer).await?;
         if !self.is_ready && !self.is_safe(&targets).await? {
             return Ok(false);
         }
         // A Service has no endpoint until a pod is ready, so a pod cannot wait for the rest.
         self.is_ready |= published.is_trusted && self.service().is_some();
+        // An installer that makes the webhook configurations makes the policy too, and removes it when it uninstalls.
+        if self.registration.configuration.is_none() {
+            self.policies.apply(&self.api, &releases).await?;
+        }
         let is_registered = self.register(&mut targets, &published).await?;
-        if is_registered && !self.is_swept {
-            self.sweep(offered).await?;
+        if is_registered && published.is_trusted {
+            self.refresher.follow(&self.api, &releases, &self.registration.endpoint);
         }
         self.is_ready |= published.is_trusted && is_registered;
         self.record_sightings(&targets).await?;
@@ -176,11 +186,14 @@ impl Registrar {
             let mut obstacle = self.obstacle(target).await?;
             // Objects that a dead installation converted cannot be read, and so not tried, until we take its place.
             if let (None, Kind::Definition(release)) = (&obstacle, &target.kind)
-                && !release.arriving().is_empty()
+                && gate::risky_change(release).is_some()
                 && target.would_displace(&self.registration).is_none()
                 && !self.is_needed(targets).await?
             {
                 obstacle = self.gate.hold(&self.api, release).await.as_ref().map(Hold::to_string);
+            }
+            if obstacle.is_none() {
+                obstacle = gate::unguarded(&self.api, target, &self.registration).await?;
             }
             is_safe &= obstacle.is_none();
             self.writer.warn_once(&target.path, "ready", obstacle.map(|reason| format!("staying unready: {reason}")));
@@ -258,6 +271,11 @@ impl Registrar {
                 return Ok(false);
             }
             self.written.extend(target.live.iter().map(|stored| (target.path.clone(), fingerprint(&object, stored))));
+            // The next pass has the server convert for the new schemas.
+            if matches!(&target.kind, Kind::Definition(release) if !is_same(&release.serving, &release.webhook) && release.upgraded.is_some())
+            {
+                return Ok(false);
+            }
         }
         Ok(!is_definition || target.live.as_ref().is_some_and(definition::is_established))
     }
@@ -268,29 +286,18 @@ impl Registrar {
         let Kind::Definition(release) = &target.kind else { return Ok(false) };
         let conversion = |crd: &Value| crd.pointer(definition::CONVERSION_CONFIG).cloned();
         let live_conversion = target.live.as_ref().and_then(conversion);
-        if live_conversion.is_some() && !release.arriving().is_empty() && !published.is_trusted {
+        if live_conversion.is_some() && !published.is_trusted && gate::risky_change(release).is_some() {
             return Ok(true);
         }
         let hold = self.gate.hold(&self.api, release).await;
         self.writer.warn_once(&target.path, "trial", hold.as_ref().map(Hold::to_string));
         let Some(hold) = hold else { return Ok(false) };
-        self.is_ready |= published.is_trusted && matches!(hold, Hold::Misfits(_));
+        self.is_ready |= published.is_trusted && matches!(hold, Hold::Harmful(_)) && release.can_serve_live_crd();
         let as_it_is = target.plan_definition(release, None, &self.registration, published).object;
         if let Some(crd) = as_it_is.filter(|crd| conversion(crd) != live_conversion) {
             self.writer.write(target, &crd, "registered").await?;
         }
         Ok(true)
-    }
-
-    async fn sweep(&mut self, webhooks: &[Webhook]) -> Result<(), ClusterError> {
-        self.is_swept = match self.gate.owners.sweep(&self.api, webhooks, &self.registration.endpoint).await {
-            Err(error) if !error.is_passing() => {
-                tracing::warn!(%error, "an earlier installation's hooks may be left; `doctor` names any that are");
-                true
-            }
-            other => other?,
-        };
-        Ok(())
     }
 
     async fn record_sightings(&mut self, targets: &[Target]) -> Result<(), ClusterError> {

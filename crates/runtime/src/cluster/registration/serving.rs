@@ -1,41 +1,50 @@
 //! Which webhooks the server answers with, and what it is told of the live cluster.
 
 use std::collections::{BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
 
-use super::gate;
+use super::gate::{self, Gate};
 use super::target::Target;
 use super::writer::Writer;
 use crate::cluster::api::{items, text};
 use crate::cluster::release::Release;
+use crate::cluster::trial::{Change, Harm};
 use crate::cluster::{ClusterError, Registration, definition};
 use crate::server::Webhooks;
-use crate::server::live::{Installation, Live};
+use crate::server::live::{Installation, Live, Objection};
 
 pub(in crate::cluster) struct Serving {
     /// What the program asks to serve, which changes when its files do.
     pub offered: Webhooks,
-    /// What the server answers with: the same, less any reload that could not convert a live version.
-    pub served: Webhooks,
+    /// What the server answers with: the same on the live CRDs, less any reload that could not run there.
+    served: Webhooks,
     pub live: Live,
+    /// What `served` was made of.
+    releases: Vec<Arc<Release>>,
 }
 
 impl Serving {
+    pub fn new(offered: Webhooks, served: Webhooks, live: Live) -> Self {
+        Self { offered, served, live, releases: Vec::new() }
+    }
+
     /// Reads each offered webhook's CRD, and gives the releases to act on.
     pub(super) async fn releases(
-        &self,
+        &mut self,
         offered: &[Webhook],
         writer: &mut Writer,
         registration: &Registration,
     ) -> Result<Vec<Arc<Release>>, ClusterError> {
-        let (served, mut releases) = (self.served.current(), Vec::new());
+        let mut releases = Vec::new();
         for webhook in offered {
             let path = definition::path(&webhook.crd().name);
             let live = if webhook.crd().is_foreign() { None } else { writer.mirror.get(&path).await? };
             let mut release = Release::new(webhook.clone(), live, registration.ownership);
-            let earlier = served.iter().find(|each| each.crd().name == release.name() && !is_same(each, webhook));
+            let last = self.releases.iter().find(|last| last.name() == release.name());
+            let earlier = last.map(|last| &last.webhook).filter(|earlier| !is_same(earlier, webhook));
             let refusal = earlier.zip(gate::unconvertible(&release, registration)).and_then(|(earlier, reason)| {
                 let earlier = Release::new(earlier.clone(), release.live.clone(), registration.ownership);
                 gate::unconvertible(&earlier, registration).is_none().then(|| {
@@ -44,14 +53,22 @@ impl Serving {
                 })
             });
             writer.warn_once(&path, "reload", refusal);
+            let versions = |release: &Release| release.live.as_ref().map(|live| live["spec"]["versions"].clone());
+            if let Some(last) =
+                last.filter(|last| is_same(&last.webhook, &release.webhook) && versions(last) == versions(&release))
+            {
+                release.serving = last.serving.clone();
+            }
             release.webhook.set_retired(|version| release.has_retired(version));
             releases.push(Arc::new(release));
         }
+        self.releases.clone_from(&releases);
         Ok(releases)
     }
 
     /// Has the server answer with these releases, knowing which of their hooks the API server calls.
-    pub(super) fn follow(&self, releases: &[Arc<Release>], targets: &[Target], registration: &Registration) {
+    pub(super) fn follow(&self, targets: &[Target], gate: &Gate, registration: &Registration) {
+        let releases = &self.releases;
         let entries =
             targets.iter().filter_map(|target| target.live.as_ref()).flat_map(|live| items(&live["webhooks"]));
         let called = entries.filter(|entry| registration.endpoint.is_target_of(&entry["clientConfig"]));
@@ -69,19 +86,30 @@ impl Serving {
                 storage: definition::storage(live).to_owned(),
                 unregistered: BTreeSet::from_iter(names.filter(|name| !is_called(name)).cloned()),
                 unwired: release.unwired(&registration.endpoint),
+                objection: gate.imminent_change(release).map(objection),
             };
             Some((release.name().to_owned(), Arc::new(installation)))
         });
         self.live.set_installations(installations.collect());
 
-        let (served, webhooks) = (self.served.current(), releases.iter().map(|release| &release.webhook));
+        let (served, webhooks) = (self.served.current(), releases.iter().map(|release| &release.serving));
         if served.len() != releases.len() || !served.iter().zip(webhooks.clone()).all(|(old, new)| is_same(old, new)) {
             self.served.replace(webhooks.cloned().collect());
         }
     }
 }
 
+/// A value that is written between the objects' trial and the CRD's change would be lost unnoticed.
+fn objection(change: Change) -> Objection {
+    Box::new(move |object, old| {
+        // A mapping's panic is for the guard to report.
+        let harms = catch_unwind(AssertUnwindSafe(|| change.harms_of_write(object, old))).ok()?;
+        let harm = harms.into_iter().find(|harm| matches!(harm, Harm::Lost { .. } | Harm::Mistyped { .. }))?;
+        Some(format!("the CRD {} is about to change, and then this object {harm}", change.live.name))
+    })
+}
+
 /// Whether one is a clone of the other.
-fn is_same(left: &Webhook, right: &Webhook) -> bool {
+pub(super) fn is_same(left: &Webhook, right: &Webhook) -> bool {
     std::ptr::eq(left.crd(), right.crd())
 }

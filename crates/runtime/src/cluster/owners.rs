@@ -1,10 +1,9 @@
-//! Other installations for the same CRD: a live one keeps it, and a dead one's hooks are cleared away.
+//! Other installations for the same CRD: whether each is alive. A live one keeps the CRD.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crdhook_core::{Role, Webhook};
 use rustls::pki_types::ServerName;
 use rustls::{CertificateError, ClientConfig};
 use serde_json::Value;
@@ -12,8 +11,8 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use crate::cluster::api::{items, text};
-use crate::cluster::{Api, ClusterError, Endpoint, endpoint, hooks};
+use super::api::text;
+use super::{Api, ClusterError, Endpoint, endpoint};
 use crate::server::tls;
 
 /// How long an installation whose pods all exist but are unready, as after a cluster's restart, still counts as alive.
@@ -52,33 +51,6 @@ impl Owners {
         };
         self.alive.insert(address, is_alive);
         Ok(is_alive)
-    }
-
-    /// Removes these CRDs' hooks that lead to a dead installation, since each fails every write. Says whether none
-    /// that leads elsewhere is left.
-    pub async fn sweep(&mut self, api: &Api, webhooks: &[Webhook], ours: &Endpoint) -> Result<bool, ClusterError> {
-        let mut is_clear = true;
-        for collection in [Role::Validate, Role::Mutate].map(hooks::collection) {
-            for configuration in items(&api.list(&collection).await?["items"]) {
-                let mut kept = Vec::new();
-                for entry in items(&configuration["webhooks"]) {
-                    let is_for_us = webhooks.iter().any(|webhook| hooks::is_named_for(entry, webhook.crd()));
-                    let is_foreign = is_for_us && !ours.is_target_of(&entry["clientConfig"]);
-                    if !is_foreign || self.is_alive(api, &entry["clientConfig"]).await? {
-                        is_clear &= !is_foreign;
-                        kept.push(entry.clone());
-                    }
-                }
-                if kept.len() < items(&configuration["webhooks"]).count() {
-                    let path = format!("{collection}/{}", text(&configuration["metadata"]["name"]));
-                    let mut swept = configuration.clone();
-                    swept["webhooks"] = kept.into();
-                    api.replace(&path, &swept).await?;
-                    tracing::warn!(object = path, "removed the hooks of an installation that no longer answers");
-                }
-            }
-        }
-        Ok(is_clear)
     }
 }
 

@@ -1,0 +1,75 @@
+//! Rewrites the objects whose saved data this release has a place for in the stored version.
+//!
+//! Reading in the stored version calls no webhook, so until an object is written that version does not show such data.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use crdhook_core::Webhook;
+use serde_json::json;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::SETTLE;
+use super::serving::is_same;
+use crate::cluster::api::{Pages, collection, object_name, text};
+use crate::cluster::release::Release;
+use crate::cluster::{Api, ClusterError, Endpoint, definition};
+
+/// Each try waits twice as long as the last.
+const TRIES: u32 = 6;
+
+/// By CRD, the webhook for which the objects have been gone through, or are being.
+#[derive(Default)]
+pub(super) struct Refresher(HashMap<String, (Webhook, AbortOnDropHandle<()>)>);
+
+impl Refresher {
+    /// Starts on each CRD whose rules or schemas have changed since the last call.
+    pub fn follow(&mut self, api: &Api, releases: &[Arc<Release>], ours: &Endpoint) {
+        self.0.retain(|_, (webhook, _)| releases.iter().any(|release| is_same(&release.serving, webhook)));
+        for release in releases.iter().filter(|it| it.webhook.converts() && it.unwired(ours).is_none()) {
+            let Some(live) = &release.live else { continue };
+            let storage = definition::storage(live);
+            if definition::served(live).contains(storage) && !self.0.contains_key(release.name()) {
+                let task = tokio::spawn(keep_trying(api.clone(), release.serving.clone(), storage.to_owned()));
+                self.0.insert(release.name().into(), (release.serving.clone(), AbortOnDropHandle::new(task)));
+            }
+        }
+    }
+}
+
+async fn keep_trying(api: Api, webhook: Webhook, storage: String) {
+    for tried in 0..TRIES {
+        sleep(SETTLE * (1 << tried) / 2).await;
+        match refresh(&api, &webhook, &storage).await {
+            Ok(()) => return,
+            Err(error) if error.is_passing() && tried + 1 < TRIES => {}
+            Err(error) => {
+                let crd = &webhook.crd().name;
+                return tracing::warn!(crd, %error, "{storage} may not show saved fields until their objects are written");
+            }
+        }
+    }
+}
+
+async fn refresh(api: &Api, webhook: &Webhook, storage: &str) -> Result<(), ClusterError> {
+    let crd = webhook.crd();
+    let mut pages = Pages::of_objects(api, collection(crd, storage, None));
+    while let Some(objects) = pages.next().await? {
+        let is_stale = |object: &_| catch_unwind(AssertUnwindSafe(|| webhook.has_data_to_move_in(object)));
+        for metadata in objects.iter().filter(|it| is_stale(it).unwrap_or(false)).map(|it| &it["metadata"]) {
+            let path =
+                format!("{}/{}", collection(crd, storage, metadata["namespace"].as_str()), text(&metadata["name"]));
+            // The guard does the moving, so no content is sent and no concurrent edit can be undone.
+            match api.merge(&path, &json!({}), false).await {
+                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.code() != Some(404) => {
+                    tracing::warn!(object = object_name(metadata), %error, "its saved fields do not show in {storage}");
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

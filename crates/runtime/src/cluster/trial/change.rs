@@ -1,0 +1,214 @@
+//! One change of a CRD, and what it does to one object. No I/O.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_core::schema::{FieldPath, Version};
+use crdhook_core::{Crd, FaultKind, Webhook};
+use json_patch::PatchOperation;
+use serde_json::Value;
+
+use super::harm::{Harm, any_item};
+use crate::cluster::api::{items, text};
+use crate::cluster::definition::{self, CONVERSION_CONFIG, DROPPED};
+use crate::cluster::difference;
+
+pub(in crate::cluster) struct Change {
+    pub live: Crd,
+    next: Crd,
+    /// The webhook on each of the two.
+    before: Webhook,
+    after: Webhook,
+    /// The fields whose loss is meant.
+    pub dropped: Vec<FieldPath>,
+    /// The versions of the next CRD in which every object must be readable, and may not be.
+    pub at_risk: BTreeSet<String>,
+}
+
+impl Change {
+    pub fn new(webhook: &Webhook, live: &Value, next: &Value) -> Option<Self> {
+        let (live, next) = (Crd::new(live).ok()?, Crd::new(next).ok()?);
+        let dropped = definition::listed(&webhook.crd().manifest, DROPPED);
+        let is_new = |next: &Version| {
+            live.version(&next.name).is_none_or(|live| (next.served && !live.served) || (next.storage && !live.storage))
+        };
+        let is_narrowing = live.versions.iter().any(|it| narrowed_field(&live, &next, &it.name).is_some());
+        // A version in the middle of a chain narrows the view of those beyond it.
+        let at_risk = next.versions.iter().filter(|it| (it.served || it.storage) && (is_narrowing || is_new(it)));
+        Some(Self {
+            before: webhook.for_live_crd(&live),
+            after: webhook.for_live_crd(&next),
+            dropped: dropped.iter().map(|path| path.as_str().into()).collect(),
+            at_risk: at_risk.map(|version| version.name.clone()).collect(),
+            live,
+            next,
+        })
+    }
+
+    /// Whether the two CRDs alone show that no object can be harmed.
+    pub fn is_harmless(&self) -> bool {
+        self.versions_to_read().is_empty() && self.unreadable().next().is_none()
+    }
+
+    pub fn versions_to_read(&self) -> BTreeSet<String> {
+        let is_leaving = self.live.versions.iter().any(|version| self.is_leaving(&version.name));
+        let access = self.access().map(|version| &version.name);
+        let is_converted = |name: &String| self.after.converts() && Some(name) != access;
+        let needs_conversions = is_leaving || self.at_risk.iter().any(is_converted);
+        let stored = self.narrowed_stored_versions().filter(|(version, _)| version.served);
+        stored.map(|(version, _)| &version.name).chain(access.filter(|_| needs_conversions)).cloned().collect()
+    }
+
+    /// What may befall objects that are stored in a version in which they cannot be read, and so not tried.
+    pub fn unreadable(&self) -> impl Iterator<Item = Harm> {
+        let unserved = self.narrowed_stored_versions().filter(|(version, _)| !version.served);
+        unserved.map(|(version, path)| self.loss_from_storage(version, path)).filter(|harm| !self.is_meant(harm))
+    }
+
+    /// The harm to an object as it reads in one of the [versions to read](Self::versions_to_read).
+    pub fn harms(&self, object: &Value) -> BTreeSet<Harm> {
+        let (mut harms, mut pruned) = (BTreeSet::new(), object.clone());
+        let Some(version) = self.live.version(text(&object["apiVersion"])) else { return harms };
+        if self.is_stored_in(version) {
+            for next in self.homes_of(version) {
+                let lost = next.prune(&mut pruned).into_iter();
+                harms.extend(lost.map(|path| self.loss_from_storage(version, any_item(&path.to_string()))));
+                harms.extend(newly_mistyped((next, &pruned), Some((version, object))));
+            }
+        }
+        if self.access().is_some_and(|access| access.name == version.name) {
+            harms.extend(self.of_leaving_versions(object));
+            let others = self.at_risk.iter().filter(|name| **name != version.name && self.after.converts());
+            for next in others.filter_map(|name| self.next.version(name)) {
+                let tried = catch_unwind(AssertUnwindSafe(|| self.in_version(&pruned, next)));
+                harms.extend(tried.unwrap_or_else(|_| vec![Harm::Panics { version: next.name.clone() }]));
+            }
+        }
+        // An object that etcd holds in an older version reads as if its field had been saved.
+        for harm in harms.clone() {
+            if let Harm::LostUnlessMigrated { version, path } = harm {
+                harms.remove(&Harm::Lost { version, path });
+            }
+        }
+        harms.retain(|harm| !self.is_meant(harm));
+        harms
+    }
+
+    /// The harm that a write brings, and that the old object would not have come to.
+    pub fn harms_of_write(&self, object: &Value, old: &Value) -> BTreeSet<Harm> {
+        let harms = |object: &Value| {
+            let access = self.access().and_then(|access| self.before.convert(object.clone(), &access.name).ok());
+            access.map(|object| self.harms(&object)).unwrap_or_default()
+        };
+        &harms(object) - &harms(old)
+    }
+
+    /// What the clients of a version would no longer see, other than a field that it gives up to the stored version.
+    fn in_version(&self, object: &Value, next: &Version) -> Vec<Harm> {
+        let name = || next.name.clone();
+        let Ok(after) = self.after.convert(object.clone(), &next.name) else { return Vec::new() };
+        let mut harms =
+            Vec::from_iter((annotation_bytes(&after) > ANNOTATION_LIMIT).then(|| Harm::Oversized { version: name() }));
+        let view = |object: Value| self.before.convert(object, &next.name).unwrap_or_default();
+        let before = self.live.version(&next.name).map(|live| (live, view(object.clone())));
+        harms.extend(newly_mistyped((next, &after), before.as_ref().map(|(live, view)| (*live, view))));
+        let Some((_, mut before)) = before else { return harms };
+
+        let mut unsaved = object.clone();
+        self.before.converter().replace_saved(&mut unsaved, Default::default());
+        let (whole, unsaved) = (before.clone(), view(unsaved));
+        let only_saved = next.prune(&mut before).into_iter().filter(|path| path.find(&whole) != path.find(&unsaved));
+        let lost = only_saved.chain(removed_paths(&before, &after));
+        harms.extend(lost.map(|path| Harm::Lost { version: name(), path: any_item(&path.to_string()) }));
+        harms
+    }
+
+    fn of_leaving_versions(&self, object: &Value) -> Vec<Harm> {
+        let managers = items(&object["metadata"]["managedFields"]).filter_map(|entry| {
+            let version = self.live.version(text(&entry["apiVersion"])).filter(|it| self.is_leaving(&it.name))?;
+            Some(Harm::Managed { version: version.name.clone(), manager: text(&entry["manager"]).into() })
+        });
+        let stranded = || self.after.converter().stranded_fields(object, &self.live, |name| self.is_leaving(name));
+        // A mapping that panics on this object shows nothing of it, in any version.
+        let stranded = catch_unwind(AssertUnwindSafe(stranded)).unwrap_or_default().into_iter();
+        // `migrate --retire` has been told of these already.
+        let stranded = stranded.filter(|field| !definition::retired(&self.live.manifest).contains(&field.version));
+        managers.chain(stranded.map(|it| Harm::Lost { version: it.version, path: any_item(&it.path) })).collect()
+    }
+
+    /// The version to read objects in. The stored one needs the least conversion, and a new one cannot be read yet.
+    fn access(&self) -> Option<&Version> {
+        let is_usable = |it: &&Version| it.served && self.after.crd().version(&it.name).is_some();
+        self.live.versions.iter().filter(is_usable).max_by_key(|it| (it.storage, !self.is_leaving(&it.name)))
+    }
+
+    /// The schemas by which the API server will prune an object that etcd holds in this version: its own as it reads
+    /// it, and where no webhook converts, the stored version's as it writes it again.
+    fn homes_of(&self, version: &Version) -> impl Iterator<Item = &Version> {
+        let storage = self.next.storage_version();
+        let is_copied = !self.after.converts() && self.next.manifest.pointer(CONVERSION_CONFIG).is_none();
+        let is_moved = is_copied && storage.name != version.name && (version.storage || self.is_leaving(&version.name));
+        self.next.version(&version.name).into_iter().chain(is_moved.then_some(storage))
+    }
+
+    /// The versions that etcd may hold objects in, each with a field that one of its homes lacks or reshapes.
+    fn narrowed_stored_versions(&self) -> impl Iterator<Item = (&Version, String)> {
+        self.live.versions.iter().filter(|version| self.is_stored_in(version)).filter_map(|version| {
+            let old = definition::version(&self.live.manifest, &version.name)?;
+            let mut homes = self.homes_of(version).filter_map(|it| definition::version(&self.next.manifest, &it.name));
+            Some((version, homes.find_map(|home| narrowed(old, home))?))
+        })
+    }
+
+    fn loss_from_storage(&self, version: &Version, path: String) -> Harm {
+        match version.storage || !self.after.converts() {
+            true => Harm::Lost { version: version.name.clone(), path },
+            false => Harm::LostUnlessMigrated { version: version.name.clone(), path },
+        }
+    }
+
+    fn is_stored_in(&self, version: &Version) -> bool {
+        version.storage || definition::stored_versions(&self.live.manifest).contains(&version.name.as_str())
+    }
+
+    fn is_leaving(&self, version: &str) -> bool {
+        self.live.version(version).is_some() && self.next.version(version).is_none()
+    }
+
+    fn is_meant(&self, harm: &Harm) -> bool {
+        harm.lost_path().is_some_and(|path| self.dropped.iter().any(|dropped| dropped.covers(&path.into())))
+    }
+}
+
+fn narrowed_field(live: &Crd, next: &Crd, version: &str) -> Option<String> {
+    narrowed(definition::version(&live.manifest, version)?, definition::version(&next.manifest, version)?)
+}
+
+fn narrowed(old: &Value, new: &Value) -> Option<String> {
+    difference::lost_field_of(old, new).or_else(|| difference::reshaped_field_of(old, new))
+}
+
+/// Field management fails on a value of the wrong type and on a list with duplicate keys, and ratcheting is no help.
+fn newly_mistyped((next, after): (&Version, &Value), before: Option<(&Version, &Value)>) -> Vec<Harm> {
+    let mistyped = |(version, object): (&Version, &Value)| {
+        let faults = version.validate(object).into_iter();
+        let faults = faults.filter(|fault| matches!(fault.kind, FaultKind::TypeInvalid | FaultKind::Duplicate));
+        BTreeSet::from_iter(faults.map(|fault| any_item(&fault.path.to_string())))
+    };
+    let new = &mistyped((next, after)) - &before.map(mistyped).unwrap_or_default();
+    new.into_iter().map(|path| Harm::Mistyped { version: next.name.clone(), path }).collect()
+}
+
+/// The fields outside the metadata that only `before` has.
+fn removed_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
+    let removed = json_patch::diff(before, after).0.into_iter().filter(|it| matches!(it, PatchOperation::Remove(_)));
+    let path = |removal: PatchOperation| {
+        let steps = removal.path().tokens().map(|token| token.decoded().into_owned());
+        steps.fold(FieldPath::root(), |path, step| match (path.find(before), step.parse()) {
+            (Some(Value::Array(_)), Ok(index)) => path.index(index),
+            _ => path.field(step),
+        })
+    };
+    removed.map(path).filter(|path| !FieldPath::from("metadata").covers(path)).collect()
+}

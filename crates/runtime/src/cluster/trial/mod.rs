@@ -1,0 +1,74 @@
+//! Tries a cluster's objects under the next CRD, before the API server has to.
+
+mod change;
+mod harm;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(super) use self::change::Change;
+pub(super) use self::harm::{Harm, any_item};
+use super::api::{Pages, collection, object_name};
+use super::{Api, ClusterError};
+
+/// How many kinds of harm a message names, and how many objects for each.
+const NAMED: usize = 5;
+
+/// Which objects would come to which harm.
+#[derive(Default)]
+pub(super) struct Harmed(BTreeMap<Harm, Objects>);
+
+#[derive(Default)]
+struct Objects {
+    first: Vec<String>,
+    count: usize,
+}
+
+/// Reads every object, a page at a time, in each version that has something to lose.
+pub(super) async fn run(api: &Api, change: &Change) -> Result<Harmed, ClusterError> {
+    let mut harmed = Harmed::default();
+    harmed.0.extend(change.unreadable().map(|harm| (harm, Objects::default())));
+    for version in change.versions_to_read() {
+        let mut pages = Pages::of_objects(api, collection(&change.live, &version, None));
+        while let Some(objects) = pages.next().await? {
+            for object in &objects {
+                for harm in change.harms(object) {
+                    let objects = harmed.0.entry(harm).or_default();
+                    objects.first.extend((objects.count < NAMED).then(|| object_name(&object["metadata"])));
+                    objects.count += 1;
+                }
+            }
+        }
+    }
+    Ok(harmed)
+}
+
+impl Harmed {
+    pub fn retain(&mut self, keep: impl Fn(&Harm) -> bool) {
+        self.0.retain(|harm, _| keep(harm));
+    }
+
+    /// The objects and their fields; `None` if no object would be harmed.
+    pub fn describe(&self) -> Option<String> {
+        let describe = |(harm, Objects { first, count }): (&Harm, &Objects)| {
+            let more = count.checked_sub(NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+            match &first[..] {
+                [] => format!("an object {harm}"),
+                [only] => format!("{only} {harm}"),
+                [one, others @ ..] => format!("{one} {harm} (also {}{})", others.join(", "), more.unwrap_or_default()),
+            }
+        };
+        let mut parts = Vec::from_iter(self.0.iter().take(NAMED).map(describe));
+        parts.extend((self.0.len() > NAMED).then(|| format!("and there are {} more", self.0.len() - NAMED)));
+        (!parts.is_empty()).then(|| parts.join("; "))
+    }
+
+    /// What to do about each kind of harm.
+    pub fn advice(&self) -> String {
+        Vec::from_iter(BTreeSet::from_iter(self.0.keys().map(Harm::advice))).join("; ")
+    }
+
+    /// The paths of the fields that would be lost.
+    pub fn lost_paths(&self) -> BTreeSet<&str> {
+        self.0.keys().filter_map(Harm::lost_path).collect()
+    }
+}
