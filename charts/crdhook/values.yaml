@@ -10,6 +10,8 @@ crds:
   files: {}
   # The webhook creates and upgrades them. With false someone else does, and it writes only their conversion blocks.
   manage: true
+  # A ValidatingAdmissionPolicy refuses a CRD's update that removes conversion, lowers the revision or revives a version.
+  guard: true
 
 image:
   # None is published: build one with `make image`, then push it or load it into your nodes.
@@ -101,6 +103,8 @@ migration:
   enabled: false
   # Versions for it to stop serving and remove. A rollback does not bring them back.
   retire: []
+  # Paths of fields that may be lost with those versions. Retiring fails while objects hold any other that only they show.
+  drop: []
   # Refuse to retire a version that still has managers, recent writers or saved fields.
   ifUnused: false
   serviceAccount:

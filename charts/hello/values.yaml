@@ -21,6 +21,8 @@ commonLabels: {}
 crds:
   # The webhook creates and upgrades the CRD. With false someone else does, and it writes only the caBundle.
   manage: true
+  # A ValidatingAdmissionPolicy refuses a CRD's update that removes conversion, lowers the revision or revives a version.
+  guard: true
 
 # What a Hello may ask for. Whoever may write one must not thereby gain more. `*` is a wildcard.
 policy:
@@ -139,6 +141,8 @@ migration:
   enabled: false
   # Versions for it to stop serving and remove. A rollback does not bring them back.
   retire: []
+  # Paths of fields that may be lost with those versions. Retiring fails while objects hold any other that only they show.
+  drop: []
   # Refuse to retire a version that still has managers, recent writers or saved fields.
   ifUnused: false
   serviceAccount:

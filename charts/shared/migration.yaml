@@ -18,6 +18,11 @@
 {{- range .Values.migration.retire }}
 {{- $args = append $args (printf "--retire=%s" .) }}
 {{- end }}
+{{- if .Values.migration.retire }}
+{{- range .Values.migration.drop }}
+{{- $args = append $args (printf "--drop=%s" .) }}
+{{- end }}
+{{- end }}
 {{- if and .Values.migration.retire .Values.migration.ifUnused }}
 {{- $args = append $args "--if-unused" }}
 {{- end }}

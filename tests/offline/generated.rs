@@ -17,6 +17,16 @@ fn the_charts_hold_the_current_crd() {
 }
 
 #[test]
+fn the_charts_hold_the_policy_that_serve_makes() {
+    let [policy, _] = crdhook::cluster::crd_policy("", &[]);
+    let header = "{{/* Written by `make generate`. */}}\n{{- define \"webhook.crdPolicy\" -}}";
+    for folder in ["shared", "hello/templates/shared", "crdhook/templates/shared"] {
+        let template = format!("{header}\n{:#}\n{{{{- end }}}}\n", policy["spec"]);
+        assert_current(&format!("charts/{folder}/_crd-policy.tpl"), &template);
+    }
+}
+
+#[test]
 fn the_values_schemas_follow_the_values() {
     for chart in ["hello", "hello-crds", "crdhook"] {
         let text = std::fs::read_to_string(repository(&format!("charts/{chart}/values.yaml"))).unwrap();

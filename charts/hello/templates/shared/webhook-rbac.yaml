@@ -10,19 +10,19 @@
   resources: [customresourcedefinitions]
   verbs: [list, watch]
 {{- end }}
-# Its own two, and those that a dead release of any name has left behind.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [{{ include "webhook.name" (list . "webhook") }}]
   verbs: [get, list, watch, update]
 # Its own pods, and whether another release that has the CRD is alive.
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list]
 {{- range $crds }}
-# It reads one to judge /scale, patches one whose saved annotations are stale, and tries them all before it adds a version.
+# It reads one to judge /scale, tries them all before it changes the CRD, and patches those whose saved fields are stale.
 - apiGroups: [{{ .group }}]
   resources: [{{ .plural }}]
-  verbs: [get, patch{{ if $.Values.crds.manage }}, list{{ end }}]
+  verbs: [get, list, patch]
 {{- end }}
 {{- end }}
 
