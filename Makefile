@@ -1,6 +1,6 @@
 CARGO ?= cargo
 IMG ?= hello-operator:0.1.0
-RELEASED_IMG ?= hello-operator:first-release
+RELEASED_IMG ?= hello-operator:released
 OLDEST_KUBERNETES = 1.30.3
 SCRIPTS = .ci/run install.sh $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
@@ -28,10 +28,10 @@ test: programs build ## Run every test that needs no node; KUBERNETES_VERSION=1.
 
 test-oldest: build ## Run the main conversion, admission and migration tests on the oldest Kubernetes that is supported
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(CARGO) test --locked --workspace --no-fail-fast --test cluster -- \
-	  admission:: apply:: conversion:: guard:: migrate:: ratcheting::
+	  admission:: apply:: conversion:: guard:: migrate:: ratcheting:: releases::policy::
 
 CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
-.PHONY: test-oldest test-corpus exact-trial diff-trial features doc deny bench-diff
+.PHONY: test-oldest test-corpus exact-trial release-trial diff-trial features doc deny bench-diff
 
 test-corpus: programs build ## Run the tests that need other projects' CRDs; CORPUS_DIR=FOLDER
 	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster -- --ignored
@@ -41,6 +41,9 @@ exact-trial: programs ## Judge generated writes on an API server, for known and 
 	CORPUS_DIR=$(CORPUS) WRITES=$(or $(WRITES),300) GENERATED=$(or $(GENERATED),100) \
 	  GENERATED_WRITES=$(or $(GENERATED_WRITES),120) \
 	  $(CARGO) test --locked --workspace --test cluster exact::trial -- --ignored --nocapture
+
+release-trial: programs build ## Take generated CRDs through generated releases on an API server; CHANGES=500 SEED=1
+	CHANGES=$(or $(CHANGES),500) $(CARGO) test --locked --workspace --test cluster releases::trial -- --nocapture
 
 diff-trial: programs build ## Have an API server check diff's verdicts on changes to those CRDs; CHANGES=1000 DIFF_SEED=1
 	CORPUS_DIR=$(CORPUS) DIFF_CHANGES=$(or $(CHANGES),1000) \
@@ -81,7 +84,7 @@ deploy: ## Install or upgrade charts/hello with the image IMG, in the current cl
 e2e: programs build dist ## Test with real pods of the image IMG, in the throwaway cluster that KUBECONFIG names
 	IMG=$(IMG) $(CARGO) test --locked --workspace --test e2e -- --test-threads=1 --nocapture
 
-released-image: ## Build the first release's image RELEASED_IMG, from git history
+released-image: ## Build the last release's image RELEASED_IMG, from git history
 	hack/released-image $(RELEASED_IMG)
 
 e2e-releases: programs build ## As e2e, for upgrades and rollbacks under traffic; the nodes need RELEASED_IMG too

@@ -8,8 +8,8 @@ use crate::callers::Callers;
 use crate::cluster::Cluster;
 use crate::support::{Things, Traffic, eventually, hello_object, repository};
 
-/// The first release, whose programs and stored data every later one must get on with.
-const RELEASED: &str = "2159364";
+/// The last release, as in `hack/released-image`.
+const RELEASED: &str = "00a9cc3";
 
 #[tokio::test]
 #[ignore = "takes minutes: make e2e-releases"]
@@ -78,7 +78,7 @@ async fn one_crd_goes_through_its_whole_life_and_no_call_fails() {
     all_have("v2", "tier", "gold").await;
     old_callers.assert_unbroken();
 
-    let retire = "--set migration.enabled=true --set 'migration.retire={v1}'";
+    let retire = "--set migration.enabled=true --set 'migration.retire={v1},migration.drop={spec.legacy}'";
     release("retire", &[v1, stored_v2], "v2", retire);
     assert_eq!(crd().await["spec"]["versions"].as_array().unwrap().len(), 1);
     release("delete the old version from the files", &[stored_v2], "v2", retire);
@@ -91,7 +91,7 @@ async fn one_crd_goes_through_its_whole_life_and_no_call_fails() {
 
 #[tokio::test]
 #[ignore = "needs RELEASED_IMG: make e2e-releases"]
-async fn the_first_release_is_upgraded_and_rolled_back_and_no_call_fails() {
+async fn the_last_release_is_upgraded_and_rolled_back_and_no_call_fails() {
     let image =
         std::env::var("RELEASED_IMG").expect("RELEASED_IMG must name the image that `make released-image` builds");
     let (image, tag) = image.rsplit_once(':').expect("RELEASED_IMG must be REPOSITORY:TAG");
@@ -115,7 +115,7 @@ async fn the_first_release_is_upgraded_and_rolled_back_and_no_call_fails() {
         cluster.assert_works_at_once().await;
         assert_eq!(cluster.inventory().await, inventory);
     }
-    let tally = traffic.assert_unbroken("an upgrade from the first release, and its rollback");
+    let tally = traffic.assert_unbroken("an upgrade from the last release, and its rollback");
     assert!(tally.calls as f64 >= 2.0 * 20.0 * tally.seconds, "too few calls in each version to tell: {tally:?}");
 }
 
@@ -141,6 +141,14 @@ async fn a_second_release_takes_the_crd_only_from_a_dead_one() {
 
     // As when its namespace is deleted: the two configurations stay, and fail every write.
     cluster.sh("kubectl -n hello-system delete deployments,services --all --cascade=foreground");
-    cluster.sh(&format!("{second} --wait && helm test other -n elsewhere"));
+    cluster.sh(&format!("{second} && kubectl -n elsewhere rollout status deployment/other-hello-webhook"));
+    let commands = eventually("doctor's advice", async || {
+        let said = cluster.try_sh("hello-webhook doctor").stdout;
+        let advice = said.lines().find_map(|line| line.split_once("a dead installation has left: "));
+        advice.map(|(_, commands)| commands.to_owned()).ok_or_else(|| said.clone())
+    })
+    .await;
+    cluster.sh(&commands);
+    cluster.sh("kubectl -n elsewhere rollout status deployment/other-hello-controller && helm test other -n elsewhere");
     cluster.assert_works_at_once().await;
 }

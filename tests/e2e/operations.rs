@@ -48,7 +48,8 @@ async fn after_the_documented_uninstall_objects_are_listed_and_their_namespace_g
     cluster.follow("operations", "Uninstall");
     cluster.settled_pods("hello-system", 0).await;
     assert_eq!(cluster.hellos("v1").list().await.unwrap().len(), 2);
-    let kinds = "secrets,deployments,clusterroles,mutatingwebhookconfigurations,validatingwebhookconfigurations";
+    let kinds = "secrets,deployments,clusterroles,mutatingwebhookconfigurations,validatingwebhookconfigurations,\
+                 validatingadmissionpolicies";
     assert!(!cluster.sh(&format!("kubectl -n hello-system get {kinds} -o name")).contains("/hello"));
     cluster.sh(&format!("kubectl delete namespace {} --timeout=2m", cluster.namespace));
 }
@@ -97,7 +98,9 @@ async fn each_account_has_only_the_documented_rights() {
         (account("webhook"), "get secret/other -n hello-system", false),
         (account("webhook"), "create secrets -n hello-system", false),
         (account("webhook"), "list hellos", true),
-        (account("webhook"), "patch hellos", false),
+        (account("webhook"), "update hellos", false),
+        (account("webhook"), "update validatingwebhookconfigurations/hello-webhook", true),
+        (account("webhook"), "update validatingwebhookconfigurations/other", false),
         (account("controller"), "get secret/hello-webhook-ca -n hello-system", false),
         (account("controller"), "patch hellos", false),
         (account("doctor"), "create hellos", false),

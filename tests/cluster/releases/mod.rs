@@ -3,9 +3,13 @@
 mod crossing;
 mod embedding;
 mod lagging;
+mod live_crd;
 mod neighbours;
+mod objects;
+mod policy;
 mod retirement;
 mod rollouts;
+mod trial;
 
 use std::fmt::Debug;
 use std::process::Command;
@@ -15,6 +19,9 @@ use serde_json::{Value, json};
 use crate::support::{
     ControlPlane, Output, Process, Reply, Resource, Things, eventually, free_port, http_get, program, run,
 };
+
+const REVISION: &str = "crdhook.dev/schema-revision";
+const DROPPED: &str = "crdhook.dev/dropped-fields";
 
 /// A CRD of the test's own, with `crdhook` to serve it.
 struct Installation<'a> {
@@ -50,6 +57,29 @@ impl<'a> Installation<'a> {
         let mut process = self.start(flags);
         process.ready(self.probes).await;
         process
+    }
+
+    /// Writes the files of a release with this revision. Each of `moves` is a field of v1 and its name in v2.
+    fn release(&self, revision: u32, versions: &[&str], moves: &[(&str, &str)]) -> Value {
+        let rule =
+            |(from, to): &(&str, &str)| json!({"move": {"from": format!("spec.{from}"), "to": format!("spec.{to}")}});
+        let conversions = json!([{"from": "v1", "to": "v2", "rules": Value::from_iter(moves.iter().map(rule))}]);
+        let rules = if moves.is_empty() { json!({}) } else { json!({"conversions": conversions}) };
+        let mut crd = self.things.define(versions, rules);
+        crd["metadata"]["annotations"] = json!({REVISION: revision.to_string()});
+        self.things.write_crd(crd)
+    }
+
+    /// Starts `serve --url`, which must say in these words why it stays unready.
+    async fn stays_unready(&self, flags: &[&str], words: &str) -> Process {
+        let process = self.start(flags);
+        logs(&process, words).await;
+        assert!(process.log().contains("staying unready") && !self.is_ready(), "{}", process.log());
+        process
+    }
+
+    async fn shows(&self, version: &str, name: &str, spec: Value) {
+        becomes(Some(spec), async || Some(self.version(version).get(name).await.ok()?["spec"].take())).await;
     }
 
     fn is_ready(&self) -> bool {

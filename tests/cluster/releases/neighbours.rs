@@ -12,7 +12,7 @@ use crate::support::{ControlPlane, Process, eventually, free_port, program, run,
 const VERSIONS: [&str; 2] = ["v1: size", "v2: size tier STORED"];
 
 #[tokio::test]
-async fn a_second_installation_waits_for_the_first_to_die_and_then_clears_its_hooks_away() {
+async fn a_second_installation_waits_for_the_first_to_die_and_doctor_names_the_hooks_that_are_left() {
     let (first, second) = [(); 2].map(|()| Installation::new(ControlPlane::shared(), "owners")).into();
     first.things.define(&VERSIONS, at_most_10("v2"));
     let owner = first.serve(&[]).await;
@@ -30,9 +30,15 @@ async fn a_second_installation_waits_for_the_first_to_die_and_then_clears_its_ho
 
     drop(owner);
     successor.ready(second.probes).await;
+    let said = second.run(&["doctor"]).stdout;
+    let (_, commands) = said.split_once("a dead installation has left: ").expect(&said);
+    for command in commands.lines().next().unwrap().split(" && ") {
+        assert!(command.ends_with(&first.things.name()), "{command}");
+        first.plane.kubectl(&Vec::from_iter(command.split(' ').skip(1)), "").success();
+    }
     second.apply("v3", "two", json!({"size": 1})).await;
     second.refuses("v1", json!({"size": 50}), "at most 10").await;
-    assert_eq!(first.configurations("validating").get(&first.things.name()).await.unwrap()["webhooks"], json!(null));
+    second.doctor_says(0, "faults: 0");
 }
 
 #[tokio::test]

@@ -17,8 +17,9 @@ async fn retiring_names_who_is_left_keeps_the_rules_lifts_the_cap_and_can_be_rep
     it.refuses("v2", large(), "metadata.annotations").await;
     let old = it.things.object("v1", "one", json!({"legacy": "kept"}));
     it.version("v1").manager("nightly-sync").apply(&old).await.unwrap();
-    let series = r#"crdhook_last_write_timestamp_seconds{crd="things.retiring.example.com",version="v1",user="admin"}"#;
-    assert!(http_get(metrics, "/metrics").unwrap().1.contains(series));
+    let series = r#"crdhook_last_write_timestamp_seconds{crd="things.retiring.example.com",version="v1"}"#;
+    let open = http_get(metrics, "/metrics").unwrap().1;
+    assert!(open.contains(series) && !open.contains("admin"), "{open}");
     becomes(true, async || it.crd().await["metadata"]["annotations"]["crdhook.dev/writers"].is_string()).await;
 
     let refused = it.run(&["migrate", "--retire=v1", "--if-unused"]);
@@ -32,7 +33,12 @@ async fn retiring_names_who_is_left_keeps_the_rules_lifts_the_cap_and_can_be_rep
     }
     assert_eq!(it.crd().await["spec"]["versions"][0]["served"], true);
 
-    assert!(it.run(&["migrate", "--retire=v1"]).success().contains("retired v1"));
+    let refused = it.run(&["migrate", "--retire=v1"]);
+    let words = "nothing was changed, because default/one would lose spec.legacy of v1";
+    assert!(refused.code == 1 && refused.stderr.contains(words) && refused.stderr.contains("--drop 'spec.legacy'"));
+    assert_eq!(it.crd().await["spec"]["versions"][0]["served"], true);
+
+    assert!(it.run(&["migrate", "--retire=v1", "--drop=spec.legacy"]).success().contains("retired v1"));
     assert_eq!(it.try_create("v2", json!({"size": 50})).await.unwrap_err().fields(), ["spec.size"]);
     let made = eventually("the cap to be lifted", async || it.try_create("v2", large()).await).await;
     assert_eq!((&made["spec"]["size"], &made["metadata"]["annotations"]), (&json!(3), &json!(null)));

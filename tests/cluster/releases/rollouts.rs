@@ -61,7 +61,7 @@ async fn rules_that_have_moved_apply_while_the_earlier_hooks_are_still_registere
     let before = hooks().await;
     kubectl(&format!("delete clusterrolebinding {user}-writes"));
     it.things.define(&versions, rules("v2", "later"));
-    logs(&process, "is forbidden").await;
+    logs(&process, "registration failed").await;
     for version in ["v1", "v2"] {
         assert_eq!(it.try_create(version, json!({"size": 5})).await.unwrap()["spec"], json!({"a": "later", "size": 5}));
         assert_eq!(it.try_create(version, json!({"size": 50})).await.unwrap_err().fields(), ["spec.size"]);
@@ -116,7 +116,10 @@ async fn with_no_conversion_only_harmless_writes_pass_and_an_oversized_object_ca
     // The validations are on v1, in which the API server cannot show these two objects to a hook.
     let _wired = it.serve(&["--manage-crd=conversion"]).await;
     becomes(Some(json!({"a": "keep"})), async || Some(it.version("v1").get("small").await.ok()?["spec"].take())).await;
-    it.doctor_says(1, "default/shrunk does not fit v1");
+    it.doctor_says(
+        1,
+        "default/deleted does not fit v1, where it needs over 262144 bytes of annotations (also default/shrunk)",
+    );
     let shrink = json!({"spec": {"text": null}});
     eventually("shrinking", async || it.version("v2").patch("shrunk", &shrink).await).await;
     it.version("v2").delete("deleted").await.unwrap();

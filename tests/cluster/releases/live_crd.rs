@@ -1,0 +1,74 @@
+//! A release whose files differ from the cluster's CRD converts for the cluster's, or stays unready.
+
+use serde_json::json;
+
+use super::{Installation, at_most_10};
+use crate::support::{ControlPlane, eventually};
+
+#[tokio::test]
+async fn rules_that_cannot_run_on_the_live_crd_stay_unready() {
+    let it = Installation::new(ControlPlane::shared(), "renamed");
+    it.release(2, &["v1: a", "v2: c STORED"], &[("a", "c")]);
+    drop(it.serve(&[]).await);
+
+    // A rollback, and then a rename that forgets its revision.
+    for revision in [1, 2] {
+        it.release(revision, &["v1: a", "v2: b STORED"], &[("a", "b")]);
+        it.stays_unready(&[], "cannot run on the live CRD: its v2 has no spec.b, which they map, and has spec.c").await;
+        it.doctor_says(1, "cannot run on the live CRD: its v2 has no spec.b");
+    }
+}
+
+#[tokio::test]
+async fn a_release_that_knows_no_live_version_stays_unready() {
+    let it = Installation::new(ControlPlane::shared(), "strangers");
+    it.plane.install_crd(&it.release(2, &["v2: size STORED"], &[])).await;
+    it.things.define(&["v1: size STORED"], at_most_10("v1"));
+    it.stays_unready(&[], "the live CRD has v2, which this release cannot convert").await;
+}
+
+#[tokio::test]
+async fn a_write_during_a_rollback_shows_in_every_version_once_there_is_a_rule() {
+    let it = Installation::new(ControlPlane::shared(), "ahead");
+    let second = || it.release(2, &["v1: a grade note", "v2: b tier note STORED"], &[("a", "b"), ("grade", "tier")]);
+    second();
+    drop(it.serve(&[]).await);
+
+    it.release(1, &["v1: a", "v2: b STORED"], &[("a", "b")]);
+    let rollback = it.serve(&[]).await;
+    let written = json!({"a": "1", "grade": "silver", "note": "n"});
+    assert_eq!(it.apply("v1", "one", written.clone()).await["spec"], written);
+    it.shows("v2", "one", json!({"b": "1", "note": "n"})).await;
+    drop(rollback);
+
+    second();
+    let _forward = it.serve(&[]).await;
+    it.shows("v2", "one", json!({"b": "1", "tier": "silver", "note": "n"})).await;
+    it.shows("v1", "one", written).await;
+}
+
+#[tokio::test]
+async fn what_a_crd_that_is_behind_has_no_place_for_is_saved() {
+    let it = Installation::new(ControlPlane::shared(), "behind");
+    it.plane.install_crd(&it.release(1, &["v1: a grade", "v2: b STORED"], &[("a", "b")])).await;
+    let next = it.release(2, &["v1: a grade", "v2: b tier STORED"], &[("a", "b"), ("grade", "tier")]);
+    let _server = it.serve(&["--manage-crd=conversion"]).await;
+    let written = json!({"a": "1", "grade": "silver"});
+    it.apply("v1", "one", written.clone()).await;
+    it.shows("v1", "one", written).await;
+
+    eventually("the CRD's upgrade", async || it.plane.crds().force().apply(&next).await).await;
+    it.shows("v2", "one", json!({"b": "1", "tier": "silver"})).await;
+}
+
+#[tokio::test]
+async fn with_no_configuration_for_its_guard_a_server_stays_unready() {
+    let it = Installation::new(ControlPlane::shared(), "unguarded");
+    it.release(1, &["v1: a", "v2: a tier STORED"], &[]);
+    let words = "the MutatingWebhookConfiguration unguarded does not exist";
+    let mut server = it.stays_unready(&["--webhook-configuration=unguarded"], words).await;
+    for role in ["mutating", "validating"] {
+        it.configurations(role).create(&json!({"metadata": {"name": "unguarded"}})).await.unwrap();
+    }
+    server.ready(it.probes).await;
+}
