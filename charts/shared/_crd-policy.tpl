@@ -3,6 +3,9 @@
 {
   "failurePolicy": "Fail",
   "matchConstraints": {
+    "matchPolicy": "Equivalent",
+    "namespaceSelector": {},
+    "objectSelector": {},
     "resourceRules": [
       {
         "apiGroups": [
@@ -17,7 +20,8 @@
         "resourceNames": [],
         "resources": [
           "customresourcedefinitions"
-        ]
+        ],
+        "scope": "*"
       }
     ]
   },

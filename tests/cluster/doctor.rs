@@ -61,10 +61,8 @@ async fn each_fault_is_named_with_what_to_do() {
     finds(&plane, "fault", &["has no port 443"]).await;
     finds(&plane, "fault", &["has no ready pod"]).await;
 
-    plane
-        .crds()
-        .patch(HELLO_CRD, &json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}}))
-        .await
-        .unwrap();
+    plane.kubectl(&["delete", "validatingadmissionpolicybinding", HELLO_CRD], "").success();
+    let unwire = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+    eventually("the policy to lapse", async || plane.crds().patch(HELLO_CRD, &unwire).await).await;
     finds(&plane, "fault", &["calls no webhook"]).await;
 }

@@ -104,13 +104,15 @@ async fn behind_a_service_an_existing_crd_waits_for_the_whole_rollout() {
     assert!(upgraded["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string());
     drop(process);
 
+    plane.kubectl(&["delete", "validatingadmissionpolicybinding", HELLO_CRD], "").success();
+
     // Where someone else installs the CRD, only the agreed part of it is written.
     for (part, erasure) in [
         ("conversion", json!({"strategy": "None", "webhook": null})),
         ("ca-bundle", json!({"webhook": {"clientConfig": {"caBundle": null}}})),
     ] {
         let theirs = json!({"spec": {"conversion": erasure, "names": {"shortNames": ["theirs"]}}});
-        plane.crds().patch(HELLO_CRD, &theirs).await.unwrap();
+        eventually("their write", async || plane.crds().patch(HELLO_CRD, &theirs).await).await;
         let _process = serve(&["--manage-crd", part]).await;
         let spec = eventually("the conversion block", async || {
             let spec = plane.crds().get(HELLO_CRD).await.unwrap()["spec"].take();

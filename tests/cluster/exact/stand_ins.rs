@@ -158,10 +158,17 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
             "verify --crd crd.json --webhook {url} --webhook-ca ca.crt --cases 300 -o json --save-failures found.yaml{with_rules}"
         ));
         let violations = serde_json::from_str::<Value>(&found.stdout).expect(&found.stderr)[0]["violations"].take();
-        let is_expected = |violation: &Value| violation["wrong"] == wrong && (violation["stored"] != "v1");
-        assert!(found.code == 1 && violations.as_array().unwrap().iter().any(is_expected), "{fault:?}: {violations:#}");
+        let of_its_kind = violations.as_array().unwrap().iter().filter(|violation| violation["wrong"] == wrong);
+        let stores_v1 = of_its_kind.map(|violation| violation["stored"] == "v1").min();
+        assert!(found.code == 1 && stores_v1.is_some(), "{fault:?}: {violations:#}");
+        let is_expected = |it: &Value| it["wrong"] == wrong && Some(it["stored"] == "v1") == stores_v1;
 
-        plane.install_crd(&crd).await;
+        // The model tries each version as the stored one, and the API server must store the same.
+        let mut installed = crd.clone();
+        for version in installed["spec"]["versions"].as_array_mut().unwrap() {
+            version["storage"] = (Some(version["name"] == "v1") == stores_v1).into();
+        }
+        plane.install_crd(&installed).await;
         let scenarios = if fault == Fault::WrongUnit { "pair.yaml" } else { "found.yaml" };
         let confirmed = crdhook(
             plane.command(program("crdhook")),

@@ -138,11 +138,10 @@ async fn an_object_whose_status_no_longer_fits_is_migrated() {
     things.plane.install_crd(&before.crd).await;
     things.create("v1", json!({})).await;
     things.at("v1").subresource("status").patch("a", &json!({"status": {"phase": "old"}})).await.unwrap();
-    things.write(&Definition::new(
-        "older.example.com",
-        json!({"v1": version("Up|Down"), "v2": version("Up|Down")}),
-        json!([]),
-    ));
+    let versions = json!({"v1": version("Up|Down"), "v2": version("Up|Down")});
+    let mut narrowed = Definition::new("older.example.com", versions, json!([]));
+    narrowed.crd["metadata"]["annotations"] = json!({"crdhook.dev/schema-revision": "1"});
+    things.write(&narrowed);
     things.serve(&[]).await;
     things.crdhook(&["migrate"]).success();
     eventually("v1 to be gone from storage", async || {

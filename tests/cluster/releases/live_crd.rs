@@ -39,6 +39,8 @@ async fn a_write_during_a_rollback_shows_in_every_version_once_there_is_a_rule()
     let written = json!({"a": "1", "grade": "silver", "note": "n"});
     assert_eq!(it.apply("v1", "one", written.clone()).await["spec"], written);
     it.shows("v2", "one", json!({"b": "1", "note": "n"})).await;
+    let rival = it.version("v2").patch("one", &json!({"spec": {"tier": "gold"}})).await.unwrap_err();
+    assert!(rival.message().contains("cannot tell whether spec.tier is spec.grade of v1"), "{rival:?}");
     drop(rollback);
 
     second();
@@ -71,4 +73,25 @@ async fn with_no_configuration_for_its_guard_a_server_stays_unready() {
         it.configurations(role).create(&json!({"metadata": {"name": "unguarded"}})).await.unwrap();
     }
     server.ready(it.probes).await;
+}
+
+#[tokio::test]
+async fn a_copy_that_another_release_converted_deletes_no_field_that_it_never_showed() {
+    let it = Installation::new(ControlPlane::shared(), "unseen");
+    let second = || it.release(2, &["v1: a grade", "v2: b tier STORED"], &[("a", "b"), ("grade", "tier")]);
+    second();
+    let server = it.serve(&[]).await;
+    it.apply("v2", "one", json!({"b": "1", "tier": "gold"})).await;
+    drop(server);
+    it.release(1, &["v1: a", "v2: b STORED"], &[("a", "b")]);
+    let rollback = it.serve(&[]).await;
+    it.shows("v1", "one", json!({"a": "1"})).await;
+    let mut copy = it.version("v1").get("one").await.unwrap();
+    drop(rollback);
+
+    second();
+    let _forward = it.serve(&[]).await;
+    copy["spec"]["a"] = "2".into();
+    eventually("the replacement", async || it.version("v1").replace(&copy).await).await;
+    it.shows("v2", "one", json!({"b": "2", "tier": "gold"})).await;
 }

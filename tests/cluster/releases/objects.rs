@@ -75,3 +75,18 @@ async fn a_version_stays_while_etcd_or_a_manager_needs_it() {
     let _held = it.holds_back("default/one has the manager \"git\" in v1, which goes").await;
     assert!(!it.is_ready());
 }
+
+#[tokio::test]
+async fn a_retired_version_stays_in_the_files_while_another_shows_its_saved_data() {
+    let it = Installation::new(ControlPlane::shared(), "bypassed");
+    let rename = json!([{"move": {"from": "spec.x", "to": "spec.y"}}]);
+    let steps = json!([{"from": "v1", "to": "v2", "rules": []}, {"from": "v2", "to": "v3", "rules": rename}]);
+    it.things.define(&["v1: a STORED", "v2: a x", "v3: a y"], json!({"conversions": steps}));
+    let server = it.serve(&[]).await;
+    it.apply("v3", "one", json!({"y": "keep"})).await;
+    it.run(&["migrate", "--retire=v2"]).success();
+    drop(server);
+
+    it.release(1, &["v1: a STORED", "v3: a y"], &[]);
+    it.holds_back("default/one would lose spec.x of v2").await;
+}

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Map, Value};
 
 use super::carry::Manner;
+use super::change::{Change, State};
 use super::diff::Grain;
 use super::hop::Hop;
 use super::markers::Entangled;
 use super::occasion::Occasion;
 use super::side::{ItemIdentity, Side};
 use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
-use super::{ConversionError, Mapping, Safeguards};
+use super::{ConversionError, Mapping, Safeguards, retired};
 use crate::managed_fields::Entry;
 use crate::schema::{Crd, FieldPath};
 
@@ -104,11 +105,27 @@ impl Converter {
         };
         let links = self.links.iter().map(relink).collect();
         let identities = Vec::from_iter(self.identities.iter().filter(|it| it.problem(&live).is_none()).cloned());
+        let is_changed = live.versions.iter().zip(&self.crd.versions).any(|(live, own)| live.schema != own.schema);
         let mut converter = Self::new(Arc::new(live), links, &identities);
         for (side, own) in Arc::get_mut(&mut converter.sides).into_iter().flatten().zip(&self.crd.versions) {
-            side.mapped_for = Some(own.schema.clone()).filter(|own| own != side.schema());
+            side.mapped_for = is_changed.then(|| own.schema.clone());
         }
         Self { safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
+    }
+
+    /// Whether the version's live schema is not the one that the mappings were written for.
+    pub(crate) fn differs_from_its_files(&self, version: usize) -> bool {
+        self.sides.get(version).is_some_and(|side| side.mapped_for.as_ref().is_some_and(|own| own != side.schema()))
+    }
+
+    /// Whether the mappings were written for a schema that has a place for this value.
+    pub(crate) fn knows(&self, version: usize, change: &Change) -> bool {
+        let Some(own) = self.sides.get(version).and_then(|side| side.mapped_for.as_ref()) else { return true };
+        let place = |root| change.path.iter().try_fold(root, |parent, element| element.schema(parent));
+        match (place(own), &change.state) {
+            (Some(own), State::Set(value)) => own.accepts_type(value),
+            (own, _) => own.is_some() || place(self.sides[version].schema()).is_none(),
+        }
     }
 
     /// Whether a mapping to or from this version may do more to the field than copy or drop it.
@@ -151,6 +168,18 @@ impl Converter {
     /// Whether any client can read the version of this name.
     pub(crate) fn is_served(&self, name: &str) -> bool {
         self.version_index(name).is_ok_and(|index| self.crd.versions[index].served && !self.is_retired(index))
+    }
+
+    /// Whether the version of this name is retired or unknown. An unknown one that stood between two others is not gone
+    /// for good: a release that converts through it may still be serving.
+    pub(crate) fn is_gone(&self, name: &str) -> bool {
+        self.version_index(name).map_or_else(|_| !self.stood_between(name), |index| self.is_retired(index))
+    }
+
+    /// Whether a version of this name comes between two neighbours, in the order of release.
+    pub fn stood_between(&self, name: &str) -> bool {
+        let ends = |link: &Link| [link.older, link.newer].map(|end| self.crd.versions[end].name.as_str());
+        self.links.iter().any(|link| retired::lies_between(name, ends(link)))
     }
 
     pub(crate) fn connects(&self, from: usize, to: usize) -> bool {

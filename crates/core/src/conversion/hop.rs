@@ -9,6 +9,7 @@ use super::Mapping;
 use super::diff::{Grain, diff};
 use super::markers::Entangled;
 use super::occasion::Occasion;
+use super::path::PathElement;
 use super::side::{Side, drop_unnameable_items};
 use super::unpacked::{BESIDE_SPEC, METADATA_MAPS};
 
@@ -121,6 +122,18 @@ impl Hop<'_> {
             set_text(&mut mapped, "apiVersion", &side.version.api_version);
             set_text(&mut mapped, "kind", &side.version.kind);
             settle_metadata(&mut mapped, &object["metadata"]);
+        }
+        if let Some(own) = side.mapped_for.as_ref().and_then(|own| own.child("spec")) {
+            // A mapping may spare itself copying a field that it knows the target to lack. The live CRD may have it.
+            let is_copied =
+                |name: &str| !self.entangled.includes(&["spec", name].map(|it| PathElement::Field(it.into())));
+            let spared = object["spec"].as_object().into_iter().flatten();
+            for (name, value) in spared.filter(|(name, _)| own.child(name).is_none() && is_copied(name)) {
+                mapped
+                    .get_mut("spec")
+                    .and_then(Value::as_object_mut)
+                    .map(|spec| spec.entry(name).or_insert(value.clone()));
+            }
         }
         side.version.prune(&mut mapped);
         side.drop_unplaced(&mut mapped);

@@ -20,7 +20,7 @@ pub(crate) fn merge(
 }
 
 /// [`merge`], with what is known of the list items that were edited.
-pub(super) fn merge_with(
+pub(crate) fn merge_with(
     evidence: &Evidence,
     schema: Option<&Schema>,
     [full, seen, now]: [Option<&Value>; 3],

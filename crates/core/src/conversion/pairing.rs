@@ -181,7 +181,7 @@ impl Pairing {
 }
 
 /// The fields that identify a list's items: its keys, or else those that Kubernetes' conventions give.
-pub(crate) fn identifying_fields<'s>(schema: Option<&'s Schema>, has: impl Fn(&str) -> bool) -> Vec<&'s str> {
+pub(crate) fn identifying_fields(schema: Option<&Schema>, has: impl Fn(&str) -> bool) -> Vec<&str> {
     match schema.map(|schema| &schema.list_type) {
         Some(ListType::Map(keys)) if keys.iter().any(|key| has(key)) => keys.iter().map(String::as_str).collect(),
         _ if has("name") => NAME.into(),

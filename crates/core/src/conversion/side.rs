@@ -16,7 +16,7 @@ pub(crate) struct Side {
     pub identities: Schema,
     pub(super) defaults: Defaults,
     has_embedded_resources: bool,
-    /// The schema that the mappings were written for, if the live CRD has another.
+    /// The schema that the mappings were written for, if the live CRD differs from theirs in any version.
     pub(super) mapped_for: Option<Schema>,
 }
 
@@ -81,14 +81,14 @@ impl ItemIdentity {
     }
 }
 
-/// Returns whether the value itself may stay. One that `own` refuses too was invalid before any CRD changed, and does.
+/// Returns whether the value itself may stay. A choice that `own` lacks too was invalid before any CRD changed, and does.
 fn keep_placed(live: &Schema, own: Option<&Schema>, value: &mut Value) -> bool {
     let accepts = |schema: &Schema| {
         let choices = schema.keywords.get("enum").and_then(Value::as_array).filter(|_| !value.is_null());
         schema.accepts_type(value) && choices.is_none_or(|choices| choices.contains(value))
     };
     if !accepts(live) {
-        return own.is_some_and(|own| !accepts(own));
+        return live.accepts_type(value) && own.is_some_and(|own| own.accepts_type(value) && !accepts(own));
     }
     match (value, &live.items) {
         (Value::Object(fields), _) => {

@@ -9,8 +9,8 @@ use super::{Converter, SavedField};
 use crate::schema::{Crd, Schema};
 
 impl Converter {
-    /// The values saved on an object for the versions of `live` that are leaving, which none of the others shows. A
-    /// field's default does not count. Those versions need not be known here.
+    /// The values saved on an object for the versions that are leaving, which none of the others shows. Those
+    /// versions need not be known here. A field's default in `live` does not count.
     pub fn stranded_fields(&self, object: &Value, live: &Crd, is_leaving: impl Fn(&str) -> bool) -> Vec<SavedField> {
         let (Some(annotations), Ok(from)) = (object["metadata"]["annotations"].as_object(), self.version_of(object))
         else {
@@ -28,15 +28,16 @@ impl Converter {
         let shown = std::cell::LazyCell::new(|| views(object));
         let stranded =
             |(key, text): (&String, &Value)| {
-                let version = live.version(self.version_in_key(key).filter(|name| is_leaving(name))?)?;
+                let version = self.version_in_key(key).filter(|name| is_leaving(name))?;
                 let Decoded::Change(change) = decode(key.split_once('/')?.1, text.as_str()?) else { return None };
                 let (State::Set(value) | State::Mistyped(value)) = &change.state else { return None };
-                let schema = change.path.iter().try_fold(&version.schema, |parent, element| element.schema(parent));
+                let schema = live.version(version).and_then(|version| {
+                    change.path.iter().try_fold(&version.schema, |parent, element| element.schema(parent))
+                });
                 let mut without = object.clone();
                 without["metadata"]["annotations"].as_object_mut()?.remove(key);
-                (!schema.is_some_and(|schema| is_default(schema, value)) && views(&without) == *shown).then(|| {
-                    SavedField { key: key.clone(), version: version.name.clone(), path: display(&change.path) }
-                })
+                (!schema.is_some_and(|schema| is_default(schema, value)) && views(&without) == *shown)
+                    .then(|| SavedField { key: key.clone(), version: version.into(), path: display(&change.path) })
             };
         annotations.iter().filter_map(stranded).collect()
     }

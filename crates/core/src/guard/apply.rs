@@ -34,7 +34,7 @@ pub(super) struct Apply<'a> {
     last: (usize, Paths),
     is_moving: bool,
     /// Whether the annotations show what only an apply does: conversion has left an index, or a witness has been pruned.
-    has_left_a_trace: bool,
+    pub has_left_a_trace: bool,
     /// What it applies now.
     applied: Paths,
     /// What the other managers own, by version.

@@ -146,7 +146,7 @@ impl Search<'_, '_> {
         for (added, at) in behind_now.iter().enumerate().filter_map(|(added, at)| Some((added, (*at)?))) {
             // A client that writes the keys of a hidden item edits that item.
             let was = surfaced.origin[at].filter(|index| hidden.binary_search(index).is_ok());
-            if edit.origin[added].is_none() {
+            if edit.origin[added].is_none() || was.is_some() {
                 let (full, kept, now) = (was.map(|index| &full[index]), Some(&kept[at]), Some(&now[added]));
                 self.visit(Place { full, kept, now, ..item }, &path.index(was.unwrap_or(at)), reason);
             }

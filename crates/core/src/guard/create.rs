@@ -8,8 +8,9 @@ use super::versions::Rebase;
 use super::{Guarded, Write, copy_field, keyless, ownership};
 use crate::conversion::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
+use crate::conversion::pairing::Evidence;
 use crate::conversion::path::{PathElement, display, find};
-use crate::conversion::{Converter, Occasion, Unpacked, earlier, merge, settle_nulls};
+use crate::conversion::{Converter, Occasion, Unpacked, earlier, merge_with, settle_nulls};
 use crate::sabotage::Step;
 
 pub(super) fn guard(converter: &Converter, write: Write) -> Guarded {
@@ -94,7 +95,8 @@ impl Export<'_> {
             let whole = self.as_exported(hop.destination, whole);
             content = hop.unedited(&content, &whole).unwrap_or_else(|| {
                 let [seen, now] = [&hop.there_with_every_item(&content), &whole].map(|object| hop.view(object));
-                merge(Some(&hop.from.identities), Some(&content), Some(&seen), Some(&now)).unwrap_or_default()
+                let objects = [&content, &seen, &now].map(Some);
+                merge_with(&Evidence::none(), Some(&hop.from.identities), objects).unwrap_or_default()
             });
         }
         content

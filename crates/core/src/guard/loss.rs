@@ -24,6 +24,8 @@ pub(crate) enum Reason {
     MissingKey(String),
     /// It is saved in this annotation of a new object, and the object says otherwise.
     Contradicted(String),
+    /// The running release knows neither it nor this field, which the write changes. A later one may map the two.
+    Unmapped(String),
     /// It is absent, and saved data that is out of date would bring it back.
     Revived,
 }
@@ -53,6 +55,10 @@ impl Loss {
             Reason::Contradicted(key) => {
                 format!("{loses}; create the object in {version}, or if that is meant remove the annotation {key}")
             }
+            Reason::Unmapped(field) => format!(
+                "this release of the webhook cannot tell whether {field} is {path} of {version}, which is saved on this \
+                 object, so a later release could undo this write; roll forward first, or make it in {version}"
+            ),
             Reason::Revived => format!("this write would lose its change to {path} in {version}; make it in {version}"),
         }
     }
@@ -60,7 +66,7 @@ impl Loss {
     /// For a metric.
     pub fn label(&self) -> &'static str {
         match self.reason {
-            Reason::Conflict | Reason::Contradicted(_) | Reason::Revived => "Conflict",
+            Reason::Conflict | Reason::Contradicted(_) | Reason::Unmapped(_) | Reason::Revived => "Conflict",
             Reason::AmbiguousItem { .. } => "AmbiguousItem",
             Reason::Pruned | Reason::Undecided => "Pruned",
             Reason::MissingKey(_) => "MissingKey",

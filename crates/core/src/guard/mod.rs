@@ -16,6 +16,8 @@ mod last_applied;
 mod loss;
 mod order;
 mod ownership;
+mod unmapped;
+mod unseen;
 mod update;
 mod versions;
 mod witness;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::apply::Apply;
 use super::last_applied::MovedManifest;
 use super::versions::Rebase;
-use super::{Guarded, Write, copy_field, generation, keyless, ownership, same_content};
+use super::{Guarded, Write, copy_field, generation, keyless, ownership, same_content, unmapped, unseen};
 use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
 use crate::conversion::{Converter, Occasion, merge, path, settle_nulls};
 use crate::managed_fields::Entry;
@@ -16,7 +16,11 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
     let version = &converter.crd().versions[write.version];
     let (sent, stored) = (converter.saved_annotations(write.object), converter.saved_annotations(old));
     let (apply, moved) = (Apply::across_versions(converter, write), MovedManifest::of(converter, write, old));
-    let is_plain = sent.is_empty() && stored.is_empty() && apply.is_none() && moved.is_none();
+    let is_plain = sent.is_empty()
+        && stored.is_empty()
+        && apply.is_none()
+        && moved.is_none()
+        && !converter.differs_from_its_files(write.version);
     // The API server keeps the stored spec or status, but first takes what differs from its managers in other versions.
     let brings_what_is_discarded = match write.subresource {
         Some(name) => name == "status" && !same_content(write.object, old),
@@ -44,10 +48,19 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
         moved.drop_from(&mut object, old, version.status_subresource);
         version.schema.apply_defaults(&mut object);
     }
+    let unseen = match apply.as_ref().is_none_or(|apply| !apply.has_left_a_trace) && write.subresource.is_none() {
+        true => unseen::put_back(converter, write.version, &sent, old, &mut object),
+        false => Vec::new(),
+    };
+    let stays =
+        |path| format!("{path} stays although this write leaves it out: a release of the webhook does not show it");
+    guarded.warnings.extend(unseen.first().map(stays));
     let finished = apply.and_then(|apply| apply.finish(old, &object, &mut guarded));
     let mut was_misjudged = sent != stored || finished.is_some() || moved.is_some() || brings_what_is_discarded;
+    was_misjudged |= !unseen.is_empty();
     object = finished.unwrap_or(object);
     let is_edit = !same_content(&object, old);
+    guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
     guarded.is_refusable = (is_edit || !guarded.losses.is_empty()) && !write.is_status() && !is_final(&object);
 
     let mut before = without_discarded(converter, write.version, old, &sent);
@@ -122,11 +135,11 @@ fn as_it_was_sent(version: &Version, write: Write, guarded: Value) -> Value {
     object
 }
 
-/// `old` without the annotations that the client has removed, if they are of versions that nobody can read any more, and
-/// no version that is served takes a field from them.
+/// `old` without the annotations that the client has removed, if they are of versions that are gone for good, and no
+/// other version takes a field from them.
 fn without_discarded(converter: &Converter, version: usize, old: &Value, sent: &Map<String, Value>) -> Value {
     let stays = |key: &String| {
-        sent.contains_key(key) || converter.version_in_key(key).is_some_and(|name| converter.is_served(name))
+        sent.contains_key(key) || converter.version_in_key(key).is_some_and(|name| !converter.is_gone(name))
     };
     let mut rest = old.clone();
     if converter.saved_entries(old).all(|(key, _)| stays(key)) {
@@ -140,8 +153,8 @@ fn without_discarded(converter: &Converter, version: usize, old: &Value, sent: &
         !same_content(&with, &without) || with.get("status") != without.get("status")
     };
     let versions = &converter.crd().versions;
-    let mut served = (0..versions.len()).filter(|&other| converter.is_served(&versions[other].name));
-    if served.any(is_needed) { old.clone() } else { rest }
+    let mut others = (0..versions.len()).filter(|&other| !converter.is_retired(other));
+    if others.any(is_needed) { old.clone() } else { rest }
 }
 
 /// Adds to both objects the saved fields that this release has a place for in their version.

@@ -19,6 +19,8 @@ pub(super) const DROPPED: &str = "crdhook.dev/dropped-fields";
 pub(super) const RETIRED: &str = "crdhook.dev/retired-versions";
 /// The same for a CRD that someone else installs, which may have the other annotation in its own files.
 pub(super) const CLEARED: &str = "crdhook.dev/cleared-versions";
+/// The retired versions that stood between two others, and that the webhook no longer converts through.
+pub(super) const BYPASSED: &str = "crdhook.dev/bypassed-versions";
 /// `true` on a CRD whose versions the webhook writes.
 pub(super) const MANAGED: &str = "crdhook.dev/managed";
 
@@ -93,6 +95,11 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String>
     merge_metadata(&mut crd, &ours);
     if !retired.is_empty() {
         set_retired(&mut crd, &retired);
+    }
+    let is_bypassed = |name: &&String| webhook.crd().version(name).is_none() && webhook.converter().stood_between(name);
+    let bypassed = &listed(live, BYPASSED) | &retired.iter().filter(is_bypassed).cloned().collect();
+    if !bypassed.is_empty() {
+        crd["metadata"]["annotations"][BYPASSED] = Vec::from_iter(bypassed).join(",").into();
     }
     crd["spec"] = ours["spec"].take();
     Ok(crd)

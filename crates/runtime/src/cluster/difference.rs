@@ -35,12 +35,10 @@ pub(super) fn retyped_field_of(old: &Value, new: &Value) -> Option<String> {
     first_change(schema(old), schema(new), "", &is_retyped).map(|(path, ())| path.trim_start_matches('.').to_owned())
 }
 
-/// A field whose values may no longer be readable or manageable as they are stored: its type, format or keys change.
+/// A field whose values may no longer be readable as they are stored: its type or format changes.
 pub(super) fn reshaped_field_of(old: &Value, new: &Value) -> Option<String> {
-    let is_reshaped = |old: &Value, new: &Value| {
-        let keywords = ["format", "x-kubernetes-list-type", "x-kubernetes-list-map-keys"];
-        (!is_as_wide(old, new) || keywords.iter().any(|keyword| old[keyword] != new[keyword])).then_some(())
-    };
+    let is_reshaped =
+        |old: &Value, new: &Value| (!is_as_wide(old, new) || old["format"] != new["format"]).then_some(());
     first_change(schema(old), schema(new), "", &is_reshaped).map(|(path, ())| path.trim_start_matches('.').to_owned())
 }
 

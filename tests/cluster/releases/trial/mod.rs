@@ -70,6 +70,8 @@ struct Life {
     /// The fields whose loss was asked for.
     dropped: BTreeSet<FieldId>,
     tally: Tally,
+    /// Every step so far, for the report of a fault.
+    history: String,
 }
 
 /// `CHANGES` in all, from `SEED`.
@@ -101,14 +103,14 @@ async fn live(seed: u64, changes: usize) -> Tally {
     let (plane, mut rng) = (ControlPlane::shared(), StdRng::seed_from_u64(seed));
     let (namespace, first) = (plane.namespace("releases").await, Api::first(&mut rng));
     let (group, service) = (format!("life-{seed}.example.com"), Service::new(plane, &namespace).await);
-    let (installed, serving, written, dropped, tally) = Default::default();
-    let mut life = Life { plane, group, namespace, rng, service, installed, serving, written, dropped, tally };
+    let (installed, serving, written, dropped, tally, history) = Default::default();
+    let mut life = Life { plane, group, namespace, rng, service, installed, serving, written, dropped, tally, history };
     life.install(first).await;
-    let mut history = String::new();
     for revision in (5..).take(changes) {
         let (change, next) = life.next(revision);
+        life.history += &format!("\n{change:?}: {next:?}");
         let went_ahead = life.make(change, &next).await;
-        history += &format!("\n{change:?}, went ahead: {went_ahead}: {next:?}");
+        life.history += &format!("\nwent ahead: {went_ahead}");
         let [made, held] = life.tally.changes.entry(change).or_default();
         (*made, *held) = (*made + 1, *held + usize::from(!went_ahead));
         let fault = match (change, went_ahead) {
@@ -120,9 +122,14 @@ async fn live(seed: u64, changes: usize) -> Tally {
             life.write().await;
         }
         if let Some(fault) = fault.or(life.check().await) {
-            life.tally.faults.push(format!("seed {seed}: {fault}{history}"));
+            life.tally.faults.push(format!("seed {seed}: {fault}{}", life.history));
             break;
         }
+    }
+    if life.tally.faults.is_empty() {
+        life.roll_forward().await;
+        let fault = life.check().await.map(|fault| format!("seed {seed}: {fault}{}", life.history));
+        life.tally.faults.extend(fault);
     }
     // Deleting the CRD reads its objects, which needs the webhook.
     for name in OBJECTS {
@@ -202,8 +209,7 @@ impl Life {
             self.installed.push(next.clone());
         } else {
             // As its operator would.
-            let live = self.live().clone();
-            self.roll_out(&live).await;
+            self.roll_forward().await;
         }
         is_installed
     }
@@ -211,9 +217,7 @@ impl Life {
     /// Runs `migrate --retire` for the version that `next` lacks, with the release that is live.
     async fn retire_for(&mut self, next: &Api) {
         let mut live = self.live().clone();
-        if self.serving.as_ref().is_some_and(|(_, api)| api.revision != live.revision) {
-            self.roll_out(&live).await;
-        }
+        self.roll_forward().await;
         let at = live.versions.iter().position(|it| next.versions.iter().all(|kept| kept.name != it.name)).unwrap();
         let mut command = self.plane.command(program("crdhook"));
         command.arg("migrate").arg("--rules").arg(self.serving.as_ref().unwrap().0.files.rules_file());
@@ -224,6 +228,14 @@ impl Life {
             // The files still have it, so conversion passes through it.
             live.versions[at].served = false;
             *self.installed.last_mut().unwrap() = live;
+        }
+    }
+
+    /// Has the live CRD's own release serve again, if another does.
+    async fn roll_forward(&mut self) {
+        let live = self.live().clone();
+        if self.serving.as_ref().is_some_and(|(_, api)| api.revision != live.revision) {
+            assert!(self.roll_out(&live).await, "the live CRD's own release stays unready:{}", self.history);
         }
     }
 
@@ -240,6 +252,7 @@ impl Life {
             return false;
         }
         let (old, _) = self.serving.take().unwrap();
+        self.history += &format!("\n the revision {} takes turns with the last", api.revision);
         self.service.set_endpoints(&[&old, &new]).await;
         for pod in [&new, &old, &new, &old, &new] {
             self.service.route_to(pod).await;
@@ -266,16 +279,21 @@ impl Life {
             }
             _ => things.patch(name, &json!({"spec": {&field.name: field.holding(number)}})).await,
         };
-        if reply.is_err() {
+        let Ok(stored) = reply else {
             self.tally.refused += 1;
             return;
-        }
+        };
+        let (spec, saved) = (&stored["spec"], &stored["metadata"]["annotations"]);
+        self.history += &format!("\n  {name}, {}, {} = {number}: {spec} {saved}", version.name, field.name);
         self.tally.acknowledged += 1;
         self.written.insert((name, id), Written { number, version: version.name.clone(), name: field.name.clone() });
     }
 
     /// Each value must read back where it was written. If that field has gone, some other version must show it.
+    ///
+    /// Rules that were rolled back cannot show a field that they do not know, so they are judged by the next release.
     async fn check(&self) -> Option<String> {
+        self.serving.as_ref().filter(|(_, api)| api.revision == self.live().revision)?;
         let check = async || {
             let mut specs = BTreeMap::new();
             for version in self.live().served() {

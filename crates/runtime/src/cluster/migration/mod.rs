@@ -184,7 +184,7 @@ impl<'a> Migration<'a> {
                 return Ok(());
             };
             if self.wait.is_none_or(|limit| start.elapsed() > limit) {
-                return Err(self.refusal(&format!("{why}")));
+                return Err(self.refusal(&why));
             }
             sleep(Duration::from_secs(1)).await;
         }

@@ -334,6 +334,7 @@ impl Registrar {
 fn fingerprint(wanted: &Value, live: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
     [&wanted["spec"], &wanted["webhooks"], &live["spec"], &live["webhooks"]].hash(&mut hasher);
-    (definition::revision(wanted), definition::annotation(wanted, definition::MANAGED)).hash(&mut hasher);
+    let annotations = [definition::MANAGED, definition::BYPASSED].map(|key| definition::annotation(wanted, key));
+    (definition::revision(wanted), annotations).hash(&mut hasher);
     hasher.finish()
 }

@@ -54,10 +54,12 @@ pub fn crd_policy(name: &str, crds: &[&str]) -> [Value; 2] {
         "resources": ["customresourcedefinitions"],
         "resourceNames": crds,
         "operations": ["UPDATE"],
+        "scope": "*",
     });
     let policy = json!({
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [rule]},
+        // Server-side apply takes this as one value, so without its defaults a second manager would conflict.
+        "matchConstraints": {"resourceRules": [rule], "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}},
         "variables": variables().map(|(name, expression)| json!({"name": name, "expression": expression})),
         "validations": validations().map(|(harms, message)| json!({
             "expression": format!("variables.isLifted || !({harms})"),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::harm::{Harm, any_item};
 use crate::cluster::api::{items, text};
-use crate::cluster::definition::{self, CONVERSION_CONFIG, DROPPED};
+use crate::cluster::definition::{self, BYPASSED, CONVERSION_CONFIG, DROPPED};
 use crate::cluster::difference;
 
 pub(in crate::cluster) struct Change {
@@ -20,6 +20,8 @@ pub(in crate::cluster) struct Change {
     /// The webhook on each of the two.
     before: Webhook,
     after: Webhook,
+    /// Retired versions that conversion stops passing through. Their saved data may be what another version shows.
+    bypassed: BTreeSet<String>,
     /// The fields whose loss is meant.
     pub dropped: Vec<FieldPath>,
     /// The versions of the next CRD in which every object must be readable, and may not be.
@@ -39,6 +41,7 @@ impl Change {
         Some(Self {
             before: webhook.for_live_crd(&live),
             after: webhook.for_live_crd(&next),
+            bypassed: &definition::listed(&next.manifest, BYPASSED) - &definition::listed(&live.manifest, BYPASSED),
             dropped: dropped.iter().map(|path| path.as_str().into()).collect(),
             at_risk: at_risk.map(|version| version.name.clone()).collect(),
             live,
@@ -52,7 +55,7 @@ impl Change {
     }
 
     pub fn versions_to_read(&self) -> BTreeSet<String> {
-        let is_leaving = self.live.versions.iter().any(|version| self.is_leaving(&version.name));
+        let is_leaving = !self.bypassed.is_empty() || self.live.versions.iter().any(|it| self.is_leaving(&it.name));
         let access = self.access().map(|version| &version.name);
         let is_converted = |name: &String| self.after.converts() && Some(name) != access;
         let needs_conversions = is_leaving || self.at_risk.iter().any(is_converted);
@@ -83,12 +86,6 @@ impl Change {
             for next in others.filter_map(|name| self.next.version(name)) {
                 let tried = catch_unwind(AssertUnwindSafe(|| self.in_version(&pruned, next)));
                 harms.extend(tried.unwrap_or_else(|_| vec![Harm::Panics { version: next.name.clone() }]));
-            }
-        }
-        // An object that etcd holds in an older version reads as if its field had been saved.
-        for harm in harms.clone() {
-            if let Harm::LostUnlessMigrated { version, path } = harm {
-                harms.remove(&Harm::Lost { version, path });
             }
         }
         harms.retain(|harm| !self.is_meant(harm));
@@ -129,11 +126,14 @@ impl Change {
             let version = self.live.version(text(&entry["apiVersion"])).filter(|it| self.is_leaving(&it.name))?;
             Some(Harm::Managed { version: version.name.clone(), manager: text(&entry["manager"]).into() })
         });
-        let stranded = || self.after.converter().stranded_fields(object, &self.live, |name| self.is_leaving(name));
+        // `migrate --retire` has been told of what only a retired version shows.
+        let is_unasked = |name: &str| {
+            self.bypassed.contains(name)
+                || (self.is_leaving(name) && !definition::was_retired(&self.live.manifest, name))
+        };
+        let stranded = || self.after.converter().stranded_fields(object, &self.live, is_unasked);
         // A mapping that panics on this object shows nothing of it, in any version.
         let stranded = catch_unwind(AssertUnwindSafe(stranded)).unwrap_or_default().into_iter();
-        // `migrate --retire` has been told of these already.
-        let stranded = stranded.filter(|field| !definition::retired(&self.live.manifest).contains(&field.version));
         managers.chain(stranded.map(|it| Harm::Lost { version: it.version, path: any_item(&it.path) })).collect()
     }
 
@@ -189,11 +189,11 @@ fn narrowed(old: &Value, new: &Value) -> Option<String> {
     difference::lost_field_of(old, new).or_else(|| difference::reshaped_field_of(old, new))
 }
 
-/// Field management fails on a value of the wrong type and on a list with duplicate keys, and ratcheting is no help.
+/// Field management fails on a value of the wrong type, and ratcheting is no help.
 fn newly_mistyped((next, after): (&Version, &Value), before: Option<(&Version, &Value)>) -> Vec<Harm> {
     let mistyped = |(version, object): (&Version, &Value)| {
         let faults = version.validate(object).into_iter();
-        let faults = faults.filter(|fault| matches!(fault.kind, FaultKind::TypeInvalid | FaultKind::Duplicate));
+        let faults = faults.filter(|fault| fault.kind == FaultKind::TypeInvalid);
         BTreeSet::from_iter(faults.map(|fault| any_item(&fault.path.to_string())))
     };
     let new = &mistyped((next, after)) - &before.map(mistyped).unwrap_or_default();

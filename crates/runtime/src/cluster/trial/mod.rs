@@ -39,6 +39,12 @@ pub(super) async fn run(api: &Api, change: &Change) -> Result<Harmed, ClusterErr
             }
         }
     }
+    // An object that etcd holds in an older version reads as if its field had been saved.
+    for harm in Vec::from_iter(harmed.0.keys().cloned()) {
+        if let Harm::LostUnlessMigrated { version, path } = harm {
+            harmed.0.remove(&Harm::Lost { version, path });
+        }
+    }
     Ok(harmed)
 }
 
