@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: databases.tutorial.example.com
+  annotations:
+    crdhook.dev/schema-revision: "2"
 spec:
   group: tutorial.example.com
   scope: Namespaced
