@@ -24,8 +24,8 @@ async fn from_install_to_failover() {
 
     ill_fitting_hellos_hold_up_no_other(&plane, &space, &controller).await;
     assert_eq!(http_get(controller.probe_port, "/readyz").unwrap().0, 503, "ready with no webhook");
-    // It would hold the real CRD back.
-    space.hellos.delete("mistyped").await.unwrap();
+    // Until it is mended, it holds the real CRD back.
+    space.hellos.patch("mistyped", &json!({"spec": {"service": null}})).await.unwrap();
     let _webhook = Serving::start(&plane, program("hello-webhook"), &[]).await;
     controller.ready().await;
 

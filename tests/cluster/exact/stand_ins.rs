@@ -184,8 +184,10 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
         }
         // The failure has become a test. Sound rules pass it, unless the fault let through a write that drops the name.
         let sound = offline(&format!("test --crd crd.json --rules rules.yaml {scenarios}")).stdout;
-        assert_eq!(sound.matches("error: ").count(), sound.matches("spec.name: Required value").count(), "{sound}");
-        assert!(sound.contains(" passed, ") && !sound.contains(": 0 passed"), "{sound}");
+        let nameless = ["spec.name: Required value", "spec: Required value"].map(|fault| sound.matches(fault).count());
+        let (failed, all) = (nameless[0] + nameless[1], results.as_array().unwrap().len());
+        assert!(sound.contains(&format!(": {} passed, {failed} failed", all - failed)), "{sound}");
+        assert!(failed < all || fault == Fault::FailsOnPartialObject, "{sound}");
         plane.delete_crd(crd["metadata"]["name"].as_str().unwrap()).await;
 
         if fault == Fault::DropsField {

@@ -69,7 +69,9 @@ async fn an_object_with_old_duplicates_stays_editable_in_every_version() {
     things.plane.install_crd(&before.crd).await;
     things.create("v1", ports(2)).await;
     let keyed = version(json!([item, "name"]));
-    things.write(&Definition::new("duplicates.example.com", json!({"v1": keyed, "v2": keyed}), json!([])));
+    let mut after = Definition::new("duplicates.example.com", json!({"v1": keyed, "v2": keyed}), json!([]));
+    after.crd["metadata"]["annotations"] = json!({"crdhook.dev/schema-revision": "1"});
+    things.write(&after);
     things.serve(&[]).await;
     for (version, port) in [("v2", 3), ("v1", 4)] {
         things.at(version).patch("a", &json!({"spec": ports(port)})).await.unwrap();
