@@ -171,13 +171,14 @@ impl Cluster {
              done",
             SYSTEM_NAMESPACES.join(" ")
         ));
+        self.sh(&format!("kubectl delete -l {chart} validatingadmissionpolicies,validatingadmissionpolicybindings"));
         for crd in self.crds().list().await.unwrap() {
             let service = &crd["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
             let name = crd["metadata"]["name"].as_str().unwrap();
             let is_stand_in = crd["metadata"]["labels"]["crdhook.dev/e2e"] == "true";
             if name == HELLO_CRD || is_stand_in || service["namespace"] == "crdhook-system" {
                 let no_webhook = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
-                self.crds().patch(name, &no_webhook).await.unwrap();
+                eventually("the policy to lapse", async || self.crds().patch(name, &no_webhook).await).await;
                 self.sh(&format!("kubectl delete crd {name}"));
             }
         }

@@ -29,7 +29,9 @@ async fn a_field_that_objects_hold_is_dropped_only_by_its_path() {
     let mut crd = it.release(2, &["v1: a", "v2: a note STORED"], &[]);
     let mut held = it.holds_back("default/one would lose spec.legacy of v1").await;
     held.ready(it.probes).await;
-    it.shows("v1", "one", json!({"a": "1", "note": "keep", "legacy": "keep"})).await;
+    // The API server may stop taking `note` in v1 at any moment, so there it travels in an annotation already.
+    it.shows("v1", "one", json!({"a": "1", "legacy": "keep"})).await;
+    it.shows("v2", "one", json!({"a": "1", "note": "keep"})).await;
     drop(held);
 
     crd["metadata"]["annotations"][DROPPED] = "spec.legacy".into();

@@ -98,8 +98,9 @@ impl Converter {
         }
     }
 
-    /// The same mappings between the schemas of `live`, which has the same versions in the same order.
-    pub(crate) fn for_crd(&self, live: Crd) -> Self {
+    /// The same mappings between the schemas of `live`, which has the same versions in the same order. With
+    /// `is_upgrade`, this converter's own CRD is to replace it.
+    pub(crate) fn for_crd(&self, live: Crd, is_upgrade: bool) -> Self {
         let relink = |link: &Link| {
             Link::rewriting(&live, [link.older, link.newer], link.rewritten.clone(), link.mapping.clone())
         };
@@ -109,6 +110,7 @@ impl Converter {
         let mut converter = Self::new(Arc::new(live), links, &identities);
         for (side, own) in Arc::get_mut(&mut converter.sides).into_iter().flatten().zip(&self.crd.versions) {
             side.mapped_for = is_changed.then(|| own.schema.clone());
+            side.upcoming = (is_upgrade && !side.version.storage && own.schema != *side.schema()).then(|| own.clone());
         }
         Self { safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
     }

@@ -18,6 +18,9 @@ pub(crate) struct Side {
     has_embedded_resources: bool,
     /// The schema that the mappings were written for, if the live CRD differs from theirs in any version.
     pub(super) mapped_for: Option<Schema>,
+    /// The version as it is about to become, if it is not the stored one. The API server prunes by that before the
+    /// webhook hears of the change, and caches the result, so a value is put only where both have a place.
+    pub(super) upcoming: Option<Version>,
 }
 
 /// An author's word on which fields identify the items of an atomic list.
@@ -43,7 +46,15 @@ impl Side {
             declared.iter().for_each(|other| borrow_keys(&mut identities, other));
             let format = Format::new(crd, &version.name);
             let (defaults, has_embedded_resources) = (Defaults::of(own), embedded::occurs_in(own));
-            Self { version: version.clone(), format, identities, defaults, has_embedded_resources, mapped_for: None }
+            Self {
+                version: version.clone(),
+                format,
+                identities,
+                defaults,
+                has_embedded_resources,
+                mapped_for: None,
+                upcoming: None,
+            }
         };
         crd.versions.iter().zip(&declared).map(side).collect()
     }
@@ -54,6 +65,7 @@ impl Side {
 
     /// Removes the values that suit the mappings' schema and not the live one, so that they are saved instead.
     pub(super) fn drop_unplaced(&self, mapped: &mut Value) {
+        self.upcoming.iter().for_each(|upcoming| drop(upcoming.prune(mapped)));
         if let Some(own) = &self.mapped_for {
             keep_placed(self.schema(), Some(own), mapped);
         }

@@ -9,7 +9,7 @@ use super::{Hook, Parts, Role, Webhook, hook};
 use crate::admission::Admission;
 use crate::guard::same_content;
 use crate::managed_fields::entries_of;
-use crate::schema::{Crd, Version};
+use crate::schema::{Crd, Version, revision_of};
 
 impl Webhook {
     /// The same functions on the schemas that a cluster has, by which its API server prunes. Whatever those have no
@@ -17,7 +17,8 @@ impl Webhook {
     #[must_use]
     pub fn for_live_crd(&self, live: &Crd) -> Self {
         let Some(crd) = self.crd().with_versions_of(live) else { return self.clone() };
-        let (converter, handlers) = (self.converter().for_crd(crd), self.admission().handlers.clone());
+        let [own, live] = [self.crd(), live].map(|crd| revision_of(&crd.manifest).unwrap_or(0));
+        let (converter, handlers) = (self.converter().for_crd(crd, own > live), self.admission().handlers.clone());
         Self(Arc::new(Parts { admission: Admission { converter, handlers }, hooks: self.hooks().to_vec() }))
     }
 
