@@ -115,8 +115,11 @@ impl Change {
         let mut unsaved = object.clone();
         self.before.converter().replace_saved(&mut unsaved, Default::default());
         let (whole, unsaved) = (before.clone(), view(unsaved));
-        let only_saved = next.prune(&mut before).into_iter().filter(|path| path.find(&whole) != path.find(&unsaved));
-        let lost = only_saved.chain(removed_paths(&before, &after));
+        let is_only_saved = |path: &FieldPath| path.find(&whole) != path.find(&unsaved);
+        let pruned = next.prune(&mut before).into_iter().filter(is_only_saved);
+        // A value that the mapping gives may change with its type. A saved one has no other copy.
+        let changed = changed_paths(&before, &after).into_iter();
+        let lost = pruned.chain(changed.filter(|path| path.find(&after).is_none() || is_only_saved(path)));
         harms.extend(lost.map(|path| Harm::Lost { version: name(), path: any_item(&path.to_string()) }));
         harms
     }
@@ -200,15 +203,15 @@ fn newly_mistyped((next, after): (&Version, &Value), before: Option<(&Version, &
     new.into_iter().map(|path| Harm::Mistyped { version: next.name.clone(), path }).collect()
 }
 
-/// The fields outside the metadata that only `before` has.
-fn removed_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
-    let removed = json_patch::diff(before, after).0.into_iter().filter(|it| matches!(it, PatchOperation::Remove(_)));
-    let path = |removal: PatchOperation| {
-        let steps = removal.path().tokens().map(|token| token.decoded().into_owned());
+/// The fields outside the metadata that `after` lacks, or has with another value.
+fn changed_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
+    let changes = json_patch::diff(before, after).0.into_iter().filter(|it| !matches!(it, PatchOperation::Add(_)));
+    let path = |change: PatchOperation| {
+        let steps = change.path().tokens().map(|token| token.decoded().into_owned());
         steps.fold(FieldPath::root(), |path, step| match (path.find(before), step.parse()) {
             (Some(Value::Array(_)), Ok(index)) => path.index(index),
             _ => path.field(step),
         })
     };
-    removed.map(path).filter(|path| !FieldPath::from("metadata").covers(path)).collect()
+    changes.map(path).filter(|path| !FieldPath::from("metadata").covers(path)).collect()
 }
