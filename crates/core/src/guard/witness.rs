@@ -8,7 +8,7 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use super::Write;
+use super::{Write, same_content};
 use crate::conversion::keys::is_witness_key;
 use crate::conversion::path::PathElement;
 use crate::conversion::{ANNOTATION_LIMIT, Converter, annotation_bytes, is_plainly_small};
@@ -51,6 +51,16 @@ pub(super) fn renewed(converter: &Converter, write: Write, object: &Value) -> Op
                 ["metadata", "annotations", &key].map(|name| PathElement::Field(name.to_owned().into())).into(),
             );
             applier.set_paths(&paths);
+            // The API server has taken the pruning of this annotation for a change, and has moved the entry's time.
+            let is_its = |earlier: &&Entry| earlier.is_apply() && earlier.manager() == applier.manager();
+            let is_idle = |earlier: &&Entry| {
+                earlier.api_version() == applier.api_version()
+                    && earlier.paths() == paths
+                    && write.old.is_some_and(|old| same_content(old, object))
+            };
+            if let Some(earlier) = write.managed_fields[1].iter().filter(is_its).find(is_idle) {
+                *applier = earlier.clone();
+            }
             saved.insert(key, "".into());
         }
     }
