@@ -122,8 +122,10 @@ fn versions_to_recheck(admission: &Admission, request: &Request) -> Vec<usize> {
     }
     let mut versions =
         if request.old.is_none() { admission.converter.versions_saved_on(request.object) } else { Vec::new() };
-    let stored = admission.crd().versions.iter().position(|version| version.storage);
-    versions.extend(stored.filter(|stored| !versions.contains(stored)));
+    let stored = admission.crd().storage_index();
+    if !versions.contains(&stored) {
+        versions.push(stored);
+    }
     versions.retain(|&version| version != request.version && version != request.requested);
     versions
 }

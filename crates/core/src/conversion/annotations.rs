@@ -183,6 +183,11 @@ fn unspell(name: &str) -> Option<KeyedPath<'_>> {
     Some(path)
 }
 
+/// [`decode`] for an entry of `metadata.annotations`, whichever version's prefix its key has.
+pub(super) fn decode_entry<'a>(key: &'a str, value: &Value) -> Decoded<'a> {
+    key.split_once('/').zip(value.as_str()).map_or(Decoded::Unknown, |((_, name), text)| decode(name, text))
+}
+
 fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
     let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
     let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {

@@ -11,6 +11,7 @@ use super::diff::Grain;
 use super::hop::Hop;
 use super::markers::Entangled;
 use super::occasion::Occasion;
+use super::path::find_schema;
 use super::side::{ItemIdentity, Side};
 use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
 use super::{ConversionError, Mapping, Safeguards, retired};
@@ -110,20 +111,21 @@ impl Converter {
         let mut converter = Self::new(Arc::new(live), links, &identities);
         for (side, own) in Arc::get_mut(&mut converter.sides).into_iter().flatten().zip(&self.crd.versions) {
             side.mapped_for = is_changed.then(|| own.schema.clone());
-            side.upcoming = (is_upgrade && !side.version.storage && own.schema != *side.schema()).then(|| own.clone());
+            side.differs_from_its_files = own.schema != *side.schema();
+            side.upcoming = (is_upgrade && !side.version.storage && side.differs_from_its_files).then(|| own.clone());
         }
         Self { safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
     }
 
     /// Whether the version's live schema is not the one that the mappings were written for.
     pub(crate) fn differs_from_its_files(&self, version: usize) -> bool {
-        self.sides.get(version).is_some_and(|side| side.mapped_for.as_ref().is_some_and(|own| own != side.schema()))
+        self.sides.get(version).is_some_and(|side| side.differs_from_its_files)
     }
 
     /// Whether the mappings were written for a schema that has a place for this value.
     pub(crate) fn knows(&self, version: usize, change: &Change) -> bool {
         let Some(own) = self.sides.get(version).and_then(|side| side.mapped_for.as_ref()) else { return true };
-        let place = |root| change.path.iter().try_fold(root, |parent, element| element.schema(parent));
+        let place = |root| find_schema(root, &change.path);
         match (place(own), &change.state) {
             (Some(own), State::Set(value)) => own.accepts_type(value),
             (own, _) => own.is_some() || place(self.sides[version].schema()).is_none(),

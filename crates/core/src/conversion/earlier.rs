@@ -8,7 +8,7 @@ use super::diff::{Grain, diff};
 use super::field_sets::owned_in;
 use super::hop::Hop;
 use super::origins::origins;
-use super::path::{find, find_mut, remove_at};
+use super::path::{find, find_mut, find_schema, remove_at};
 use super::restore::try_map;
 use crate::managed_fields::Entry;
 use crate::schema::{FieldPath, Schema};
@@ -76,7 +76,7 @@ pub(crate) fn with_placed_values(hop: &Hop, object: &Value, saved: &[Change]) ->
 /// it is a default that the other version left out.
 fn has_a_place(hop: &Hop, change: &Change, there_and_back: &Value) -> bool {
     let State::Set(value) = &change.state else { return false };
-    let schema = change.path.iter().try_fold(hop.to.schema(), |parent, element| element.schema(parent));
+    let schema = find_schema(hop.to.schema(), &change.path);
     find(there_and_back, &change.path) == Some(value) && schema.and_then(|it| it.default.as_ref()) != Some(value)
 }
 

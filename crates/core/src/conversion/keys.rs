@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode, hash};
+use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry, hash};
 use super::change::{MissingItems, State, with_changes};
 use super::converter::Converter;
 use super::path::{KeyedPath, display};
@@ -115,7 +115,7 @@ impl Converter {
 
 /// The path whose data a saved annotation holds, if it holds any that this release can read.
 pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<KeyedPath<'a>> {
-    match decode(key.split_once('/')?.1, value.as_str()?) {
+    match decode_entry(key, value) {
         Decoded::Change(change) if change.state != State::Shown => Some(change.path),
         _ => None,
     }
@@ -123,8 +123,8 @@ pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<KeyedPath
 
 /// Whether `object`, in the version that a saved annotation belongs to, already holds what that says.
 pub(crate) fn is_true_of(key: &str, value: &Value, object: &Value) -> bool {
-    match key.split_once('/').zip(value.as_str()).map(|((_, name), text)| decode(name, text)) {
-        Some(Decoded::Change(change)) => with_changes(object.clone(), [&change], MissingItems::StayDeleted) == *object,
+    match decode_entry(key, value) {
+        Decoded::Change(change) => with_changes(object.clone(), [&change], MissingItems::StayDeleted) == *object,
         _ => false,
     }
 }
@@ -139,9 +139,9 @@ pub(crate) fn is_index_key(key: &str) -> bool {
 
 /// Whether a saved annotation can be read, and has nothing to do with status.
 pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
-    match key.split_once('/').zip(value.as_str()).map(|((_, name), text)| decode(name, text)) {
-        Some(Decoded::Change(change)) => super::path::root(&change.path) != "status",
-        Some(Decoded::Index(_)) => true,
-        Some(Decoded::Unknown) | None => false,
+    match decode_entry(key, value) {
+        Decoded::Change(change) => super::path::root(&change.path) != "status",
+        Decoded::Index(_) => true,
+        Decoded::Unknown => false,
     }
 }

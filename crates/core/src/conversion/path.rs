@@ -57,6 +57,11 @@ pub(crate) fn root<'p>(path: &'p [PathElement]) -> &'p str {
     path.first().and_then(PathElement::field).unwrap_or_default()
 }
 
+/// The schema at a path, if the root's says anything about it.
+pub(crate) fn find_schema<'s>(root: &'s Schema, path: &[PathElement]) -> Option<&'s Schema> {
+    path.iter().try_fold(root, |parent, element| element.schema(parent))
+}
+
 /// The value at a path, if there is one.
 pub(crate) fn find<'v>(object: &'v Value, path: &[PathElement]) -> Option<&'v Value> {
     path.iter().try_fold(object, |parent, element| match element.field() {

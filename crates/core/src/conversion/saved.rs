@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::annotations::{Decoded, Format, Index, decode};
 use super::change::{Change, State, well_typed};
 use super::diff::{Grain, MAX_DEPTH, diff};
-use super::path::{PathElement, root};
+use super::path::{PathElement, find_schema, root};
 use crate::schema::{Schema, Type, names};
 
 /// One version's data on an object of another version.
@@ -46,7 +46,7 @@ impl<'a> Saved<'a> {
     /// type. Returns whether it did.
     pub fn inherit(&mut self, schema: &Schema, name: &'a str, text: &str) -> bool {
         let Decoded::Change(change) = decode(name, text) else { return false };
-        let place = change.path.iter().try_fold(schema, |parent, element| element.schema(parent));
+        let place = find_schema(schema, &change.path);
         let inherited = in_bounds(&change.path) && place.is_some() && fits(schema, &change);
         if inherited {
             // The version's own data comes later, and so prevails.
@@ -58,7 +58,7 @@ impl<'a> Saved<'a> {
     /// Divides an object of which only some fields have the wrong type, so that those do not hide the others.
     fn place_in_part(&mut self, format: &Format, schema: &Schema, change: &Change) -> Option<()> {
         let State::Set(value) = &change.state else { return None };
-        let place = change.path.iter().try_fold(schema, |parent, element| element.schema(parent))?;
+        let place = find_schema(schema, &change.path)?;
         let parent = Change { path: change.path.iter().map(PathElement::to_static).collect(), state: State::Present };
         (value.is_object() && fits(schema, &parent)).then_some(())?;
         for part in diff(place, value, &Value::Null, |_| Some(Grain::Subtrees)) {

@@ -18,6 +18,8 @@ pub(crate) struct Side {
     has_embedded_resources: bool,
     /// The schema that the mappings were written for, if the live CRD differs from theirs in any version.
     pub(super) mapped_for: Option<Schema>,
+    /// Whether this version is one that differs. Every guarded write asks, and comparing schemas is slow.
+    pub(super) differs_from_its_files: bool,
     /// The version as it is about to become, if it is not the stored one. The API server prunes by that before the
     /// webhook hears of the change, and caches the result, so a value is put only where both have a place.
     pub(super) upcoming: Option<Version>,
@@ -53,6 +55,7 @@ impl Side {
                 defaults,
                 has_embedded_resources,
                 mapped_for: None,
+                differs_from_its_files: false,
                 upcoming: None,
             }
         };

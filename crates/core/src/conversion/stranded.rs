@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::annotations::{Decoded, decode};
+use super::annotations::{Decoded, decode_entry};
 use super::change::State;
-use super::path::display;
+use super::path::{display, find_schema};
 use super::{Converter, SavedField};
 use crate::schema::{Crd, Schema};
 
@@ -29,11 +29,9 @@ impl Converter {
         let stranded =
             |(key, text): (&String, &Value)| {
                 let version = self.version_in_key(key).filter(|name| is_leaving(name))?;
-                let Decoded::Change(change) = decode(key.split_once('/')?.1, text.as_str()?) else { return None };
+                let Decoded::Change(change) = decode_entry(key, text) else { return None };
                 let (State::Set(value) | State::Mistyped(value)) = &change.state else { return None };
-                let schema = live.version(version).and_then(|version| {
-                    change.path.iter().try_fold(&version.schema, |parent, element| element.schema(parent))
-                });
+                let schema = live.version(version).and_then(|version| find_schema(&version.schema, &change.path));
                 let mut without = object.clone();
                 without["metadata"]["annotations"].as_object_mut()?.remove(key);
                 (!schema.is_some_and(|schema| is_default(schema, value)) && views(&without) == *shown)

@@ -13,7 +13,7 @@ type Lists = BTreeMap<String, (usize, Option<String>)>;
 
 /// The lists of which the stored version lacks more items after the write than before.
 pub(super) fn losses(converter: &Converter, version: usize, old: Option<&Value>, new: &Value) -> Vec<Loss> {
-    let stored = converter.crd().versions.iter().position(|version| version.storage).unwrap_or_default();
+    let stored = converter.crd().storage_index();
     if version == stored || !super::content(new).any(|(_, value)| has_items(value)) {
         return Vec::new();
     }

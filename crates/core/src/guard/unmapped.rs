@@ -7,19 +7,19 @@ use crate::conversion::Converter;
 use crate::conversion::change::{Change, State};
 use crate::conversion::diff::{Grain, diff};
 use crate::conversion::keys::saved_path;
-use crate::conversion::path::{PathElement, display, root};
+use crate::conversion::path::{PathElement, display, find_schema, root};
 
 /// Two such fields in two versions may be one. The release that maps them lets the saved value win, so the other must not
 /// be written after it.
 pub(super) fn rival_write(converter: &Converter, version: usize, old: &Value, object: &Value) -> Option<Loss> {
-    let (crd, is_rollback) = (converter.crd(), converter.differs_from_its_files(version));
-    let storage = converter.version_index(&crd.storage_version().name).ok().filter(|_| is_rollback)?;
-    let place = |version: usize, path: &[PathElement]| {
-        path.iter().try_fold(&crd.versions[version].schema, |parent, element| element.schema(parent))
-    };
+    if !converter.differs_from_its_files(version) {
+        return None;
+    }
+    let crd = converter.crd();
+    let place = |version: usize, path: &[PathElement]| find_schema(&crd.versions[version].schema, path);
     let mut changed = diff(&crd.versions[version].schema, object, old, |_| Some(Grain::Subtrees));
     changed.retain(|change| root(&change.path) != "metadata" && !converter.knows(version, change));
-    let stored = (!changed.is_empty()).then(|| converter.convert(old.clone(), version, storage))?;
+    let stored = (!changed.is_empty()).then(|| converter.convert(old.clone(), version, crd.storage_index()))?;
     converter.saved_entries(&stored).find_map(|(key, text)| {
         let other = converter.version_index(converter.version_in_key(key)?).ok().filter(|&other| other != version)?;
         let saved = Change { path: saved_path(key, text)?, state: State::Present };

@@ -46,9 +46,8 @@ pub(super) fn put_back(
     };
     // These rules show it only if it was saved. Unless the client has sent the old annotations, it may not have been.
     let cannot_be_shown = |change: &Change| {
-        let storage = converter.version_index(&crd.storage_version().name).unwrap_or(version);
         let is_saved = || {
-            let stored = converter.saved_annotations(&converter.convert(old.clone(), version, storage));
+            let stored = converter.saved_annotations(&converter.convert(old.clone(), version, crd.storage_index()));
             let mut own =
                 stored.iter().filter(|(key, _)| converter.version_in_key(key) == Some(&crd.versions[version].name));
             own.any(|(key, text)| saved_path(key, text).is_some_and(|path| change.path.starts_with(&path)))

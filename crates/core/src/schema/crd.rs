@@ -189,6 +189,11 @@ impl Crd {
         &self.versions[self.storage]
     }
 
+    /// Where [that version](Self::storage_version) stands in `versions`.
+    pub(crate) fn storage_index(&self) -> usize {
+        self.storage
+    }
+
     /// This CRD with each version as `live` has it, if `live` has it; `None` if that changes nothing.
     pub(crate) fn with_versions_of(&self, live: &Self) -> Option<Self> {
         let storage = self.versions.iter().position(|own| own.name == live.storage_version().name);

@@ -211,7 +211,7 @@ impl Builder {
         }
         let link_count = links.len();
         let converter = Converter::new(crd.clone(), links, &identities);
-        let stored = crd.versions.iter().position(|version| version.storage).unwrap_or_default();
+        let stored = crd.storage_index();
         if let Some(apart) =
             (0..crd.versions.len()).find(|&version| link_count > 0 && !converter.connects(version, stored))
         {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+use crate::scenario::LAST_APPLIED;
 
 /// Old objects by group, kind and name.
 #[derive(Default)]

@@ -207,6 +207,11 @@ pub(super) fn collection(crd: &Crd, version: &str, namespace: Option<&str>) -> S
     format!("/apis/{}/{version}{scope}/{}", crd.group, crd.plural)
 }
 
+/// The path of the object that has this metadata, in one version.
+pub(super) fn object_path(crd: &Crd, version: &str, metadata: &Value) -> String {
+    format!("{}/{}", collection(crd, version, metadata["namespace"].as_str()), text(&metadata["name"]))
+}
+
 /// The items of a JSON list; none if it is absent.
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()

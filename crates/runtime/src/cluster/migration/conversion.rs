@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::patiently;
-use crate::cluster::api::{collection, items, object_name, text};
+use crate::cluster::api::{collection, items, object_name, object_path, text};
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::{Api, ClusterError, endpoint};
 
@@ -30,10 +30,7 @@ pub(super) async fn mismatch(api: &Api, webhook: &Webhook, live: &Crd) -> Result
     let Some(first) = readable.clone().max_by_key(|version| version.storage) else { return Ok(None) };
     let page = api.page(&collection(live, &first.name, None), SAMPLE, "").await?;
     for metadata in items(&page["items"]).map(|item| &item["metadata"]) {
-        let read = async |version: &str| {
-            let all = collection(live, version, metadata["namespace"].as_str());
-            api.get(&format!("{all}/{}", text(&metadata["name"]))).await
-        };
+        let read = async |version: &str| api.get(&object_path(live, version, metadata)).await;
         let Some(object) = read(&first.name).await? else { continue };
         for version in readable.clone().filter(|version| version.name != first.name) {
             // An object that cannot be converted at all is named when its turn comes.

@@ -7,7 +7,7 @@ use crdhook_core::schema::Version;
 use serde_json::{Value, json};
 
 use super::patiently;
-use crate::cluster::api::{collection, items, object_name, text};
+use crate::cluster::api::{items, object_name, object_path, text};
 use crate::cluster::{Api, ClusterError};
 
 /// A busy object may change between our read and our write many times in a row.
@@ -25,8 +25,7 @@ pub(super) struct Rewriter<'a> {
 impl Rewriter<'_> {
     /// An error comes with the object's name.
     pub async fn rewrite(&self, listed: &Value) -> Result<(), (String, ClusterError)> {
-        let (namespace, name) = (listed["namespace"].as_str(), text(&listed["name"]));
-        let path = format!("{}/{name}", collection(self.crd, &self.version.name, namespace));
+        let path = object_path(self.crd, &self.version.name, listed);
         let outcome = patiently(|| async {
             let mut outcome = self.write(&path, listed).await;
             for _ in 0..CONFLICT_TRIES {

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::SETTLE;
 use super::serving::is_same;
-use crate::cluster::api::{Pages, collection, object_name, text};
+use crate::cluster::api::{Pages, collection, object_name, object_path};
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, Endpoint, definition};
 
@@ -59,8 +59,7 @@ async fn refresh(api: &Api, webhook: &Webhook, storage: &str) -> Result<(), Clus
     while let Some(objects) = pages.next().await? {
         let is_stale = |object: &_| catch_unwind(AssertUnwindSafe(|| webhook.has_data_to_move_in(object)));
         for metadata in objects.iter().filter(|it| is_stale(it).unwrap_or(false)).map(|it| &it["metadata"]) {
-            let path =
-                format!("{}/{}", collection(crd, storage, metadata["namespace"].as_str()), text(&metadata["name"]));
+            let path = object_path(crd, storage, metadata);
             // The guard does the moving, so no content is sent and no concurrent edit can be undone.
             match api.merge(&path, &json!({}), false).await {
                 Err(error) if error.is_passing() => return Err(error),
