@@ -70,18 +70,7 @@ async fn behind_a_service_an_existing_crd_waits_for_the_whole_rollout() {
         process.ready(probes).await;
         process
     };
-    // No Service exists, so nothing is ever sent to this address.
-    let endpoints = async |pods: &[&str]| {
-        let endpoint = |pod| json!({"addresses": ["192.0.2.1"], "targetRef": {"kind": "Pod", "name": pod}});
-        let slice = json!({
-            "apiVersion": "discovery.k8s.io/v1",
-            "kind": "EndpointSlice",
-            "metadata": {"name": "hook", "labels": {"kubernetes.io/service-name": "hook"}},
-            "addressType": "IPv4",
-            "endpoints": Value::from_iter(pods.iter().map(endpoint)),
-        });
-        plane.resource("discovery.k8s.io/v1", "endpointslices").namespace("default").apply(&slice).await.unwrap();
-    };
+    let endpoints = async |pods: &[&str]| plane.set_endpoints("default", "hook", pods).await;
     let mutating = plane.resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations");
 
     let process = serve(&["--failure-policy=Ignore", r#"--object-selector={"matchLabels":{"a":"b"}}"#]).await;

@@ -105,6 +105,20 @@ impl ControlPlane {
         self.crd_served(crd).await;
     }
 
+    /// Makes these pods the endpoints of a Service, in name only.
+    pub async fn set_endpoints(&self, namespace: &str, service: &str, pods: &[&str]) {
+        // A slice may not hold a loopback address. Nothing connects to this one.
+        let endpoint = |pod| json!({"addresses": ["192.0.2.1"], "targetRef": {"kind": "Pod", "name": pod}});
+        let slice = json!({
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": {"name": service, "labels": {"kubernetes.io/service-name": service}},
+            "addressType": "IPv4",
+            "endpoints": Value::from_iter(pods.iter().map(endpoint)),
+        });
+        self.resource("discovery.k8s.io/v1", "endpointslices").namespace(namespace).apply(&slice).await.unwrap();
+    }
+
     pub fn crds(&self) -> Resource {
         self.resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }

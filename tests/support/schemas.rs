@@ -103,3 +103,8 @@ impl Definition {
         webhooks.unwrap_or_else(|error| panic!("{error}\n{}", self.rules)).remove(0)
     }
 }
+
+/// The rule that moves one field of `spec` to another.
+pub fn moving(from: &str, to: &str) -> Value {
+    json!({"move": {"from": format!("spec.{from}"), "to": format!("spec.{to}")}})
+}

@@ -27,9 +27,7 @@ impl Served {
     }
 
     pub fn write(&self, definition: &Definition) {
-        self.files.write_crd(definition.crd.clone());
-        std::fs::write(self.files.rules_file(), definition.clone().with("crd", "crd.json".into()).rules.to_string())
-            .unwrap();
+        self.files.write(definition);
     }
 
     pub async fn serve(&mut self, flags: &[&str]) {

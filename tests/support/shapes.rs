@@ -5,11 +5,10 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::Definition;
+use super::{Definition, moving};
 
 /// By name: the fields of v1 and of v2 in [shorthand](super::schema), the rules between them, and any identities in v2.
 fn shapes() -> Value {
-    let mv = |from: &str, to: &str| json!({"move": {"from": format!("spec.{from}"), "to": format!("spec.{to}")}});
     let hiding = |name: &str, item: Value| {
         let mut richer = item.clone();
         richer["secret"] = "text".into();
@@ -57,20 +56,20 @@ fn shapes() -> Value {
         "first item": [
             {"spec": {"backend": {"host": "text"}}},
             {"spec": {"backends": [{"host": "text", "weight": "int"}]}},
-            [mv("backend", "backends[0]")],
+            [moving("backend", "backends[0]")],
         ],
     });
     let more = json!({
-        "first member": [{"spec": {"host": "text"}}, {"spec": {"hosts": "set"}}, [mv("host", "hosts[0]")]],
+        "first member": [{"spec": {"host": "text"}}, {"spec": {"hosts": "set"}}, [moving("host", "hosts[0]")]],
         "divided list": [
             {"spec": {"rules": [{"name": "text", "cidr": "text", "direction": "in|out"}, "name"]}},
             {"spec": {"ingress": rule, "egress": rule}},
-            [mv("rules[direction=in]", "ingress"), mv("rules[direction=out]", "egress")],
+            [moving("rules[direction=in]", "ingress"), moving("rules[direction=out]", "egress")],
         ],
         "struct": [{"spec": {"tls": {"on": "bool"}}}, {"spec": {"tls": {"on": "bool", "minVersion": "text"}}}],
         "map": [{"spec": {"users": {"*": {"role": "text"}}}}, {"spec": {"users": {"*": {"role": "text", "key": "text"}}}}],
-        "rename": [{"spec": {"note": "text"}}, {"spec": {"remark": "text"}}, [mv("note", "remark")]],
-        "wrap": [{"spec": {"secret": "text"}}, {"spec": {"secret": {"name": "text", "key": "text"}}}, [mv("secret", "secret.name")]],
+        "rename": [{"spec": {"note": "text"}}, {"spec": {"remark": "text"}}, [moving("note", "remark")]],
+        "wrap": [{"spec": {"secret": "text"}}, {"spec": {"secret": {"name": "text", "key": "text"}}}, [moving("secret", "secret.name")]],
         "own fields": [{"spec": {"legacy": "text", "strategy": "text=Rolling"}}, {"spec": {"tier": "text", "retries": "int=3"}}],
         "table": [
             {"spec": {"mode": "fast|safe"}},

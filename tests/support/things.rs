@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::Definition;
+
 pub struct Things {
     pub group: String,
     folder: TempDir,
@@ -57,6 +59,12 @@ impl Things {
             "metadata": {"name": self.name()},
             "spec": {"group": self.group, "scope": "Namespaced", "names": names, "versions": versions},
         }))
+    }
+
+    pub fn write(&self, definition: &Definition) {
+        self.write_crd(definition.crd.clone());
+        let rules = definition.clone().with("crd", "crd.json".into()).rules;
+        std::fs::write(self.rules_file(), rules.to_string()).unwrap();
     }
 
     pub fn write_crd(&self, crd: Value) -> Value {

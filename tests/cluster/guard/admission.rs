@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::moving;
-use crate::support::{Definition, Served, eventually, schema};
+use crate::support::{Definition, Served, eventually, moving, schema};
 
 fn ruled(short: Value, rule: &str) -> Value {
     let mut schema = schema(&short);

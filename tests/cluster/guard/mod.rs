@@ -8,10 +8,6 @@ mod subresources;
 
 use serde_json::{Value, json};
 
-fn moving(from: &str, to: &str) -> Value {
-    json!({"move": {"from": format!("spec.{from}"), "to": format!("spec.{to}")}})
-}
-
 /// The object as it would be exported, under another name.
 fn export(object: &Value, name: &str) -> Value {
     let mut export = object.clone();

@@ -17,7 +17,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ControlPlane, Output, Process, Reply, Resource, Things, eventually, free_port, http_get, program, run,
+    ControlPlane, Output, Process, Reply, Resource, Things, eventually, free_port, http_get, moving, program, run,
 };
 
 const REVISION: &str = "crdhook.dev/schema-revision";
@@ -61,8 +61,7 @@ impl<'a> Installation<'a> {
 
     /// Writes the files of a release with this revision. Each of `moves` is a field of v1 and its name in v2.
     fn release(&self, revision: u32, versions: &[&str], moves: &[(&str, &str)]) -> Value {
-        let rule =
-            |(from, to): &(&str, &str)| json!({"move": {"from": format!("spec.{from}"), "to": format!("spec.{to}")}});
+        let rule = |(from, to): &(&str, &str)| moving(from, to);
         let conversions = json!([{"from": "v1", "to": "v2", "rules": Value::from_iter(moves.iter().map(rule))}]);
         let rules = if moves.is_empty() { json!({}) } else { json!({"conversions": conversions}) };
         let mut crd = self.things.define(versions, rules);

@@ -8,7 +8,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::support::{ControlPlane, Definition, Process, Resource, Things, free_port, http_get, program};
+use crate::support::{ControlPlane, Definition, Process, Things, free_port, http_get, program};
 
 pub struct Service {
     plane: &'static ControlPlane,
@@ -60,9 +60,7 @@ impl Service {
     /// Starts a pod from a template of its own. It gets no calls yet.
     pub fn start(&mut self, definition: &Definition) -> Pod {
         let files = Things::new(definition.crd["spec"]["group"].as_str().unwrap());
-        files.write_crd(definition.crd.clone());
-        std::fs::write(files.rules_file(), definition.clone().with("crd", "crd.json".into()).rules.to_string())
-            .unwrap();
+        files.write(definition);
         self.started += 1;
         let (name, port, probes) = (format!("webhook-{}-aaaaa", self.started), free_port(), free_port());
         let mut command = self.plane.command(program("crdhook"));
@@ -76,16 +74,8 @@ impl Service {
     }
 
     pub async fn set_endpoints(&self, pods: &[&Pod]) {
-        // A slice may not hold a loopback address. Nothing connects to this one.
-        let endpoint = |pod: &&Pod| json!({"addresses": ["192.0.2.1"], "targetRef": {"name": pod.name}});
-        let slice = json!({
-            "apiVersion": "discovery.k8s.io/v1",
-            "kind": "EndpointSlice",
-            "metadata": {"name": "webhook", "labels": {"kubernetes.io/service-name": "webhook"}},
-            "addressType": "IPv4",
-            "endpoints": Vec::from_iter(pods.iter().map(endpoint)),
-        });
-        self.slices().apply(&slice).await.unwrap();
+        let names = Vec::from_iter(pods.iter().map(|pod| pod.name.as_str()));
+        self.plane.set_endpoints(&self.namespace, "webhook", &names).await;
     }
 
     /// Closes the connections to any other pod, and sends the next calls to this one.
@@ -93,9 +83,5 @@ impl Service {
         if self.route.send_if_modified(|port| std::mem::replace(port, pod.port) != pod.port) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-    }
-
-    fn slices(&self) -> Resource {
-        self.plane.resource("discovery.k8s.io/v1", "endpointslices").namespace(&self.namespace)
     }
 }
