@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crdhook::manifest::File;
-use crdhook::schema::Shape;
 use crdhook::verify::Verifier;
 use crdhook::{Webhook, rules};
+use crdhook_schema::generate::Shape;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};

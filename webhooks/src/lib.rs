@@ -58,8 +58,6 @@
 #[cfg(feature = "cli")]
 pub mod cli;
 
-#[cfg(feature = "cel")]
-pub use crdhook_core::cel;
 pub use crdhook_core::{
     BuildError, Builder, Context, Crd, Fault, FaultKind, FieldPath, Hook, NotAReview, Report, Role, Subresource,
     UserInfo, Webhook,
@@ -75,6 +73,8 @@ pub use crdhook_rules as rules;
 pub use crdhook_runtime::cluster;
 #[cfg(feature = "server")]
 pub use crdhook_runtime::server;
+#[cfg(feature = "cel")]
+pub use crdhook_schema::cel;
 
 /// Defaulting and validation, and the AdmissionReview protocol.
 pub mod admission {
@@ -90,7 +90,7 @@ pub mod conversion {
 
 /// A CRD and its versions' schemas: walking, pruning, defaulting and validating objects.
 pub mod schema {
-    #[doc(hidden)]
-    pub use crdhook_core::generate::Shape;
-    pub use crdhook_core::schema::*;
+    pub use crdhook_schema::{
+        Crd, CrdError, Fault, FaultKind, FieldPath, Quantity, QuantityError, Schema, Segment, Version, names,
+    };
 }

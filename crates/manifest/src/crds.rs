@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crdhook_core::schema::{Crd, FieldPath};
+use crdhook_schema::{Crd, FieldPath};
 use regex::{Regex, escape};
 
 use super::load::{Exclusions, find};

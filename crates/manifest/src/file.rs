@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crdhook_core::schema::FieldPath;
+use crdhook_schema::FieldPath;
 use serde_json::Value;
 
 use super::node::{Form, Parsed, Problem, YamlNode};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crdhook_core::schema::{FieldPath, Segment};
+use crdhook_schema::{FieldPath, Segment};
 use serde_json::Value;
 
 /// As in serde_json. The deepest CRDs in use need less than half of it.

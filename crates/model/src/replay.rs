@@ -1,7 +1,6 @@
 //! Replaying a scenario, and comparing each result with what it should be.
 
-use crdhook_core::schema::Version;
-use crdhook_core::{Crd, FieldPath};
+use crdhook_schema::{Crd, FieldPath, Version};
 use serde_json::Value;
 
 use crate::judge::{Judge, differences};

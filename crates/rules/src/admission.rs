@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crdhook_core::admission::{Context, Report};
-use crdhook_core::schema::{Fault, FieldPath, ListType, Schema, Version};
+use crdhook_schema::{Fault, FieldPath, ListType, Schema, Version};
 use regex::Regex;
 use serde_json::Value;
 

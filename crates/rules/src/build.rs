@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crdhook_core::Webhook;
 use crdhook_core::admission::{Context, Report};
-use crdhook_core::schema::{Crd, Version};
 use crdhook_manifest::File;
+use crdhook_schema::{Crd, Version};
 use serde_json::Value;
 
 use super::admission::{FieldDefault, Validation};

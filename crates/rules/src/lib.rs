@@ -41,11 +41,13 @@ mod tests;
 
 use std::path::PathBuf;
 
+use crdhook_core::Webhook;
+use crdhook_manifest::{Diagnostic, File};
+use crdhook_schema::Crd;
+
 pub use self::draft::draft;
 #[doc(hidden)]
 pub use self::load::Loader;
-use crdhook_core::{Crd, Webhook};
-use crdhook_manifest::{Diagnostic, File};
 
 /// The JSON Schema of a rules file, for editors.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
-use crdhook_core::schema::Crd;
 use crdhook_manifest::{self as manifest, Diagnostic, File};
+use crdhook_schema::Crd;
 use serde_json::Value;
 
 use super::build;

@@ -1,7 +1,7 @@
 //! What is wrong with a rules file, and where.
 
-use crdhook_core::schema::{FieldPath, nearest};
 use crdhook_manifest::{Diagnostic, File};
+use crdhook_schema::{FieldPath, nearest};
 
 pub(super) type Result<T> = std::result::Result<T, Mistake>;
 

@@ -5,7 +5,7 @@
 use std::process::Command;
 
 use crdhook::Crd;
-use crdhook::schema::Shape;
+use crdhook_schema::generate::Shape;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

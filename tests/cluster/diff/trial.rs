@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use crdhook::Crd;
-use crdhook::schema::Shape;
+use crdhook_schema::generate::Shape;
 use futures::future::join_all;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use crdhook_core::schema::names;
 use crdhook_manifest::printable;
 use crdhook_runtime::cluster::ClusterError;
 use crdhook_runtime::cluster::doctor::{self, Finding, Verdict};
 use crdhook_runtime::server::Webhooks;
+use crdhook_schema::names;
 use kube::Client;
 use serde_json::json;
 

@@ -41,8 +41,8 @@ impl From<crate::BuildError> for Failure {
     }
 }
 
-impl From<crdhook_core::schema::CrdError> for Failure {
-    fn from(error: crdhook_core::schema::CrdError) -> Self {
+impl From<crdhook_schema::CrdError> for Failure {
+    fn from(error: crdhook_schema::CrdError) -> Self {
         Self::usage(error)
     }
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crdhook_core::schema::Version;
-use crdhook_core::{Crd, json};
 use crdhook_model::scenario::{Backend, Rejection, Reply, Request, Verb};
+use crdhook_schema::{Crd, Version, json};
 use http::Method;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -149,7 +148,7 @@ pub(super) async fn exchange(
     client: &kube::Client,
     request: http::Request<kube::client::Body>,
 ) -> Result<(http::response::Parts, Vec<u8>), String> {
-    let describe = |error: kube::Error| crdhook_core::message::with_sources(&error);
+    let describe = |error: kube::Error| crdhook_schema::message::with_sources(&error);
     let (head, body) = client.send(request).await.map_err(describe)?.into_parts();
     Ok((head, body.collect_bytes().await.map_err(describe)?.to_vec()))
 }

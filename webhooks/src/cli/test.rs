@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use crdhook_core::{FieldPath, Webhook};
+use crdhook_core::Webhook;
 use crdhook_manifest::{self as manifest, Document};
 use crdhook_model::apiserver::ApiServer;
 use crdhook_model::replay::{Mismatch, replay};
 use crdhook_model::scenario::Scenario;
 use crdhook_runtime::server::Webhooks;
+use crdhook_schema::FieldPath;
 use tokio::task::block_in_place;
 
 use super::Failure;

@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::{Fault, FaultKind};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::Request;
 use super::owners::owns;
-use crate::managed_fields::Entry;
-use crate::schema::{Fault, FaultKind};
 
 /// What a defaulter or a validator knows about a request besides its object.
 ///
@@ -144,7 +144,7 @@ impl Report {
     /// the error's message, which clients take as a reason to try again. It is never ratcheted.
     pub fn fail(&mut self, error: impl Into<Box<dyn Error + Send + Sync>>) {
         let error: Box<dyn Error> = error.into();
-        self.deny(Fault::new(FaultKind::Internal, "", crate::message::with_sources(&*error)));
+        self.deny(Fault::new(FaultKind::Internal, "", crdhook_schema::message::with_sources(&*error)));
     }
 
     /// Adds a warning.

@@ -1,10 +1,10 @@
 //! Running the author's defaulters: for the mutating hook, and for validation to see what they would do.
 
+use crdhook_schema::FaultKind;
 use serde_json::Value;
 
 use super::{Admission, Request, same_content};
 use crate::guard::spare_saved_data;
-use crate::schema::FaultKind;
 
 /// The request's object with the defaults of the hook's version, or `None` if they change nothing.
 pub(crate) fn apply(admission: &Admission, request: &Request) -> Option<Value> {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use crdhook_schema::Version;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +11,6 @@ use serde_json::Value;
 use super::{Context, Report, Request};
 use crate::conversion::merge;
 use crate::decode::{self, Decoded, Expected, Extent, Filler};
-use crate::schema::Version;
 
 /// Returns the object with its defaults, or `None` to leave it as it is.
 type Defaulter = Function<dyn Fn(&Version, &Request) -> Option<Value> + Send + Sync>;

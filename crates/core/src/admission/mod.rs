@@ -12,17 +12,16 @@ mod validate;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use crdhook_schema::Crd;
+use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
+use crate::conversion::Converter;
+use crate::guard::same_content;
 pub use context::{Context, Report, UserInfo};
 pub(crate) use handlers::{Handlers, Reads};
 pub(crate) use mutate::{Mutation, mutate};
 pub(crate) use validate::validate;
-
-use crate::conversion::Converter;
-use crate::guard::same_content;
-use crate::managed_fields::Entry;
-use crate::schema::Crd;
 
 /// What the hooks of one CRD work with.
 pub(crate) struct Admission {

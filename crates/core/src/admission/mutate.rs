@@ -1,11 +1,11 @@
 //! The mutating hook: the guard, then defaults.
 
+use crdhook_schema::{Fault, FaultKind};
 use serde_json::Value;
 
 use super::{Admission, Request, defaults};
 use crate::conversion::OnLoss;
 use crate::guard::{self, Guarded, Loss, Write};
-use crate::schema::{Fault, FaultKind};
 
 #[derive(Default)]
 pub(crate) struct Mutation {

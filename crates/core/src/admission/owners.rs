@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use crdhook_schema::json::Text;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
-
-use crate::json::Text;
 
 pub(super) fn owns(fields: &RawValue, path: &[&str]) -> bool {
     HasPath(path).deserialize(fields).unwrap_or(false)

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
+use crdhook_schema::{Fault, FaultKind, Segment};
 use serde_json::Value;
-
-use crate::schema::{Fault, FaultKind, Segment};
 
 /// A fault, with the value that it is about.
 #[derive(PartialEq)]

@@ -1,10 +1,10 @@
 //! Refusing objects that could be written in one version but not read in another.
 
+use crdhook_schema::{Fault, FaultKind};
 use serde_json::Value;
 
 use super::{Admission, Request};
 use crate::conversion::{ANNOTATION_LIMIT, annotation_bytes, is_plainly_small};
-use crate::schema::{Fault, FaultKind};
 
 pub(super) fn annotation_fault(admission: &Admission, request: &Request) -> Option<Fault> {
     let (crd, converter) = (admission.crd(), &admission.converter);

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use crdhook_schema::{Fault, FaultKind, Segment, Version};
 use serde_json::{Map, Value};
 
 use super::ratchet::{self, FaultAtValue};
 use super::{Admission, Report, Request, defaults, same_content, size};
-use crate::schema::{Fault, FaultKind, Segment, Version};
 
 pub(crate) async fn validate(admission: &Admission, request: &Request<'_>) -> Report {
     if request.deleting {

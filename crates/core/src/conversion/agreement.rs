@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::Schema;
+use crdhook_schema::keyed_path::{PathElement, item_elements};
 use serde_json::{Map, Value};
-
-use super::path::{PathElement, item_elements};
-use crate::schema::Schema;
 
 /// Whether every field of the object `view` is as it is in one of the `models`. Only the `roots` count.
 pub(super) fn agrees(schema: &Schema, view: &Value, models: &[&Value], roots: impl Fn(&str) -> bool) -> bool {

@@ -4,14 +4,14 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize, Serializer};
+use crdhook_schema::Crd;
+use crdhook_schema::json::{self, Literal};
+use crdhook_schema::keyed_path::{KeyedPath, PathElement};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::change::{Change, State};
-use super::path::{KeyedPath, PathElement};
-use crate::json::{self, Literal};
-use crate::schema::Crd;
 
 const MAX_NAME: usize = 63;
 const MAX_PREFIX: usize = 253;
@@ -208,16 +208,6 @@ fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
         (_, Some(value)) => State::Set(Cow::Owned(value)),
     };
     Some(Change { path, state })
-}
-
-impl Serialize for PathElement<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Field(name) => name.serialize(serializer),
-            Self::Item(keys) => Map::serialize(keys, serializer),
-            Self::Member(member) => [member].serialize(serializer),
-        }
-    }
 }
 
 fn decode_path(elements: Value) -> Option<KeyedPath<'static>> {

@@ -1,19 +1,19 @@
 //! Taking an unpacked object over one hop.
 
+use crdhook_schema::field_set::owned_in;
+use crdhook_schema::keyed_path::{PathElement, display, root};
+use crdhook_schema::managed_fields::Entry;
 use serde_json::{Map, Value};
 
 use super::annotations::Index;
 use super::change::{Change, State};
 use super::diff::{Grain, diff};
-use super::field_sets::owned_in;
 use super::hop::Hop;
 use super::occasion::Occasion;
-use super::path::{PathElement, display, root};
 use super::restore::{Restored, Sent};
 use super::saved::Saved;
 use super::unpacked::Unpacked;
 use super::{earlier, pruning, retired};
-use crate::managed_fields::Entry;
 use crate::sabotage::Step;
 
 /// The index counts towards the cap on annotations. Past this many, a dropped field may stay for the guard to remove.

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::Schema;
+use crdhook_schema::keyed_path::{KeyedPath, PathElement};
 use serde_json::{Map, Value};
-
-use super::path::{KeyedPath, PathElement};
-use crate::schema::Schema;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Change<'a> {

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crdhook_schema::keyed_path::find_schema;
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::{Crd, FieldPath};
 use serde_json::{Map, Value};
 
 use super::carry::Manner;
@@ -11,12 +14,9 @@ use super::diff::Grain;
 use super::hop::Hop;
 use super::markers::Entangled;
 use super::occasion::Occasion;
-use super::path::find_schema;
 use super::side::{ItemIdentity, Side};
 use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
 use super::{ConversionError, Mapping, Safeguards, retired};
-use crate::managed_fields::Entry;
-use crate::schema::{Crd, FieldPath};
 
 /// A mapping, and the indices of the two versions that it joins.
 pub(crate) struct Link {

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::Schema;
+use crdhook_schema::keyed_path::{KeyedPath, PathElement, elements_by, item_elements};
 use serde_json::{Map, Value};
 
 use super::change::{Change, State, well_typed};
-use super::path::{KeyedPath, PathElement, elements_by, item_elements};
-use crate::schema::Schema;
 
 /// Anything deeper is saved as one value.
 pub(super) const MAX_DEPTH: usize = 32;

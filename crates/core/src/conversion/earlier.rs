@@ -1,17 +1,17 @@
 //! Saved data that disagrees with its object although nobody has edited that: it was saved under an earlier release's
 //! rules or defaults. The saved value is the true one, and the object is brought into line with it.
 
+use crdhook_schema::field_set::owned_in;
+use crdhook_schema::keyed_path::{find, find_mut, find_schema, remove_at};
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
 use super::change::{Change, MissingItems, State, with_changes};
 use super::diff::{Grain, diff};
-use super::field_sets::owned_in;
 use super::hop::Hop;
 use super::origins::origins;
-use super::path::{find, find_mut, find_schema, remove_at};
 use super::restore::try_map;
-use crate::managed_fields::Entry;
-use crate::schema::{FieldPath, Schema};
 
 /// A stored object as today's rules would have stored it; `None` if that is as it is.
 ///

@@ -1,9 +1,8 @@
 //! The API server reads an embedded resource's `metadata` into Go's `ObjectMeta` after each conversion. It drops what
 //! that has no place for, and fails the whole list on a value of the wrong type.
 
+use crdhook_schema::Schema;
 use serde_json::{Map, Value};
-
-use crate::schema::Schema;
 
 pub(super) fn occurs_in(schema: &Schema) -> bool {
     let mut children = schema.properties.values().chain(schema.items.as_deref()).chain(schema.additional.as_deref());
@@ -53,7 +52,7 @@ fn survives(name: &str, field: &mut Value) -> bool {
             time.len() == "2006-01-02T15:04:05Z".len()
                 && time.ends_with('Z')
                 && time.contains('T')
-                && crate::schema::format::is_date_time(time)
+                && crdhook_schema::format::is_date_time(time)
         }
         ("finalizers", Value::Array(items)) => !items.is_empty() && items.iter().all(Value::is_string),
         ("ownerReferences", Value::Array(items)) => !items.is_empty() && items.iter().all(is_owner_reference),

@@ -4,13 +4,13 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::keyed_path::{find_mut, remove_at};
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
 use super::hop::Hop;
 use super::pairing::{Evidence, Fates};
-use super::path::{find_mut, remove_at};
 use super::search::Budget;
-use crate::schema::{FieldPath, Schema};
 
 /// What became of the target version's items when `before` was edited into `after`. `evidence` is about those two.
 pub(crate) fn across(hop: &Hop, [before, after]: [&Value; 2], evidence: &Evidence) -> Fates {

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
+use crdhook_schema::keyed_path::PathElement;
 use serde_json::{Map, Value};
 
 use super::Mapping;
 use super::diff::{Grain, diff};
 use super::markers::Entangled;
 use super::occasion::Occasion;
-use super::path::PathElement;
 use super::side::{Side, drop_unnameable_items};
 use super::unpacked::{BESIDE_SPEC, METADATA_MAPS};
 

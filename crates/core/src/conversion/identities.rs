@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::{Map, Value};
 
 use super::converter::Converter;
 use super::origins::origins;
 use super::pairing::identifying_fields;
-use crate::schema::{FieldPath, Schema, Segment};
 
 impl Converter {
     /// An `identities` line for each list of this object that has fields which `to` hides, and no identity for its items.

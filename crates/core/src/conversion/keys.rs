@@ -1,11 +1,11 @@
 //! Finding the saved annotations on an object.
 
+use crdhook_schema::keyed_path::{KeyedPath, display};
 use serde_json::{Map, Value};
 
 use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry, hash};
 use super::change::{MissingItems, State, with_changes};
 use super::converter::Converter;
-use super::path::{KeyedPath, display};
 use super::saved::Saved;
 use super::unpacked::{ANNOTATION_LIMIT, annotation_bytes};
 
@@ -140,8 +140,16 @@ pub(crate) fn is_index_key(key: &str) -> bool {
 /// Whether a saved annotation can be read, and has nothing to do with status.
 pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
     match decode_entry(key, value) {
-        Decoded::Change(change) => super::path::root(&change.path) != "status",
+        Decoded::Change(change) => crdhook_schema::keyed_path::root(&change.path) != "status",
         Decoded::Index(_) => true,
         Decoded::Unknown => false,
     }
+}
+
+pub(crate) fn is_saved_annotation(converter: &Converter, path: &[crdhook_schema::keyed_path::PathElement]) -> bool {
+    crdhook_schema::keyed_path::root(path) == "metadata"
+        && path
+            .last()
+            .and_then(crdhook_schema::keyed_path::PathElement::field)
+            .is_some_and(|key| converter.is_saved_key(key))
 }

@@ -5,14 +5,14 @@
 //! pruned exactly only if it has a path of its own over there, which depends on no other field. A field that is merely
 //! copied or saved has one. Any other is *entangled*, and gets a marker.
 
+use crdhook_schema::keyed_path::PathElement;
+use crdhook_schema::{FieldPath, Schema, Segment};
+use serde_json::Value;
 // Hashing paths with the standard hasher took an eighth of a conversion.
 use ahash::HashSet;
-use serde_json::Value;
 
 use super::change::{Change, State};
 use super::diff::{Grain, diff_within};
-use super::path::PathElement;
-use crate::schema::{FieldPath, Schema, Segment};
 
 /// The subtrees, in either of two versions, that hold entangled fields. They are named down to the first list.
 pub(super) struct Entangled(Vec<Vec<String>>);

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_schema::Schema;
+use crdhook_schema::keyed_path::item_elements;
 use serde_json::{Map, Value};
 
 use super::origins::{invert, origins};
 use super::pairing::{Evidence, Pairing};
-use super::path::item_elements;
-use crate::schema::Schema;
 
 /// `full` with the edit that turned `seen` into `now`, where `seen` is what an editor could see of `full`.
 pub(crate) fn merge(

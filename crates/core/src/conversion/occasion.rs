@@ -1,6 +1,6 @@
 //! Telling from an object's metadata why the API server wants it converted. A ConversionReview does not say.
 
-use crate::managed_fields::Entry;
+use crdhook_schema::managed_fields::Entry;
 
 /// What is known of the occasion of one conversion. The default is that of a manifest, which no cluster has seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,10 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
+use crdhook_schema::keyed_path::item_elements;
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
-
-use super::path::item_elements;
-use crate::schema::{ListType, Schema};
 
 /// For each item of `view`, its index in `full`. `None` for one that the mapping has made up.
 pub(crate) fn origins(schema: Option<&Schema>, full: &[Value], view: &[Value]) -> Vec<Option<usize>> {

@@ -4,11 +4,11 @@
 use std::cell::{LazyCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::origins::{invert, origins};
 use crate::sabotage::Step;
-use crate::schema::{ListType, Schema};
 
 /// What tells Kubernetes' references and named items apart. The others count where items have them.
 const NAME: [&str; 5] = ["name", "kind", "group", "apiGroup", "namespace"];

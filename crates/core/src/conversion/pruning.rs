@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use crdhook_schema::keyed_path::{KeyedPath, PathElement, ownable_fields};
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::change::{MissingItems, State, with_changes, without};
 use super::diff::{Grain, diff};
 use super::hop::Hop;
-use super::path::{KeyedPath, PathElement, ownable_fields};
 use super::saved::Saved;
 use super::search::Budget;
-use crate::schema::{ListType, Schema};
 
 const FEW_PATHS: usize = 32;
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crdhook_schema::keyed_path::KeyedPath;
 use serde_json::Value;
 
 use super::agreement::agrees;
@@ -12,7 +13,6 @@ use super::fates;
 use super::hop::Hop;
 use super::merge::merge_with;
 use super::pairing::Evidence;
-use super::path::KeyedPath;
 use super::pruning::drop_empty_keyed_lists;
 use super::salvage::Salvage;
 use super::saved::Saved;

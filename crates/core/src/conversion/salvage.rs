@@ -1,12 +1,12 @@
 //! Keeping as much saved data as an edit allows, when some of it conflicts with the edit.
 
+use crdhook_schema::keyed_path::{find_mut, ownable_fields};
+use crdhook_schema::{Schema, Segment};
 use serde_json::{Map, Value};
 
 use super::change::{Change, MissingItems, with_changes};
 use super::origins::origins;
-use super::path::{find_mut, ownable_fields};
 use super::search::Budget;
-use crate::schema::{Schema, Segment};
 
 /// An object that passes a test, and is changed only in ways that keep it passing.
 ///

@@ -3,13 +3,13 @@
 //! Anyone who may write an object can write these annotations, and an earlier or a later release may have. So what is
 //! out of bounds is dropped, and what is unknown or does not fit today's schema is carried along untouched.
 
+use crdhook_schema::keyed_path::{PathElement, find_schema, root};
+use crdhook_schema::{Schema, Type, names};
 use serde_json::{Map, Value};
 
 use super::annotations::{Decoded, Format, Index, decode};
 use super::change::{Change, State, well_typed};
 use super::diff::{Grain, MAX_DEPTH, diff};
-use super::path::{PathElement, find_schema, root};
-use crate::schema::{Schema, Type, names};
 
 /// One version's data on an object of another version.
 #[derive(Default)]

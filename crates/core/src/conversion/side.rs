@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::defaults::Defaults;
+use crdhook_schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
 use serde_json::Value;
 
 use super::annotations::Format;
-use super::defaults::Defaults;
 use super::embedded;
-use crate::schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
 
 pub(crate) struct Side {
     pub version: Version,

@@ -1,12 +1,12 @@
 //! Saved values that only versions which are leaving the CRD can show.
 
+use crdhook_schema::keyed_path::{display, find_schema};
+use crdhook_schema::{Crd, Schema};
 use serde_json::Value;
 
 use super::annotations::{Decoded, decode_entry};
 use super::change::State;
-use super::path::{display, find_schema};
 use super::{Converter, SavedField};
-use crate::schema::{Crd, Schema};
 
 impl Converter {
     /// The values saved on an object for the versions that are leaving, which none of the others shows. Those

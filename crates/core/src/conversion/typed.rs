@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use crdhook_schema::Crd;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -13,7 +14,6 @@ use serde_json::Value;
 use self::partial::Trial;
 use super::Mapping;
 use crate::decode::{self, Extent, Filler};
-use crate::schema::Crd;
 
 pub(crate) struct TypedMapping<Older, Newer, Forward, Backward> {
     pub crd: Arc<Crd>,

@@ -2,10 +2,8 @@
 
 use std::mem::take;
 
+use crdhook_schema::{Schema, Type, json};
 use serde_json::{Map, Value};
-
-use crate::json;
-use crate::schema::{Schema, Type};
 
 /// The API server's cap on the keys and values of an object's annotations, which it checks after conversion too.
 pub const ANNOTATION_LIMIT: usize = 256 * 1024;

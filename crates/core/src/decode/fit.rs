@@ -1,12 +1,12 @@
 //! Whether an author's type is one for a version's objects.
 
+use crdhook_schema::{FieldPath, Schema, Type, Version};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::probe::{Expected, expected_at};
 use super::stand_in::{Filler, stand_in};
 use super::{locate, missing_field, path_of};
-use crate::schema::{FieldPath, Schema, Type, Version};
 
 /// Where a type and a schema disagree.
 #[derive(Default)]

@@ -7,6 +7,8 @@ mod stand_in;
 use std::any::Any;
 use std::borrow::Cow;
 
+use crdhook_schema::message::clip;
+use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Segment, json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
@@ -17,9 +19,6 @@ pub(crate) use self::fit::Fit;
 pub(crate) use self::probe::{Expected, expected_at};
 pub(crate) use self::stand_in::Filler;
 use self::stand_in::{fill_required, stand_in};
-use crate::json;
-use crate::message::clip;
-use crate::schema::{Fault, FaultKind, FieldPath, Schema, Segment};
 
 /// Each repair decodes the object again.
 const MAX_REPAIRS: usize = 64;
@@ -50,7 +49,7 @@ pub(crate) struct Decoded<T> {
 pub(crate) fn exact<T: DeserializeOwned + 'static>(object: &Value, extent: Extent) -> Option<T> {
     let mut typed: Option<T> = None;
     match ((&mut typed as &mut dyn Any).downcast_mut::<Option<Value>>(), extent) {
-        // Quicker than decoding, and safe from what `crate::json` guards against.
+        // Quicker than decoding, and safe from what `crdhook_schema::json` guards against.
         (Some(json), _) => *json = Some(owned(object, extent)),
         (None, Extent::Whole) => typed = T::deserialize(object).ok(),
         (None, _) => {

@@ -2,11 +2,10 @@
 
 use std::iter::once;
 
+use crdhook_schema::Segment;
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
-
-use crate::schema::Segment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Expected {

@@ -1,8 +1,7 @@
 //! Values for the fields that an object lacks and an author's type cannot do without.
 
+use crdhook_schema::{Schema, Type};
 use serde_json::{Map, Value, json};
-
-use crate::schema::{Schema, Type};
 
 /// A set of stand-ins. The sets differ wherever the schema lets them.
 #[derive(Clone, Copy, PartialEq)]

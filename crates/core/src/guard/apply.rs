@@ -7,6 +7,10 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crdhook_schema::Schema;
+use crdhook_schema::field_set::Paths;
+use crdhook_schema::keyed_path::{KeyedPath, PathElement, display, ownable_fields, root};
+use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
@@ -14,13 +18,9 @@ use super::order::put_back_in_place;
 use super::{Guarded, Write, witness};
 use crate::conversion::change::{Change, MissingItems, State, with_changes, without};
 use crate::conversion::diff::{Grain, diff};
-use crate::conversion::field_sets::{Paths, is_saved_annotation};
-use crate::conversion::keys::{is_index_key, saved_path};
-use crate::conversion::path::{KeyedPath, PathElement, display, ownable_fields, root};
+use crate::conversion::keys::{is_index_key, is_saved_annotation, saved_path};
 use crate::conversion::{Budget, Converter, in_bounds};
-use crate::managed_fields::Entry;
 use crate::sabotage::Step;
-use crate::schema::Schema;
 
 /// A manager's path, with the value there if that is atomic.
 type Owned<'a> = (&'a KeyedPath<'static>, Option<Value>);

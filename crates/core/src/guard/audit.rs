@@ -3,14 +3,14 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::keyed_path::remove_at;
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
 use crate::conversion::origins::{invert, origins};
 use crate::conversion::pairing::Evidence;
-use crate::conversion::path::remove_at;
 use crate::conversion::{Budget, Hop, is_entry};
-use crate::schema::{FieldPath, Schema};
 
 /// An edit in one version.
 pub(super) struct Edit {

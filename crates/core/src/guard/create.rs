@@ -1,6 +1,7 @@
 //! Guarding a creation. It keeps the saved annotations that it brings, which lets an export be restored. An export may
 //! have been edited, and that edit is held to the same audit as an update.
 
+use crdhook_schema::keyed_path::{PathElement, display, find};
 use serde_json::{Map, Value};
 
 use super::loss::{Loss, Reason};
@@ -9,7 +10,6 @@ use super::{Guarded, Write, copy_field, keyless, ownership};
 use crate::conversion::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
 use crate::conversion::pairing::Evidence;
-use crate::conversion::path::{PathElement, display, find};
 use crate::conversion::{Converter, Occasion, Unpacked, earlier, merge_with, settle_nulls};
 use crate::sabotage::Step;
 

@@ -1,10 +1,10 @@
 //! Keeping a defaulting webhook from overwriting what its version cannot show.
 
+use crdhook_schema::keyed_path::ownable_fields;
 use serde_json::Value;
 
 use crate::conversion::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::diff::{Grain, diff};
-use crate::conversion::path::ownable_fields;
 use crate::conversion::{Budget, Converter};
 
 /// `defaulted`, without the defaults that stand where another version has a value. To a defaulter, a field whose value is

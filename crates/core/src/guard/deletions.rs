@@ -1,10 +1,10 @@
 //! Telling what a client has deleted from what it has only left out.
 
+use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::Value;
 
 use crate::conversion::is_entry;
 use crate::conversion::pairing::{Evidence, is_empty};
-use crate::schema::{FieldPath, Schema, Segment};
 
 /// `after`, with the objects, lists and items of `before` that the client has deleted. Other values stay as in `after`.
 pub(super) fn undeleted(schema: Option<&Schema>, [before, after]: [&Value; 2], evidence: &Evidence) -> Value {

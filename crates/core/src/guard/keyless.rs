@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
 use crate::conversion::Converter;
-use crate::schema::{ListType, Schema};
 
 /// By a keyed list's path, with no indices: how many items it has, and a key that one of them lacks with all the others.
 type Lists = BTreeMap<String, (usize, Option<String>)>;

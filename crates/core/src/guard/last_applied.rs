@@ -3,12 +3,12 @@
 //! kubectl deletes the paths that the last manifest had and the new one lacks. The last one is in another version, so it
 //! misses every field that is spelt otherwise there.
 
+use crdhook_schema::json;
 use serde_json::{Map, Value};
 
 use super::Write;
 use crate::conversion::Converter;
 use crate::conversion::origins::covers;
-use crate::json;
 use crate::sabotage::Step;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

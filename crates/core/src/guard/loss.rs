@@ -1,7 +1,8 @@
 //! What a write cannot keep, and what its client is told.
 
+use crdhook_schema::FieldPath;
+
 use crate::conversion::identities_line;
-use crate::schema::FieldPath;
 
 /// A field of another version that a write cannot keep.
 pub(crate) struct Loss {

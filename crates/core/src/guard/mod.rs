@@ -22,12 +22,12 @@ mod update;
 mod versions;
 mod witness;
 
+use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
 pub(crate) use self::defaults::spare_saved_data;
 pub(crate) use self::loss::Loss;
 use crate::conversion::Converter;
-use crate::managed_fields::Entry;
 
 /// A write, in the version that the client used.
 #[derive(Clone, Copy)]

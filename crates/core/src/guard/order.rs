@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
+use crdhook_schema::Schema;
+use crdhook_schema::keyed_path::item_elements;
 use serde_json::Value;
-
-use crate::conversion::path::item_elements;
-use crate::schema::Schema;
 
 /// Moves each list item that `pruned` lacks to where apply would have left it: behind the one that it followed in `old`.
 pub(super) fn put_back_in_place(schema: Option<&Schema>, whole: &mut Value, old: &Value, pruned: &Value) {

@@ -1,12 +1,12 @@
 //! Putting right the `managedFields` that the API server worked out from annotations which the guard has replaced.
 
+use crdhook_schema::keyed_path::{KeyedPath, ownable_fields, root};
+use crdhook_schema::managed_fields::Entry;
 use serde_json::{Value, json};
 
 use super::Write;
 use crate::conversion::Converter;
-use crate::conversion::field_sets::is_saved_annotation;
-use crate::conversion::path::{KeyedPath, ownable_fields, root};
-use crate::managed_fields::Entry;
+use crate::conversion::keys::is_saved_annotation;
 use crate::sabotage::Step;
 
 /// The API server keeps this many entries of updaters, and folds older ones into one for each version, with this name.

@@ -1,5 +1,6 @@
 //! Fields of the live CRD that the running release has no rule for, as after a rollback.
 
+use crdhook_schema::keyed_path::{PathElement, display, find_schema, root};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
@@ -7,7 +8,6 @@ use crate::conversion::Converter;
 use crate::conversion::change::{Change, State};
 use crate::conversion::diff::{Grain, diff};
 use crate::conversion::keys::saved_path;
-use crate::conversion::path::{PathElement, display, find_schema, root};
 
 /// Two such fields in two versions may be one. The release that maps them lets the saved value win, so the other must not
 /// be written after it.

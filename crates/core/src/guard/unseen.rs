@@ -4,13 +4,13 @@
 //! copy and the old object of its write may then come from different releases, in a rollout and also after it, since the
 //! API server takes the old object from a cache of earlier conversions.
 
+use crdhook_schema::keyed_path::{display, find, root};
 use serde_json::{Map, Value};
 
 use crate::conversion::Converter;
 use crate::conversion::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::diff::{Grain, diff};
 use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
-use crate::conversion::path::{display, find, root};
 
 /// Puts such fields of `old` back into `object`, and returns their paths. `sent` has the client's saved annotations.
 pub(super) fn put_back(

@@ -1,5 +1,7 @@
 //! Guarding an update. Saved annotations are read-only: whatever the client sent, they follow from the stored object.
 
+use crdhook_schema::Version;
+use crdhook_schema::managed_fields::Entry;
 use serde_json::{Map, Value};
 
 use super::apply::Apply;
@@ -7,10 +9,8 @@ use super::last_applied::MovedManifest;
 use super::versions::Rebase;
 use super::{Guarded, Write, copy_field, generation, keyless, ownership, same_content, unmapped, unseen};
 use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
-use crate::conversion::{Converter, Occasion, merge, path, settle_nulls};
-use crate::managed_fields::Entry;
+use crate::conversion::{Converter, Occasion, merge, settle_nulls};
 use crate::sabotage::Step;
-use crate::schema::Version;
 
 pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded {
     let version = &converter.crd().versions[write.version];
@@ -209,7 +209,7 @@ fn ignored_annotation(converter: &Converter, write: Write, known: [&Map<String, 
         let held = held.map(|(other, old)| converter.convert(old.clone(), write.version, other));
         let message = "saved annotations are read-only, and changes to them were ignored";
         (!held.is_some_and(|held| is_true_of(key, value, &held)))
-            .then(|| format!("{message}: edit {} in {version}", path::display(&path)))
+            .then(|| format!("{message}: edit {} in {version}", crdhook_schema::keyed_path::display(&path)))
     })
 }
 

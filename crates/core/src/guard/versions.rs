@@ -1,5 +1,7 @@
 //! Carrying an edit from the client's version to every other.
 
+use crdhook_schema::FieldPath;
+use crdhook_schema::keyed_path::remove_at;
 use serde_json::{Map, Value};
 
 use super::audit::{Edit, audit};
@@ -7,10 +9,8 @@ use super::deletions::{put_back_omitted, undeleted};
 use super::loss::Loss;
 use crate::conversion::diff::Grain;
 use crate::conversion::pairing::{Evidence, Fates};
-use crate::conversion::path::remove_at;
 use crate::conversion::{ANNOTATION_LIMIT, Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked, fates};
 use crate::sabotage::Step;
-use crate::schema::FieldPath;
 
 /// An object's edit, to be made in every other version too.
 #[derive(Clone, Copy)]

@@ -6,13 +6,13 @@
 
 use std::cell::LazyCell;
 
+use crdhook_schema::keyed_path::PathElement;
+use crdhook_schema::managed_fields::{Entry, entries_of};
 use serde_json::{Value, json};
 
 use super::{Write, same_content};
 use crate::conversion::keys::is_witness_key;
-use crate::conversion::path::PathElement;
 use crate::conversion::{ANNOTATION_LIMIT, Converter, annotation_bytes, is_plainly_small};
-use crate::managed_fields::{Entry, entries_of};
 
 /// Whether the API server has pruned this manager's annotation.
 pub(super) fn was_pruned(converter: &Converter, write: Write, manager: &str) -> bool {

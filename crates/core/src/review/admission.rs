@@ -2,6 +2,10 @@
 
 use std::panic::AssertUnwindSafe;
 
+use crdhook_schema::FaultKind;
+use crdhook_schema::json::Text;
+use crdhook_schema::managed_fields::entries_of;
+use crdhook_schema::message::{clip, panic_message, with_sources};
 use futures::FutureExt;
 use serde::Deserialize;
 
@@ -11,10 +15,6 @@ pub use super::scale::ObjectReader;
 use super::wire::{self, NotAReview, Object};
 use super::{patch, reading, scale};
 use crate::admission::{Mutation, Report, Request, UserInfo, mutate, validate};
-use crate::json::Text;
-use crate::managed_fields::entries_of;
-use crate::message::{clip, panic_message, with_sources};
-use crate::schema::FaultKind;
 use crate::{Hook, Role, Subresource, Webhook};
 
 #[derive(Deserialize)]

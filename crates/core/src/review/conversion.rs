@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crdhook_schema::json::Text;
+use crdhook_schema::message::{clip, panic_message};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -10,8 +12,6 @@ use super::stream;
 use super::wire::{self, NotAReview, Object, write_json};
 use crate::Webhook;
 use crate::conversion::{Occasion, annotation_bytes};
-use crate::json::Text;
-use crate::message::{clip, panic_message};
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 

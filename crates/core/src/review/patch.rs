@@ -1,9 +1,9 @@
 //! The JSON Patch with which a mutating hook answers.
 
+use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
 use super::wire::write_json;
-use crate::managed_fields::Entry;
 
 /// The operations that turn `sent` into `mutated`, as JSON; `None` if there are none. `managed_fields` are those of
 /// `sent`, which lacks them. `mutated` has them only if they are to change.

@@ -1,9 +1,10 @@
 //! Which parts of a review's objects have to be parsed. Functions often read the spec alone, which is the least of it.
 
+use crdhook_schema::Version;
+
 use super::wire::Object;
 use crate::admission::Reads;
 use crate::decode::WRITTEN_METADATA;
-use crate::schema::Version;
 use crate::{Hook, Role, Webhook};
 
 /// Parses an object and its old self as far as the hook needs.

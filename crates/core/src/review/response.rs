@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use crdhook_schema::message::clip;
+use crdhook_schema::{Crd, Fault, FaultKind};
 use serde_json::{Value, json};
 
 use super::wire::write_json;
 use crate::admission::Request;
-use crate::message::clip;
-use crate::schema::{Crd, Fault, FaultKind};
 
 // Past 4096 characters in all, the API server cuts each warning to 256 and drops the rest.
 const WARNING_BYTES: usize = 256;

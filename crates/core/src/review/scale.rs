@@ -3,10 +3,9 @@
 
 use std::error::Error;
 
+use crdhook_schema::{Crd, Segment, Version, names};
 use futures::future::BoxFuture;
 use serde_json::Value;
-
-use crate::schema::{Crd, Segment, Version, names};
 
 type Failure = Box<dyn Error + Send + Sync>;
 

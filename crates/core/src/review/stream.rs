@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use crdhook_schema::json::Text;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::wire::Object;
-use crate::json::Text;
 
 /// Gives `each` the desired version and every object as soon as it is read, and returns the review's uid.
 ///

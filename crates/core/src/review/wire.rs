@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crdhook_schema::json::{self, Literal, Text};
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::message::clip;
 use serde::de::{MapAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-
-use crate::json::{self, Literal, Text};
-use crate::managed_fields::Entry;
-use crate::message::clip;
 
 /// A request's body is not the review that its route takes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,7 @@ use std::error::Error;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use crdhook_schema::{Crd, REVISION, Version, revision_of};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,7 +12,6 @@ use super::{Parts, Webhook, hook};
 use crate::admission::{Admission, Context, Handlers, Report};
 use crate::conversion::{Converter, ItemIdentity, Link, Mapping, TypedMapping};
 use crate::decode::{self, Extent, Filler, Fit};
-use crate::schema::{Crd, REVISION, Version, revision_of};
 
 /// Collects a CRD's mappings, defaults and validations.
 ///

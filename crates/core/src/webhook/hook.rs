@@ -1,8 +1,9 @@
 //! Which admission webhooks a CRD needs.
 
+use crdhook_schema::{Crd, Version};
+
 use crate::admission::Handlers;
 use crate::conversion::Converter;
-use crate::schema::{Crd, Version};
 
 /// One entry of a Mutating- or ValidatingWebhookConfiguration.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use crdhook_schema::managed_fields::entries_of;
+use crdhook_schema::{Crd, Version, revision_of};
 use serde_json::Value;
 
 use super::{Hook, Parts, Role, Webhook, hook};
 use crate::admission::Admission;
 use crate::guard::same_content;
-use crate::managed_fields::entries_of;
-use crate::schema::{Crd, Version, revision_of};
 
 impl Webhook {
     /// The same functions on the schemas that a cluster has, by which its API server prunes. Whatever those have no

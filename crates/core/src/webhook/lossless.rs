@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crdhook_schema::FieldPath;
+
 use super::{BuildError, Builder, Parts, Webhook};
 use crate::admission::Admission;
 use crate::conversion::{ItemIdentity, Safeguards};
-use crate::schema::FieldPath;
 
 impl Builder {
     /// Names the fields that identify the items of a list that has no keys, such as `spec.routes` by `path`. `[*]`

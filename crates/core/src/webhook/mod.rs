@@ -11,14 +11,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::{Crd, Fault};
 use serde_json::Value;
 
 pub use self::builder::{BuildError, Builder};
 pub use self::hook::{Hook, Role, Subresource};
 use crate::admission::{self, Admission, Report, Request, UserInfo};
 use crate::conversion::{ConversionError, Converter, SavedField};
-use crate::managed_fields::{Entry, entries_of};
-use crate::schema::{Crd, Fault};
 
 /// One CRD's conversion, defaulting and validation. Clones are cheap.
 ///

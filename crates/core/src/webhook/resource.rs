@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::error::Error;
 
+use crdhook_schema::{Crd, names};
 use kube::Resource;
 use kube::core::NamespaceResourceScope;
 use serde::Serialize;
@@ -10,7 +11,6 @@ use serde::de::DeserializeOwned;
 
 use super::{BuildError, Builder, Webhook};
 use crate::admission::{Context, Report};
-use crate::schema::{Crd, names};
 
 impl Webhook {
     /// Starts a webhook that defaults and validates a kind whose definition is not yours: a Pod, a Deployment, or

@@ -15,15 +15,14 @@ mod unit;
 
 use std::ops::Range;
 
-use crdhook_core::schema::FieldPath;
+use crdhook_schema::FieldPath;
 use serde_json::Value;
-use sheet::{Sheet, line_end};
 
-use super::node::line_start;
-use super::node::{Form, YamlNode};
+use super::node::{Form, YamlNode, line_start};
 use super::scalar::Scalar;
 use super::source::Encoding;
 use super::{Diagnostic, Document, File};
+use sheet::{Sheet, line_end};
 
 /// Whether a rewritten object may carry notes: comments that start with `# [was VERSION]` and hold its former lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Which admission webhooks a write reaches, and what they are sent.
 
-use crdhook_core::schema::Version;
 use crdhook_core::{Hook, Role, Subresource};
+use crdhook_schema::Version;
 use serde_json::{Value, json};
 
 use super::{ApiServer, webhooks};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crdhook_core::schema::{FieldPath, ListType, Schema, Version};
+use crdhook_schema::{FieldPath, ListType, Schema, Version};
 use serde_json::{Map, Value, json};
 
 /// The elements of a path, spelt as in `fieldsV1`: `f:spec`, `k:{"name":"a"}`, `v:1`.

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crdhook_core::Crd;
-use crdhook_core::schema::{Schema, Version};
+use crdhook_schema::{Crd, Schema, Version};
 use serde_json::{Value, json};
 
 use super::fields::{self, FieldSet, Path, field_set, with_named_parents};

@@ -12,8 +12,8 @@ mod write;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crdhook_core::schema::{Schema, Version};
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::{Crd, Schema, Version};
 use serde_json::Value;
 
 pub use self::webhooks::ConversionWebhook;

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use crdhook_core::message::clip;
 use crdhook_core::review::admission::ObjectReader;
-use crdhook_core::{Hook, Webhook, json, review};
+use crdhook_core::{Hook, Webhook, review};
+use crdhook_schema::json;
+use crdhook_schema::message::clip;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 

@@ -1,7 +1,6 @@
 //! One write, from the request to the object that is stored.
 
-use crdhook_core::FieldPath;
-use crdhook_core::schema::Version;
+use crdhook_schema::{FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::ApiServer;
@@ -152,7 +151,7 @@ fn validate(version: &Version, object: &Value, old: Option<&Value>, is_status: b
     faults.retain(|fault| !is_status || fault.path.segments().starts_with(status.segments()));
     #[cfg(feature = "cel")]
     if let Some(old) = old {
-        let mut ratchet = crdhook_core::schema::ratchet::Ratchet::new(&version.schema, object, old);
+        let mut ratchet = crdhook_schema::ratchet::Ratchet::new(&version.schema, object, old);
         faults.retain(|fault| !ratchet.forgives(&fault.path));
     }
     #[cfg(not(feature = "cel"))]

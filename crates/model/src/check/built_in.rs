@@ -1,6 +1,6 @@
 //! Which of Kubernetes' own kinds exist. Their schemas are not known here.
 
-use crdhook_core::schema::{nearest, shown};
+use crdhook_schema::{nearest, shown};
 
 use super::{CheckFinding, Severity};
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crdhook_core::Webhook;
-use crdhook_core::schema::{Crd, Fault, nearest, shown};
+use crdhook_schema::{Crd, Fault, nearest, shown};
 use serde_json::Value;
 
 use super::{CheckFinding, Severity, Target, built_in};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crdhook_core::schema::{FieldPath, Schema, Segment, Version};
+use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
 use super::finding::did_you_mean;

@@ -1,4 +1,4 @@
-use crdhook_core::schema::{Fault, FaultKind, FieldPath};
+use crdhook_schema::{Fault, FaultKind, FieldPath};
 
 /// One thing to tell the user about an object.
 #[derive(Clone, Debug)]
@@ -57,5 +57,5 @@ impl From<Fault> for CheckFinding {
 }
 
 pub(super) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    crdhook_core::schema::nearest(name, candidates).map(|near| format!("did you mean `{near}`?"))
+    crdhook_schema::nearest(name, candidates).map(|near| format!("did you mean `{near}`?"))
 }

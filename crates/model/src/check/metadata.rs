@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crdhook_core::schema::borrowed_path::BorrowedPath;
-use crdhook_core::schema::{Fault, FaultKind, FieldPath, Schema, Type, format, names, shown};
+use crdhook_schema::borrowed_path::BorrowedPath;
+use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Type, format, names, shown};
 use serde_json::{Value, json};
 
 use super::{CheckFinding, Severity};

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crdhook_core::Webhook;
-use crdhook_core::schema::borrowed_path::BorrowedPath;
-use crdhook_core::schema::ratchet::Ratchet;
-use crdhook_core::schema::{Fault, FaultKind, FieldPath, Type, Version};
+use crdhook_schema::borrowed_path::BorrowedPath;
+use crdhook_schema::ratchet::Ratchet;
+use crdhook_schema::{Fault, FaultKind, FieldPath, Type, Version};
 use serde_json::{Value, json};
 
 use super::decode::{decode, schema_at, unknown_field};

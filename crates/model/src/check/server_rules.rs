@@ -1,7 +1,7 @@
 //! What the API server holds against an object beyond its schema and metadata.
 
-use crdhook_core::schema::borrowed_path::BorrowedPath;
-use crdhook_core::schema::{Fault, FieldPath, Schema, names, shown};
+use crdhook_schema::borrowed_path::BorrowedPath;
+use crdhook_schema::{Fault, FieldPath, Schema, names, shown};
 use serde_json::Value;
 
 use super::{CheckFinding, Severity};

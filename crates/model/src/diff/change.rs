@@ -1,6 +1,6 @@
 //! One difference between two releases, and the verdict on it.
 
-use crdhook_core::schema::{Crd, FieldPath, Segment, Version};
+use crdhook_schema::{Crd, FieldPath, Segment, Version};
 use serde::Serialize;
 use serde_json::Value;
 

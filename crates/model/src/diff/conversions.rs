@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crdhook_core::Webhook;
-use crdhook_core::generate::Shape;
-use crdhook_core::schema::{FieldPath, Schema, Version};
+use crdhook_schema::generate::Shape;
+use crdhook_schema::{FieldPath, Schema, Version};
 use futures::FutureExt;
 use rand::SeedableRng;
 use rand::rngs::StdRng;

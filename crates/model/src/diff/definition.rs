@@ -1,6 +1,6 @@
 //! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
 
-use crdhook_core::schema::{Crd, FieldPath, Version};
+use crdhook_schema::{Crd, FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};

@@ -1,6 +1,6 @@
 //! A change that no argument shows to be safe, and the search for an object that it breaks.
 
-use crdhook_core::schema::{FaultKind, FieldPath, Version};
+use crdhook_schema::{FaultKind, FieldPath, Version};
 use serde_json::Value;
 
 use super::edits::Vocabulary;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::schema::{FieldPath, Schema, Type};
+use crdhook_schema::{FieldPath, Schema, Type};
 use serde_json::{Value, json};
 
 use super::samples::{Samples, allowed, bound, generated, number};

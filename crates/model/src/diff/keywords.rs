@@ -1,6 +1,6 @@
 //! Compares the constraints on one value: its allowed values, bounds, pattern, format and combinators.
 
-use crdhook_core::schema::{Crd, FieldPath, Schema, Type, format};
+use crdhook_schema::{Crd, FieldPath, Schema, Type, format};
 use serde_json::{Value, json};
 
 use super::doubt::{Attempt, Doubt, Symptom};

@@ -21,7 +21,7 @@ mod texts;
 mod write;
 
 use crdhook_core::Webhook;
-use crdhook_core::schema::Crd;
+use crdhook_schema::Crd;
 use serde_json::Value;
 
 pub use self::change::{Change, Severity, Update};

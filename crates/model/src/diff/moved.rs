@@ -1,6 +1,6 @@
 //! Guesses where a removed field went. That changes no verdict, but tells the author which rule is missing.
 
-use crdhook_core::schema::{FieldPath, Schema, Segment};
+use crdhook_schema::{FieldPath, Schema, Segment};
 
 use super::samples::allowed;
 

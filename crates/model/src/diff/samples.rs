@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crdhook_core::schema::{FieldPath, ListType, Schema, Segment, Type, Version, format};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version, format};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Map, Value, json};

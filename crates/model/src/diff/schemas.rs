@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use crdhook_core::schema::{FieldPath, ListType, Schema, Segment, Type, Version};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
 use super::cel::{self, Facts};

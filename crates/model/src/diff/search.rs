@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crdhook_core::schema::{Fault, FieldPath, Schema, Version};
+use crdhook_schema::{Fault, FieldPath, Schema, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -1,6 +1,6 @@
 //! Follows a served version's fields into the stored version, where they are lost unless something converts them.
 
-use crdhook_core::schema::{FieldPath, Schema, Segment, Version};
+use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
 use super::Severity::{Breaking, Safe, Unknown};

@@ -1,4 +1,5 @@
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::Crd;
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};

@@ -1,6 +1,6 @@
 //! What the API server makes of an object that is written in one version.
 
-use crdhook_core::schema::{Fault, FieldPath, Schema, Segment, Version};
+use crdhook_schema::{Fault, FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
 pub(super) struct Written {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crdhook_core::schema::shown;
+use crdhook_schema::shown;
 use serde_json::Value;
 
 #[derive(Clone, Debug)]

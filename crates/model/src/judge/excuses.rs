@@ -1,6 +1,6 @@
 //! Differences that are somebody's intent, and no fault of conversion.
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde_json::Value;
 
 use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at, twin};

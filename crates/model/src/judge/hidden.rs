@@ -1,6 +1,6 @@
 //! Another version than the client's: what the edit reaches must follow it, and everything else must stay as it was.
 
-use crdhook_core::schema::{Schema, Version};
+use crdhook_schema::{Schema, Version};
 use serde_json::Value;
 
 use super::identity::Evidence;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::schema::{ListType, Schema};
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::is_blank;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use crdhook_core::schema::{ListType, Schema};
+use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::identity::Moves;

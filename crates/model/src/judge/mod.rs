@@ -14,8 +14,7 @@ mod twin;
 
 use std::collections::BTreeMap;
 
-use crdhook_core::Crd;
-use crdhook_core::schema::{ListType, Schema, Version};
+use crdhook_schema::{Crd, ListType, Schema, Version};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

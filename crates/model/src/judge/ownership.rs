@@ -1,6 +1,6 @@
 //! Ownership: a write takes from other managers only what it changes, and an apply prunes nothing of theirs.
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde_json::{Map, Value};
 
 use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, beneath};

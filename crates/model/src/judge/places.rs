@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::schema::Schema;
+use crdhook_schema::Schema;
 use serde_json::Value;
 
 use super::identity::Evidence;

@@ -1,6 +1,6 @@
 //! Refusals that there was no need for.
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde_json::Value;
 
 use super::identity::{Evidence, without_blanks};

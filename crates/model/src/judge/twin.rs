@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crdhook_core::schema::{Schema, Version};
+use crdhook_schema::{Schema, Version};
 use serde_json::{Value, json};
 
 use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at};

@@ -1,6 +1,6 @@
 //! What a scenario runs against.
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde_json::Value;
 
 /// An API server with one CRD: the [model](crate::apiserver::ApiServer), or a real one.

@@ -1,6 +1,6 @@
 //! Clients whose one action takes several requests.
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde_json::{Map, Value, json};
 
 use super::{Backend, Rejection, Reply, Request, Step, Verb};
@@ -70,7 +70,7 @@ impl Client {
 
 /// The manifest that `kubectl apply` last applied to the object.
 pub(crate) fn last_applied(object: &Value) -> Option<Value> {
-    crdhook_core::json::parse(object["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok().filter(Value::is_object)
+    crdhook_schema::json::parse(object["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok().filter(Value::is_object)
 }
 
 /// kubectl's merge patch: the manifest, and `null` for each field that only the last one had.

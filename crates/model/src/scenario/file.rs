@@ -1,6 +1,6 @@
 //! Reading a scenario from a file's document, and writing one.
 
-use crdhook_core::schema::{FieldPath, nearest};
+use crdhook_schema::{FieldPath, nearest};
 use serde_json::{Map, Value, json};
 
 use super::{Client, Step, Verb};

@@ -4,7 +4,7 @@ mod backend;
 mod clients;
 mod file;
 
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
 use serde::ser::SerializeMap;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! What particular clients do to an object: JSON patches of lists, and Go's `omitempty`.
 
-use crdhook_core::schema::Schema;
+use crdhook_schema::Schema;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -1,7 +1,7 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
-use crdhook_core::generate::Shape;
-use crdhook_core::schema::{Segment, Version};
+use crdhook_schema::generate::Shape;
+use crdhook_schema::{Segment, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
@@ -78,7 +78,7 @@ impl Verifier<'_> {
         };
         let describe = |Difference { pointer, expected, actual }| {
             let [ours, theirs] =
-                [expected, actual].map(|value| value.as_ref().map_or("nothing".into(), crdhook_core::schema::shown));
+                [expected, actual].map(|value| value.as_ref().map_or("nothing".into(), crdhook_schema::shown));
             let problem = format!(
                 "in {}, the webhook makes {} {theirs}, and the rules {ours}",
                 target.name,

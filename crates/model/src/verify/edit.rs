@@ -1,6 +1,6 @@
 //! Random changes to an object: a client's edits, and damage.
 
-use crdhook_core::schema::{ListType, Schema};
+use crdhook_schema::{ListType, Schema};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};

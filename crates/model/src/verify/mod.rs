@@ -25,8 +25,8 @@ mod writes;
 use std::collections::BTreeSet;
 
 use crdhook_core::Webhook;
-use crdhook_core::generate::Shape;
-use crdhook_core::schema::{FieldPath, Segment, Version};
+use crdhook_schema::generate::Shape;
+use crdhook_schema::{FieldPath, Segment, Version};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
 use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_core::message::panic_message;
-use crdhook_core::schema::{FieldPath, Schema, Segment, Version};
+use crdhook_schema::message::panic_message;
+use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Map, Value, json};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crdhook_core::schema::Segment;
+use crdhook_schema::Segment;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crdhook_core::generate::Shape;
-use crdhook_core::schema::Version;
+use crdhook_schema::Version;
+use crdhook_schema::generate::Shape;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -1,6 +1,6 @@
 //! Compiles the options of a move that change its value.
 
-use crdhook_core::schema::Type;
+use crdhook_schema::Type;
 use serde_json::Value;
 
 use super::moves::Found;

@@ -1,6 +1,6 @@
 //! Finds the fields that cannot simply be copied, as their types differ.
 
-use crdhook_core::schema::{Schema, Type};
+use crdhook_schema::{Schema, Type};
 
 use crate::path::{RulePath, RuleSegment};
 

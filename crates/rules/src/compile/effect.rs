@@ -1,6 +1,6 @@
 //! Refuses a rule that no object can ever meet, since its author meant something else.
 
-use crdhook_core::schema::Segment;
+use crdhook_schema::Segment;
 
 use crate::mistake::Result;
 use crate::syntax::{Field, Given, Rule, Set, Side};

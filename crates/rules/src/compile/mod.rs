@@ -14,6 +14,7 @@ pub(super) mod references;
 
 use std::sync::Arc;
 
+use crdhook_schema::{Type, Version};
 use serde_json::Value;
 
 pub(super) use self::clash::overlap;
@@ -23,7 +24,6 @@ use super::mistake::{At, Result};
 use super::path::{RulePath, RuleSegment, Shown};
 use super::plan::{self, Block, Cast, Guard, Mode, Plan, Slot, Source, Take, Transform, Usage, Usages, Write};
 use super::syntax::{Case, Conversion, Field, Given, Literal, Move, Rule, Set, Side, Split, Test};
-use crdhook_core::schema::{Type, Version};
 
 pub(super) fn plan(conversion: &Conversion, older: &Version, newer: &Version) -> Result<Plan> {
     let plan = blocks(&conversion.rules, &conversion.at, older, newer, &Claims::default())?;

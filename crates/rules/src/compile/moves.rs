@@ -1,6 +1,6 @@
 //! Compiles `move`.
 
-use crdhook_core::schema::{Schema, Type};
+use crdhook_schema::{Schema, Type};
 use serde_json::Value;
 
 use super::{Builder, Claims, Place, overlap, tests};

@@ -1,6 +1,6 @@
 //! Checks what a conversion asks for beside its rules.
 
-use crdhook_core::schema::{Version, names};
+use crdhook_schema::{Version, names};
 
 use super::Place;
 use crate::mistake::Result;

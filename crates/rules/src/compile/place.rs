@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crdhook_core::schema::{FieldPath, ListType, Schema, Type, Version, names};
+use crdhook_schema::{FieldPath, ListType, Schema, Type, Version, names};
 use serde_json::{Value, json};
 
 use crate::mistake::{At, Result};

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use crdhook_core::cel::unescape;
+use crdhook_schema::cel::unescape;
 use regex::Regex;
 
 use super::Place;

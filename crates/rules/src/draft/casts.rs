@@ -1,6 +1,6 @@
 //! The cast between two scalar types, where the schemas show that it keeps a field's values.
 
-use crdhook_core::schema::{Schema, Type, golang};
+use crdhook_schema::{Schema, Type, golang};
 use serde_json::Value;
 
 use super::enums::allowed;

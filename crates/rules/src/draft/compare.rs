@@ -1,6 +1,6 @@
 //! Finds what differs between two schemas, and guesses a rule for each difference.
 
-use crdhook_core::schema::{Crd, ListType, Schema, Type, Version};
+use crdhook_schema::{Crd, ListType, Schema, Type, Version};
 use serde_json::Value;
 
 use super::likeness::likeness;

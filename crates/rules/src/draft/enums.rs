@@ -1,6 +1,6 @@
 //! What changed among a field's allowed values.
 
-use crdhook_core::schema::Schema;
+use crdhook_schema::Schema;
 use serde_json::Value;
 
 use super::scalar;

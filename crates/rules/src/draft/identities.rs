@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crdhook_core::conversion::{identities_line, lacks_identity};
-use crdhook_core::schema::{FieldPath, ListType, Version};
+use crdhook_schema::{FieldPath, ListType, Version};
 
 use super::spot::Spot;
 use crate::path::RuleSegment;

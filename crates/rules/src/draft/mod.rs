@@ -10,7 +10,7 @@ mod spot;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crdhook_core::schema::{Crd, Version};
+use crdhook_schema::{Crd, Version};
 use serde_json::Value;
 
 use self::compare::Differences;

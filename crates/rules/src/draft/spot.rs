@@ -1,4 +1,4 @@
-use crdhook_core::schema::Schema;
+use crdhook_schema::Schema;
 use serde_json::Value;
 
 use crate::path::{RulePath, RuleSegment};

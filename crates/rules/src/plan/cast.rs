@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use crdhook_core::schema::{Type, golang};
+use crdhook_schema::{Type, golang};
 use serde_json::{Number, Value};
 
 use super::parts::text;
@@ -111,7 +111,7 @@ impl Cast {
     pub(crate) fn apply(self, value: &Value) -> Option<Value> {
         match (self.from, self.to) {
             (_, Form::Json) => Some(value.to_string().into()),
-            (Form::Json, _) => crdhook_core::json::parse(value.as_str()?).ok(),
+            (Form::Json, _) => crdhook_schema::json::parse(value.as_str()?).ok(),
             (_, Form::Base64) => Some(STANDARD.encode(value.as_str()?).into()),
             (Form::Base64, _) => String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok().map(Value::from),
             (_, Form::Plain(kind)) => scalar(value, kind).or_else(|| {

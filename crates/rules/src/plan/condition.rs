@@ -1,6 +1,6 @@
 //! Conditions and CEL expressions, as they run.
 
-use crdhook_core::cel::Expression;
+use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
 use super::edit;

@@ -1,6 +1,6 @@
 //! The fields and the values that rules mention.
 
-use crdhook_core::schema::{FieldPath, Segment};
+use crdhook_schema::{FieldPath, Segment};
 use serde_json::Value;
 
 use super::{Block, Fallback, Read, Source, Test, Transform};

@@ -18,7 +18,9 @@ mod usage;
 
 use std::sync::Arc;
 
+use crdhook_core::conversion::{Mapping, UnusedRule};
 use crdhook_manifest::File;
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::{Map, Value};
 
 pub(super) use self::cast::{Cast, Form, Rounding};
@@ -29,8 +31,6 @@ pub(super) use self::parts::{End, Parts};
 pub(super) use self::transform::{Fallback, Transform, fit};
 pub(super) use self::usage::{Usage, Usages};
 use super::path::{RulePath, RuleSegment};
-use crdhook_core::conversion::{Mapping, UnusedRule};
-use crdhook_core::schema::{FieldPath, Schema};
 
 /// The rules between two neighbouring versions.
 pub(super) struct Plan {

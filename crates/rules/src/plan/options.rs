@@ -1,6 +1,6 @@
 //! What a conversion does beyond its rules.
 
-use crdhook_core::schema::{FieldPath, Segment, Version};
+use crdhook_schema::{FieldPath, Segment, Version};
 use serde_json::Value;
 
 use super::{Block, edit, predecessor, refused};

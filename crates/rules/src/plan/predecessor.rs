@@ -1,13 +1,13 @@
 //! Reading the annotation in which an earlier webhook kept the other version's fields.
 
-use crdhook_core::schema::{ListType, Schema, Version};
+use crdhook_schema::{ListType, Schema, Version};
 use serde_json::{Map, Value};
 
 use super::{fit, refused};
 
 /// The object that the annotation holds, as far as `version` accepts it. Anyone may have written it.
 pub(super) fn kept_object(source: &Value, key: &str, version: &Version) -> Option<Value> {
-    let mut kept = crdhook_core::json::parse(source["metadata"]["annotations"][key].as_str()?).ok()?;
+    let mut kept = crdhook_schema::json::parse(source["metadata"]["annotations"][key].as_str()?).ok()?;
     // A client must not set status through an annotation where it cannot set it directly.
     let is_off_limits = |name: &str| {
         matches!(name, "apiVersion" | "kind" | "metadata") || (name == "status" && version.status_subresource)

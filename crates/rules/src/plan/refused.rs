@@ -1,6 +1,6 @@
 //! Removing values that a version's schema refuses.
 
-use crdhook_core::schema::{Fault, FaultKind, FieldPath, Segment, Version};
+use crdhook_schema::{Fault, FaultKind, FieldPath, Segment, Version};
 use serde_json::Value;
 
 /// Removes each of Go's zero values that the version refuses. Go writes them for fields that nobody has set.

@@ -1,6 +1,6 @@
 //! What happens to a value on its way from one field to another.
 
-use crdhook_core::schema::{Schema, names};
+use crdhook_schema::{Schema, names};
 use serde_json::{Map, Value};
 
 use super::parts::text;

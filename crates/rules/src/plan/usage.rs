@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crdhook_core::schema::FieldPath;
+use crdhook_schema::FieldPath;
 
 use crate::mistake::At;
 

@@ -1,7 +1,7 @@
 //! The sections of a rules file.
 
-use crdhook_core::schema::FieldPath;
 use crdhook_manifest::File;
+use crdhook_schema::FieldPath;
 
 use super::located::Located;
 use super::rule::{Parser, condition, given};

@@ -1,6 +1,6 @@
 //! A value of a rules file that knows where it stands, so that every complaint can point at it.
 
-use crdhook_core::cel::Expression;
+use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
 use super::{Cel, Field, Literal};

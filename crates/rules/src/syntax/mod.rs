@@ -7,13 +7,13 @@ mod rule;
 
 use std::ops::Index;
 
+use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
 pub(super) use self::file::parse;
 use super::mistake::At;
 use super::path::RulePath;
 use super::plan::{Form, Parts, Rounding};
-use crdhook_core::cel::Expression;
 
 /// One document: everything about one CRD.
 pub(super) struct Document {

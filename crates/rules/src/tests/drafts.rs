@@ -25,7 +25,7 @@ fn a_description_can_name_the_successor() {
     let message =
         manifest.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/message").unwrap();
     message["description"] = "Shown beside the image. Use spec.greeting.text.".into();
-    let text = draft(&crdhook_core::Crd::new(manifest).unwrap(), None);
+    let text = draft(&crdhook_schema::Crd::new(manifest).unwrap(), None);
     assert!(text.contains("- move: {from: spec.message, to: spec.greeting.text}"), "{text}");
 }
 
@@ -51,7 +51,7 @@ fn a_draft_reports_changed_values_and_defaults() {
     let mut manifest = crd("{policy: Empty|Idle, tier: a|b}", "{policy: Empty|EmptyOrIdle, tier: a|c|d}").manifest;
     manifest["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["tier"]["default"] =
         "a".into();
-    let text = draft(&crdhook_core::Crd::new(manifest).unwrap(), None);
+    let text = draft(&crdhook_schema::Crd::new(manifest).unwrap(), None);
     for expected in [
         "values: {Idle: EmptyOrIdle}",
         r#"spec.tier allows "c", "d" in place of "b""#,

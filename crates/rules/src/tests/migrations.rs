@@ -1,8 +1,8 @@
 //! What the rules of large, real CRDs need.
 
-use crdhook_core::Crd;
 use crdhook_core::conversion::Mapping;
 use crdhook_model::verify::Verifier;
+use crdhook_schema::Crd;
 use serde_json::{Value, json};
 
 use super::{Rules, crd, file, load, thing, yaml};

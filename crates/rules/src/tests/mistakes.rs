@@ -92,6 +92,6 @@ fn a_version_outside_the_chain_is_named() {
     let mut third = manifest["spec"]["versions"][0].clone();
     third["name"] = "v3".into();
     manifest["spec"]["versions"].as_array_mut().unwrap().push(third);
-    let mistake = load(&file(&[]), &crdhook_core::Crd::new(manifest).unwrap()).err().unwrap();
+    let mistake = load(&file(&[]), &crdhook_schema::Crd::new(manifest).unwrap()).err().unwrap();
     assert_eq!(mistake.message(), "no conversion leads from v2 to v3");
 }

@@ -7,10 +7,11 @@ mod migrations;
 mod mistakes;
 mod operations;
 
+use crdhook_core::Webhook;
 use crdhook_core::conversion::Mapping;
-use crdhook_core::{Crd, Webhook};
 use crdhook_manifest::{Diagnostic, File};
 use crdhook_model::verify::Verifier;
+use crdhook_schema::Crd;
 use serde_json::{Value, json};
 
 use super::plan::Plan;

@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use crdhook_core::Crd;
-use crdhook_core::json::Literal;
+use crdhook_schema::Crd;
+use crdhook_schema::json::Literal;
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::{Method, Request};
 use http_body_util::BodyExt;

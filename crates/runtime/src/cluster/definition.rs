@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-pub(super) use crdhook_core::schema::REVISION;
-use crdhook_core::schema::revision_of;
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+pub(super) use crdhook_schema::REVISION;
+use crdhook_schema::{Crd, revision_of};
 use serde_json::{Value, json};
 
 use super::api::{items, text};

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use crdhook_core::schema::names;
+use crdhook_schema::names;
 use serde_json::{Value, json};
 use url::{Host, Url};
 

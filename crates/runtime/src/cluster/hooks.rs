@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::{Crd, Hook, Role};
+use crdhook_core::{Hook, Role};
+use crdhook_schema::Crd;
 use serde_json::{Value, json};
 
 use super::Registration;

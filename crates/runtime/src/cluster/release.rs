@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::{Crd, Hook, Role, Webhook};
+use crdhook_core::{Hook, Role, Webhook};
+use crdhook_schema::Crd;
 use serde_json::Value;
 use time::OffsetDateTime;
 

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
-use crdhook_core::{FaultKind, Hook, NotAReview, Role, Webhook};
+use crdhook_core::{Hook, NotAReview, Role, Webhook};
+use crdhook_schema::FaultKind;
 use serde::Deserialize;
 
 use super::live::{Installation, Live};

@@ -8,7 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
-use crdhook_core::{Hook, NotAReview, Webhook, json};
+use crdhook_core::{Hook, NotAReview, Webhook};
+use crdhook_schema::json;
 use serde_json::{Value, json};
 
 use super::live::Live;

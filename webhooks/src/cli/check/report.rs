@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crdhook_core::schema::FieldPath;
 use crdhook_manifest::{Diagnostic, Document, printable};
 use crdhook_model::check::{CheckFinding, Severity};
+use crdhook_schema::FieldPath;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! Keeping the meaning of an absent field, which is its own version's schema default.
 
-use crdhook_core::schema::{FieldPath, Segment, Version};
+use crdhook_schema::{FieldPath, Segment, Version};
 use serde_json::Value;
 
 use crate::Webhook;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_core::schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
 use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, printable};
+use crdhook_schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
 use super::{Edits, defaults};

@@ -1,8 +1,8 @@
 //! The flags that say what `serve` writes to the cluster.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use crdhook_core::schema::names;
 use crdhook_runtime::cluster::{Endpoint, FailurePolicy, Ownership, Registration};
+use crdhook_schema::names;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 

@@ -5,8 +5,8 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crdhook_core::message::with_sources;
 use crdhook_model::apiserver::ConversionWebhook;
+use crdhook_schema::message::with_sources;
 use serde_json::json;
 use tokio::runtime::Handle;
 

@@ -18,7 +18,7 @@ pub fn request(desired: &str, objects: &[Value]) -> String {
 
 pub fn respond(webhook: Webhook, body: &str) -> Value {
     let reviewed = review(&[webhook], body.as_bytes(), |_| {}).unwrap();
-    let mut reply = crdhook_core::json::parse(str::from_utf8(&reviewed.body).unwrap()).unwrap();
+    let mut reply = crdhook_schema::json::parse(str::from_utf8(&reviewed.body).unwrap()).unwrap();
     assert_eq!((&reply["kind"], &reply["response"]["uid"]), (&json!("ConversionReview"), &json!("u\"1")));
     assert_eq!(reviewed.failure.is_some(), reply["response"]["result"]["status"] != "Success");
     reply["response"].take()

@@ -5,10 +5,10 @@
 //! the same for all stand-ins, *and* is seen to come from the object: it changes when the object's own values do.
 //! Leaving out too much is safe, since the lossless layer saves whatever a mapping drops.
 
+use crdhook_schema::{ListType, Schema};
 use serde_json::{Map, Value};
 
 use crate::decode::Filler;
-use crate::schema::{ListType, Schema};
 
 /// From the largest stand-in down, since the author's type may hold less than its schema allows.
 const CEILINGS: [i64; 4] = [1 << 52, i32::MAX as i64, i16::MAX as i64, i8::MAX as i64];

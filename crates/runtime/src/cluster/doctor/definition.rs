@@ -1,7 +1,6 @@
 //! The live CRD beside this program's.
 
-use crdhook_core::Crd;
-use crdhook_core::schema::revision_of;
+use crdhook_schema::{Crd, revision_of};
 
 use super::Findings;
 use crate::cluster::release::Release;

@@ -1,8 +1,7 @@
 //! Real requests in one version, which show what no reading of the configuration can.
 
-use crdhook_core::Crd;
-use crdhook_core::generate::Shape;
-use crdhook_core::schema::Version;
+use crdhook_schema::generate::Shape;
+use crdhook_schema::{Crd, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crdhook_core::{Crd, Role, Webhook};
+use crdhook_core::{Role, Webhook};
+use crdhook_schema::Crd;
 use serde_json::Value;
 use time::OffsetDateTime;
 

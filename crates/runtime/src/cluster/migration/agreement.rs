@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use crdhook_core::Crd;
+use crdhook_schema::Crd;
 use futures::future::try_join_all;
 use serde_json::Value;
 use sha2::{Digest, Sha256};

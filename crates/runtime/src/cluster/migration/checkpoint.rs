@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::Crd;
+use crdhook_schema::Crd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -3,7 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::Crd;
 use serde_json::Value;
 use tokio::time::sleep;
 

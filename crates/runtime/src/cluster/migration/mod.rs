@@ -11,8 +11,8 @@ mod usage;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crdhook_core::schema::Version;
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::{Crd, Version};
 use futures::{StreamExt, stream};
 use kube::Client;
 use serde_json::{Value, json};

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::Crd;
 use serde_json::Value;
 use tokio::time::sleep;
 

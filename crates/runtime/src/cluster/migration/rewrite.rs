@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_core::Crd;
-use crdhook_core::schema::Version;
+use crdhook_schema::{Crd, Version};
 use serde_json::{Value, json};
 
 use super::patiently;

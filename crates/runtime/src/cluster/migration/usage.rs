@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use crdhook_core::{Crd, Webhook};
+use crdhook_core::Webhook;
+use crdhook_schema::Crd;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crdhook_core::Webhook;
 use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_core::schema::{FieldPath, Version};
-use crdhook_core::{Crd, FaultKind, Webhook};
+use crdhook_schema::{Crd, FaultKind, FieldPath, Version};
 use json_patch::PatchOperation;
 use serde_json::Value;
 

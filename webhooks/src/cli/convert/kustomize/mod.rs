@@ -9,9 +9,9 @@ mod translate;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crdhook_core::schema::FieldPath;
 use crdhook_manifest::repository::{Input, Kustomization, Purpose, is_encrypted, is_gitops, selects};
 use crdhook_manifest::{Diagnostic, Document, File, Notes};
+use crdhook_schema::FieldPath;
 use serde_json::{Value, json};
 
 use self::scope::Scope;

@@ -1,8 +1,8 @@
 //! kustomize's other ways to name a field: replacements, variables, and the field specs of transformers.
 
-use crdhook_core::schema::{FieldPath, Version};
 use crdhook_manifest::repository::selects;
 use crdhook_manifest::{Diagnostic, Document};
+use crdhook_schema::{FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::scope::Scope;

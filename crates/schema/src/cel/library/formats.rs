@@ -1,0 +1,48 @@
+//! `format.dns1123Label().validate(name)` and its kin.
+
+use super::strings::texts;
+use super::{Called, Library};
+use crate::cel::meter::Meter;
+use crate::cel::value::{NamedFormat, Val};
+use crate::{format, names};
+
+pub(super) const LIBRARY: Library = Library {
+    declares: "format.byte:0 format.date:0 format.datetime:0 format.dns1035Label:0 format.dns1035LabelPrefix:0 \
+               format.dns1123Label:0 format.dns1123LabelPrefix:0 format.dns1123Subdomain:0 \
+               format.dns1123SubdomainPrefix:0 format.labelValue:0 format.named:1 format.qualifiedName:0 format.uri:0 \
+               format.uuid:0 .validate:2",
+    call,
+};
+
+static FORMATS: [NamedFormat; 13] = [
+    NamedFormat { name: "byte", check: |text| by_schema("byte", text, "invalid base64") },
+    NamedFormat { name: "date", check: |text| by_schema("date", text, "invalid date") },
+    NamedFormat { name: "datetime", check: |text| by_schema("datetime", text, "invalid datetime") },
+    NamedFormat { name: "dns1035Label", check: names::dns_1035_label },
+    NamedFormat { name: "dns1035LabelPrefix", check: |text| names::dns_1035_label(&names::completed(text)) },
+    NamedFormat { name: "dns1123Label", check: names::dns_label },
+    NamedFormat { name: "dns1123LabelPrefix", check: |text| names::dns_label(&names::completed(text)) },
+    NamedFormat { name: "dns1123Subdomain", check: names::dns_subdomain },
+    NamedFormat { name: "dns1123SubdomainPrefix", check: |text| names::dns_subdomain(&names::completed(text)) },
+    NamedFormat { name: "labelValue", check: names::label_value },
+    NamedFormat { name: "qualifiedName", check: names::label_key },
+    NamedFormat { name: "uri", check: |text| by_schema("uri", text, "invalid URI for request") },
+    NamedFormat { name: "uuid", check: |text| by_schema("uuid", text, "does not match the UUID format") },
+];
+
+fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+    let named = |name: &str| FORMATS.iter().find(|format| format.name == name).map(Val::Format);
+    match (name, arguments) {
+        ("format.named", [Val::String(name)]) => Val::optional(named(name)).map(Some),
+        (".validate", [Val::Format(format), Val::String(text)]) => {
+            meter.charge(text.len())?;
+            Val::optional((format.check)(text).err().map(|problem| texts([&*problem], meter)).transpose()?).map(Some)
+        }
+        (_, []) => Ok(name.strip_prefix("format.").and_then(named)),
+        _ => Ok(None),
+    }
+}
+
+fn by_schema(name: &str, text: &str, problem: &str) -> Result<(), String> {
+    if format::checker(name).is_some_and(|check| check(text)) { Ok(()) } else { Err(problem.into()) }
+}

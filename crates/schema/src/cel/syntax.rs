@@ -1,0 +1,277 @@
+//! From source text to a tree in which macros, functions and literal patterns are resolved.
+
+use std::collections::BTreeSet;
+
+use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
+
+use super::library::{self, Function};
+use super::{Error, Result};
+use crate::pattern::Pattern;
+
+/// The API server's own limit.
+const MAX_LENGTH: usize = 100_000;
+/// Keeps evaluation, which recurses, well within a thread's stack.
+const MAX_DEPTH: u16 = 100;
+/// The generated parser takes tens of kilobytes of stack for each level. Untouched pages cost nothing.
+const PARSER_STACK: usize = 64 << 20;
+
+const TYPE_NAMES: &str = "bool bytes double int list map null_type optional_type string type uint \
+                          google.protobuf.Duration google.protobuf.Timestamp net.IP net.CIDR";
+
+#[derive(Debug)]
+pub(super) struct Program {
+    pub(super) root: Term,
+    pub(super) variables: BTreeSet<String>,
+    /// The texts and whole numbers that are written in it.
+    pub(super) literals: Vec<serde_json::Value>,
+}
+
+#[derive(Debug)]
+pub(super) enum Term {
+    Literal(LiteralValue),
+    Pattern(Pattern),
+    Type(&'static str),
+    Variable(String),
+    Access(Access, Box<[Term; 2]>),
+    List(Vec<Item>),
+    Map(Vec<(Term, Item)>),
+    /// `||` if the value that decides it is true, `&&` if false.
+    Logic(bool, Box<[Term; 2]>),
+    Conditional(Box<[Term; 3]>),
+    /// `or`, or `orValue` if it unwraps.
+    Otherwise {
+        unwrap: bool,
+        operands: Box<[Term; 2]>,
+    },
+    /// The body, with a name for a value.
+    Bind(Binding, String, Box<[Term; 2]>),
+    Loop(Box<Loop>),
+    Call(Function, Vec<Term>),
+}
+
+/// `a.b` or `a[b]`; `a.?b` or `a[?b]`; `has(a.b)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Access {
+    Plain,
+    Optional,
+    Test,
+}
+
+/// `cel.bind`, `optMap` and `optFlatMap`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Binding {
+    Plain,
+    Map,
+    FlatMap,
+}
+
+/// A value in a list or map literal; an optional one is written with `?`.
+#[derive(Debug)]
+pub(super) struct Item {
+    pub(super) value: Term,
+    pub(super) optional: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Loop {
+    pub(super) kind: LoopKind,
+    pub(super) range: Term,
+    /// One name, for items or keys; or two, for index or key, and value.
+    pub(super) names: Vec<String>,
+    pub(super) filter: Option<Term>,
+    pub(super) body: Term,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum LoopKind {
+    All,
+    Exists,
+    ExistsOne,
+    Filter,
+    ToList,
+    ToMap,
+    ToEntries,
+    SortBy,
+}
+
+pub(super) fn compile(source: &str) -> Result<Program> {
+    if source.len() > MAX_LENGTH {
+        return invalid(format!("the expression is longer than {MAX_LENGTH} bytes"));
+    }
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || parse(source));
+        let parser = parser.map_err(|error| Error::Invalid(format!("cannot start the parser: {error}")))?;
+        parser.join().unwrap_or_else(|_| invalid("the expression cannot be parsed"))
+    })
+}
+
+fn parse(source: &str) -> Result<Program> {
+    // The default environment has no macros, so they reach us as the calls that they were written as.
+    let parser = cel::Env::default().parser().enable_optional_syntax(true).max_recursion_depth(MAX_DEPTH);
+    let tree = parser.parse(source).map_err(|errors| {
+        let describe = |error: &cel::ParseError| format!("{} (at {}:{})", error.msg, error.pos.0, error.pos.1);
+        Error::Invalid(errors.errors.first().map_or_else(|| "syntax error".into(), describe))
+    })?;
+    let mut resolver = Resolver::default();
+    let root = resolver.node(&tree)?;
+    Ok(Program { root, variables: resolver.free, literals: resolver.literals })
+}
+
+fn invalid<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Invalid(message.into()))
+}
+
+#[derive(Default)]
+struct Resolver {
+    bound: Vec<String>,
+    free: BTreeSet<String>,
+    literals: Vec<serde_json::Value>,
+    depth: u16,
+}
+
+impl Resolver {
+    fn node(&mut self, source: &IdedExpr) -> Result<Term> {
+        if self.depth >= MAX_DEPTH {
+            return invalid(format!("the expression is nested more than {MAX_DEPTH} deep"));
+        }
+        match &source.expr {
+            Expr::Literal(LiteralValue::String(text)) => self.literals.push(text.to_string().into()),
+            Expr::Literal(LiteralValue::Int(number)) => self.literals.push((**number).into()),
+            _ => {}
+        }
+        let global = self.global_name(source);
+        if let Some(name) = global.as_ref().and_then(|global| TYPE_NAMES.split(' ').find(|name| name == global)) {
+            return Ok(Term::Type(name));
+        }
+        self.depth += 1;
+        let node = match &source.expr {
+            Expr::Literal(literal) => Term::Literal(literal.clone()),
+            Expr::Ident(name) => {
+                self.free.extend(global);
+                Term::Variable(name.clone())
+            }
+            Expr::Select(select) => self.select(Access::Plain, &select.operand, &select.field)?,
+            Expr::List(list) => {
+                let item = |(index, item)| self.item(item, list.optional_indices.binary_search(&index).is_ok());
+                Term::List(list.elements.iter().enumerate().map(item).collect::<Result<_>>()?)
+            }
+            Expr::Map(map) => {
+                let entries = map.entries.iter().map(|entry| match &entry.expr {
+                    EntryExpr::MapEntry(entry) => {
+                        Ok((self.node(&entry.key)?, self.item(&entry.value, entry.optional)?))
+                    }
+                    EntryExpr::StructField(_) => invalid("a map's entry needs a key"),
+                });
+                Term::Map(entries.collect::<Result<_>>()?)
+            }
+            Expr::Call(call) => self.call(call)?,
+            Expr::Struct(message) => return invalid(format!("unknown type {}", message.type_name)),
+            Expr::Comprehension(_) | Expr::Unspecified => return invalid("syntax error"),
+        };
+        self.depth -= 1;
+        Ok(node)
+    }
+
+    fn nodes<const N: usize>(&mut self, sources: [&IdedExpr; N]) -> Result<Box<[Term; N]>> {
+        let nodes: Vec<Term> = sources.into_iter().map(|source| self.node(source)).collect::<Result<_>>()?;
+        Ok(nodes.try_into().expect("one node for each source"))
+    }
+
+    fn item(&mut self, source: &IdedExpr, optional: bool) -> Result<Item> {
+        Ok(Item { value: self.node(source)?, optional })
+    }
+
+    fn select(&mut self, access: Access, operand: &IdedExpr, field: &str) -> Result<Term> {
+        let field = Term::Literal(LiteralValue::String(field.to_owned().into()));
+        Ok(Term::Access(access, Box::new([self.node(operand)?, field])))
+    }
+
+    /// `a.b.c`, unless a macro has bound `a`.
+    fn global_name(&self, source: &IdedExpr) -> Option<String> {
+        match &source.expr {
+            Expr::Ident(name) if !self.bound.contains(name) => Some(name.clone()),
+            Expr::Select(select) => Some(format!("{}.{}", self.global_name(&select.operand)?, select.field)),
+            _ => None,
+        }
+    }
+
+    fn call(&mut self, call: &CallExpr) -> Result<Term> {
+        let name = call.func_name.as_str();
+        let Some(target) = call.target.as_deref() else { return self.global_call(name, &call.args) };
+        let qualified = self.global_name(target).map(|namespace| format!("{namespace}.{name}"));
+        if let Some(qualified) = qualified.filter(|name| name == "cel.bind" || library::declares(name)) {
+            return self.global_call(&qualified, &call.args);
+        }
+        let (kind, names) = match (name, &call.args[..]) {
+            ("or" | "orValue", [other]) => {
+                return Ok(Term::Otherwise { unwrap: name == "orValue", operands: self.nodes([target, other])? });
+            }
+            ("optMap", [name, body]) => return self.bind(Binding::Map, name, target, body),
+            ("optFlatMap", [name, body]) => return self.bind(Binding::FlatMap, name, target, body),
+            ("all", [names @ .., _]) if matches!(names.len(), 1 | 2) => (LoopKind::All, names),
+            ("exists", [names @ .., _]) if matches!(names.len(), 1 | 2) => (LoopKind::Exists, names),
+            ("exists_one" | "existsOne", [names @ .., _]) if matches!(names.len(), 1 | 2) => {
+                (LoopKind::ExistsOne, names)
+            }
+            ("filter", [_, _]) => (LoopKind::Filter, &call.args[..1]),
+            ("sortBy", [_, _]) => (LoopKind::SortBy, &call.args[..1]),
+            ("map", [_, _] | [_, _, _]) => (LoopKind::ToList, &call.args[..1]),
+            ("transformList", [_, _, _] | [_, _, _, _]) => (LoopKind::ToList, &call.args[..2]),
+            ("transformMap", [_, _, _] | [_, _, _, _]) => (LoopKind::ToMap, &call.args[..2]),
+            ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (LoopKind::ToEntries, &call.args[..2]),
+            _ => return self.function(&format!(".{name}"), [target].into_iter().chain(&call.args).collect()),
+        };
+        let range = self.node(target)?;
+        let outer = self.bound.len();
+        self.bound.extend(names.iter().map(variable_name).collect::<Result<Vec<_>>>()?);
+        let filter = (call.args.len() - names.len() == 2).then(|| self.node(&call.args[names.len()])).transpose()?;
+        let body = self.node(&call.args[call.args.len() - 1])?;
+        Ok(Term::Loop(Box::new(Loop { kind, range, names: self.bound.split_off(outer), filter, body })))
+    }
+
+    fn global_call(&mut self, name: &str, arguments: &[IdedExpr]) -> Result<Term> {
+        Ok(match (name, arguments) {
+            (operators::LOGICAL_OR, [left, right]) => Term::Logic(true, self.nodes([left, right])?),
+            (operators::LOGICAL_AND, [left, right]) => Term::Logic(false, self.nodes([left, right])?),
+            (operators::CONDITIONAL, [test, yes, no]) => Term::Conditional(self.nodes([test, yes, no])?),
+            (operators::INDEX, [from, key]) => Term::Access(Access::Plain, self.nodes([from, key])?),
+            (operators::OPT_INDEX | operators::OPT_SELECT, [from, key]) => {
+                Term::Access(Access::Optional, self.nodes([from, key])?)
+            }
+            ("has", [IdedExpr { expr: Expr::Select(select), .. }]) => {
+                self.select(Access::Test, &select.operand, &select.field)?
+            }
+            ("has", _) => return invalid("has() takes one field, as in has(self.name)"),
+            ("cel.bind", [name, value, body]) => self.bind(Binding::Plain, name, value, body)?,
+            _ => self.function(name, arguments.iter().collect())?,
+        })
+    }
+
+    fn bind(&mut self, binding: Binding, name: &IdedExpr, value: &IdedExpr, body: &IdedExpr) -> Result<Term> {
+        let (name, value) = (variable_name(name)?, self.node(value)?);
+        self.bound.push(name.clone());
+        let body = self.node(body)?;
+        self.bound.pop();
+        Ok(Term::Bind(binding, name, Box::new([value, body])))
+    }
+
+    fn function(&mut self, name: &str, arguments: Vec<&IdedExpr>) -> Result<Term> {
+        let function = library::find(name, arguments.len())?;
+        let mut arguments: Vec<Term> = arguments.into_iter().map(|source| self.node(source)).collect::<Result<_>>()?;
+        if let ("matches" | ".matches" | ".find" | ".findAll", Some(Term::Literal(LiteralValue::String(source)))) =
+            (name, arguments.get(1))
+        {
+            let pattern =
+                Pattern::compile(source).map_err(|problem| Error::Invalid(format!("invalid pattern: {problem}")))?;
+            arguments[1] = Term::Pattern(pattern);
+        }
+        Ok(Term::Call(function, arguments))
+    }
+}
+
+fn variable_name(source: &IdedExpr) -> Result<String> {
+    match &source.expr {
+        Expr::Ident(name) => Ok(name.clone()),
+        _ => invalid("a macro's variable must be a simple name"),
+    }
+}

@@ -1,0 +1,270 @@
+//! A CRD's `x-kubernetes-validations`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use super::meter::Meter;
+use super::value::{self, Val};
+use super::{Error, Expression, Result};
+use crate::borrowed_path::BorrowedPath;
+use crate::lists::OldItems;
+use crate::ratchet::Ratchet;
+use crate::{Fault, FaultKind, FieldPath, Schema, Type, Version};
+
+/// The API server's limit for all the rules of one object.
+const OBJECT_BUDGET: usize = 10_000_000;
+/// The API server falls back on the fixed message past this length.
+const MAX_MESSAGE: usize = 5 * 1024;
+
+/// What a CRD's CEL rules say about an object.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RuleOutcome {
+    /// The rules that the object breaks.
+    pub faults: Vec<Fault>,
+    /// Broken rules that the API server only warns of, since the update leaves their value alone.
+    pub ratcheted: Vec<Fault>,
+    /// The rules that could not be evaluated.
+    pub unchecked: Vec<Unchecked>,
+}
+
+/// A rule that the API server would run and we could not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unchecked {
+    /// The value that the rule is about.
+    pub path: FieldPath,
+    /// The rule's source.
+    pub rule: String,
+    /// What stood in the way.
+    pub reason: String,
+}
+
+impl Version {
+    /// Runs the schema's CEL rules on a whole object that has been pruned, defaulted and [validated](Self::validate).
+    ///
+    /// With `old` it is an update: transition rules apply, and faults are ratcheted.
+    pub fn validate_rules(&self, object: &Value, old: Option<&Value>) -> RuleOutcome {
+        let tree = self.compiled.rules.get_or_init(|| Box::new(RuleTree::new(&self.schema, &mut HashMap::new())));
+        let tree = tree.downcast_ref().expect("only this function fills the cell");
+        let ratchet = old.map(|old| Ratchet::new(&self.schema, object, old));
+        let mut walk = Walk { ratchet, spent: 0, outcome: RuleOutcome::default() };
+        walk.visit(tree, &self.schema, object, old, &BorrowedPath::Root);
+        walk.outcome
+    }
+}
+
+/// The parts of a schema that have rules at or beneath them.
+#[derive(Debug, Default)]
+struct RuleTree {
+    rules: Vec<Rule>,
+    properties: BTreeMap<String, RuleTree>,
+    /// For a list's items or a map's values.
+    each: Option<Box<RuleTree>>,
+}
+
+#[derive(Debug)]
+struct Rule {
+    test: Arc<Source>,
+    message: Option<String>,
+    message_expression: Option<Arc<Source>>,
+    kind: FaultKind,
+    field_path: String,
+    optional_old_self: bool,
+}
+
+/// An expression that is compiled on first use. Large CRDs repeat their rules, and one object meets few of them.
+#[derive(Debug)]
+struct Source {
+    text: String,
+    compiled: OnceLock<Result<Expression>>,
+}
+
+impl Source {
+    fn compiled(&self) -> Result<&Expression> {
+        self.compiled.get_or_init(|| Expression::compile(&self.text)).as_ref().map_err(Error::clone)
+    }
+}
+
+type Sources = HashMap<String, Arc<Source>>;
+
+impl RuleTree {
+    fn new(schema: &Schema, sources: &mut Sources) -> Self {
+        let mut tree = Self::default();
+        tree.add(schema, sources);
+        tree
+    }
+
+    fn add(&mut self, schema: &Schema, sources: &mut Sources) {
+        let listed = |keyword: &str| schema.keywords.get(keyword).and_then(Value::as_array).into_iter().flatten();
+        self.rules.extend(listed("x-kubernetes-validations").filter_map(|rule| Rule::new(rule, sources)));
+        for (name, property) in &schema.properties {
+            self.properties.entry(name.clone()).or_default().add(property, sources);
+        }
+        if let Some(inner) = schema.items.as_ref().or(schema.additional.as_ref()) {
+            self.each.get_or_insert_default().add(inner, sources);
+        }
+        for part in listed("allOf").filter_map(|part| Schema::parse(part, &FieldPath::root()).ok()) {
+            self.add(&part, sources);
+        }
+        self.properties.retain(|_, tree| !tree.is_empty());
+        self.each.take_if(|tree| tree.is_empty());
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rules.is_empty() && self.properties.is_empty() && self.each.is_none()
+    }
+}
+
+impl Rule {
+    fn new(rule: &Value, sources: &mut Sources) -> Option<Self> {
+        let text = |field: &str| rule[field].as_str().map(str::trim).filter(|text| !text.is_empty());
+        let mut source = |text: &str| {
+            let new = || Arc::new(Source { text: text.into(), compiled: OnceLock::new() });
+            Arc::clone(sources.entry(text.into()).or_insert_with(new))
+        };
+        let kinds = [FaultKind::Forbidden, FaultKind::Required, FaultKind::Duplicate];
+        Some(Self {
+            test: source(text("rule")?),
+            message: text("message").map(String::from),
+            message_expression: text("messageExpression").map(source),
+            kind: kinds.into_iter().find(|kind| rule["reason"] == kind.reason()).unwrap_or(FaultKind::Invalid),
+            field_path: text("fieldPath").unwrap_or_default().into(),
+            optional_old_self: rule["optionalOldSelf"] == true,
+        })
+    }
+
+    /// The rule's path, continued by its `fieldPath`, which reads like `.a['b.c']`.
+    fn blamed(&self, mut path: FieldPath, schema: &Schema) -> FieldPath {
+        let (mut rest, mut schema) = (self.field_path.as_str(), Some(schema));
+        loop {
+            let step = match (rest.strip_prefix("['"), rest.strip_prefix('.')) {
+                (Some(quoted), _) => quoted.split_once("']"),
+                (_, plain) => plain.map(|plain| plain.split_at(plain.find(['.', '[']).unwrap_or(plain.len()))),
+            };
+            let Some((name, after)) = step else { return path };
+            let name = name.replace("\\'", "'");
+            let is_map = schema.is_some_and(|schema| schema.properties.is_empty());
+            (rest, schema) = (after, schema.and_then(|schema| schema.child(&name)));
+            path = if is_map { path.key(name) } else { path.field(name) };
+        }
+    }
+}
+
+struct Walk<'a> {
+    ratchet: Option<Ratchet<'a>>,
+    spent: usize,
+    outcome: RuleOutcome,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, tree: &RuleTree, schema: &Schema, value: &Value, old: Option<&Value>, at: &BorrowedPath) {
+        // Beneath a node without a type, the API server has no CEL types and runs no rules.
+        if value.is_null() || schema.kind == Type::Any && !matches!(at, BorrowedPath::Root) {
+            return;
+        }
+        let old = old.filter(|old| !old.is_null());
+        for rule in &tree.rules {
+            if self.spent <= OBJECT_BUDGET {
+                self.apply(rule, schema, value, old, at);
+            }
+        }
+        match (value, &tree.each, &schema.items) {
+            (Value::Array(items), Some(each), Some(item_schema)) => {
+                let old_items = OldItems::new(schema, old);
+                for (index, item) in items.iter().enumerate() {
+                    self.visit(each, item_schema, item, old_items.partner(item), &BorrowedPath::Index(at, index));
+                }
+            }
+            (Value::Object(fields), each, _) => {
+                for (name, field) in fields {
+                    if let Some((tree, child)) = tree.properties.get(name).or(each.as_deref()).zip(schema.child(name)) {
+                        self.visit(tree, child, field, old.and_then(|old| old.get(name)), &at.child(schema, name));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, rule: &Rule, schema: &Schema, value: &Value, old: Option<&Value>, at: &BorrowedPath) {
+        let transition = rule.test.compiled().is_ok_and(|test| test.variables().any(|name| name == "oldSelf"));
+        if transition && old.is_none() && !rule.optional_old_self {
+            return;
+        }
+        let type_name = if schema.kind == Type::IntOrString { "" } else { schema.kind.name() };
+        let invalid = |path, detail: String| Fault::invalid(path, format!("\"{type_name}\": {detail}"));
+        let label = rule.message.as_ref().unwrap_or(&rule.test.text);
+        let mut unchecked = None;
+        match self.run(&rule.test, schema, value, old, rule.optional_old_self) {
+            Ok(Val::Bool(true)) => {}
+            Ok(_) => {
+                let message = self.message(rule, schema, value, old);
+                let path = rule.blamed(at.path(), schema);
+                let fault = match rule.kind {
+                    FaultKind::Invalid => invalid(path, message),
+                    kind => Fault::new(kind, path, message),
+                };
+                // It is about this very update, so no earlier fault and no mapping accounts for it.
+                let fault = if transition && old.is_some() { fault.unratcheted() } else { fault };
+                let ratcheted =
+                    !transition && self.ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&at.path()));
+                if ratcheted { &mut self.outcome.ratcheted } else { &mut self.outcome.faults }.push(fault);
+            }
+            Err(error @ (Error::Failed(_) | Error::NoOverload(_))) => {
+                self.outcome.faults.push(invalid(at.path(), format!("{error} evaluating rule: {label}")));
+            }
+            Err(error @ Error::TooCostly(_)) => {
+                unchecked = Some(format!("{error}, and the API server may refuse the object for that"));
+            }
+            Err(error) => unchecked = Some(error.to_string()),
+        }
+        if self.spent > OBJECT_BUDGET {
+            let reason = "the object's rules are too costly in all, and the API server may refuse it for that";
+            unchecked = Some(format!("{reason}; no later rule was run"));
+        }
+        let unchecked = unchecked.map(|reason| Unchecked { path: at.path(), rule: rule.test.text.clone(), reason });
+        self.outcome.unchecked.extend(unchecked);
+    }
+
+    fn message(&mut self, rule: &Rule, schema: &Schema, value: &Value, old: Option<&Value>) -> String {
+        let computed = rule.message_expression.as_ref().map(|source| self.run(source, schema, value, old, false));
+        match computed {
+            Some(Ok(Val::String(text)))
+                if (1..=MAX_MESSAGE).contains(&text.trim().len()) && !text.trim().contains('\n') =>
+            {
+                text.trim().into()
+            }
+            _ => rule.message.clone().unwrap_or_else(|| format!("failed rule: {}", rule.test.text)),
+        }
+    }
+
+    fn run<'a>(
+        &mut self,
+        source: &'a Source,
+        schema: &'a Schema,
+        value: &'a Value,
+        old: Option<&'a Value>,
+        optional_old_self: bool,
+    ) -> Result<Val<'a>> {
+        let expression = source.compiled()?;
+        let mut variables = Vec::new();
+        for name in expression.variables() {
+            let read = |value| value::read(value, Some(schema));
+            match (name, old) {
+                ("self", _) => variables.push((name, read(value)?)),
+                ("oldSelf", _) if optional_old_self => {
+                    variables.push((name, Val::optional(old.map(read).transpose()?)?))
+                }
+                ("oldSelf", Some(old)) => variables.push((name, read(old)?)),
+                _ => {}
+            }
+        }
+        let mut meter = Meter::default();
+        let result = expression.run(variables, &mut meter);
+        self.spent = self.spent.saturating_add(meter.spent().min(OBJECT_BUDGET / 10));
+        result
+    }
+}

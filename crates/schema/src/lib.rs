@@ -1,0 +1,40 @@
+//! What the API server does with one version of a CRD: its schema and CEL rules, paths into its objects, field
+//! management, and the steps of a write. This crate knows nothing of conversion or of webhooks, and does no I/O.
+//!
+//! Use it through the `crdhook` crate.
+
+pub mod borrowed_path;
+#[cfg(feature = "cel")]
+pub mod cel;
+mod crd;
+pub mod defaults;
+mod fault;
+pub mod field_set;
+pub mod format;
+pub mod generate;
+pub mod golang;
+pub mod json;
+pub mod keyed_path;
+mod lists;
+pub mod managed_fields;
+pub mod message;
+pub mod names;
+mod node;
+mod normalize;
+mod path;
+pub mod pattern;
+mod quantity;
+#[cfg(feature = "cel")]
+pub mod ratchet;
+#[cfg(test)]
+mod testing;
+mod translate;
+mod validate;
+
+pub use crd::{Crd, CrdError, REVISION, Version, revision_of};
+pub use fault::{Fault, FaultKind};
+pub use message::shown;
+pub use names::nearest;
+pub use node::{ListType, Schema, Type};
+pub use path::{FieldPath, Segment};
+pub use quantity::{Quantity, QuantityError};

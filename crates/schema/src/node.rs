@@ -1,0 +1,216 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use crate::FieldPath;
+
+/// One node of a structural schema. The schema as it was written is in [`Crd::manifest`](super::Crd::manifest).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The JSON type.
+    #[doc(hidden)]
+    pub kind: Type,
+    /// The named fields of an object.
+    #[doc(hidden)]
+    pub properties: BTreeMap<String, Schema>,
+    /// The values of a map.
+    #[doc(hidden)]
+    pub additional: Option<Box<Schema>>,
+    /// The items of a list.
+    #[doc(hidden)]
+    pub items: Option<Box<Schema>>,
+    /// The fields that an object must have.
+    #[doc(hidden)]
+    pub required: Vec<String>,
+    /// How server-side apply merges a list.
+    #[doc(hidden)]
+    pub list_type: ListType,
+    /// Whether server-side apply replaces this object as a whole.
+    #[doc(hidden)]
+    pub atomic_map: bool,
+    /// Whether `null` is a value of its own here.
+    #[doc(hidden)]
+    pub nullable: bool,
+    /// Whether fields that the schema does not name are kept.
+    #[doc(hidden)]
+    pub preserve_unknown: bool,
+    /// Whether this is a Kubernetes object, with its own `apiVersion`, `kind` and `metadata`.
+    #[doc(hidden)]
+    pub embedded_resource: bool,
+    /// The value that an absent field gets.
+    #[doc(hidden)]
+    pub default: Option<Value>,
+    /// Every other keyword, as written: `enum`, `pattern`, bounds, `anyOf`, `x-kubernetes-validations` and so on.
+    #[doc(hidden)]
+    pub keywords: Map<String, Value>,
+}
+
+/// The JSON type that a [`Schema`] asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Type {
+    /// An object or a map.
+    Object,
+    /// A list.
+    Array,
+    /// Text.
+    String,
+    /// A whole number.
+    Integer,
+    /// Any number.
+    Number,
+    /// `true` or `false`.
+    Boolean,
+    /// `x-kubernetes-int-or-string`.
+    IntOrString,
+    /// No type is stated.
+    #[default]
+    Any,
+}
+
+/// `x-kubernetes-list-type`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ListType {
+    /// Owned and replaced as a whole.
+    #[default]
+    Atomic,
+    /// Items are unique, and each has its own owners.
+    Set,
+    /// Items are told apart by these fields.
+    Map(Vec<String>),
+}
+
+impl Schema {
+    /// The schema of an object's field or of a map's value.
+    pub fn child(&self, name: &str) -> Option<&Schema> {
+        self.properties.get(name).or(self.additional.as_deref())
+    }
+
+    /// Whether the value has the right JSON type. Its contents are not looked at.
+    pub fn accepts_type(&self, value: &Value) -> bool {
+        match (self.kind, value) {
+            (Type::Any, _) => true,
+            (_, Value::Null) => self.nullable,
+            (Type::Integer | Type::IntOrString, Value::Number(number)) => {
+                number.as_f64().is_some_and(|number| number.fract() == 0.0)
+            }
+            (Type::Object, Value::Object(_))
+            | (Type::Array, Value::Array(_))
+            | (Type::String | Type::IntOrString, Value::String(_))
+            | (Type::Number, Value::Number(_))
+            | (Type::Boolean, Value::Bool(_)) => true,
+            _ => false,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn parse(source: &Value, at: &FieldPath) -> Result<Self, (FieldPath, String)> {
+        let Some(source) = source.as_object() else { return Err((at.clone(), "must be an object".into())) };
+        let mut schema = Self::default();
+        for (keyword, value) in source {
+            let at = at.field(keyword);
+            let wrong = |expected: &str| (at.clone(), format!("must be {expected}"));
+            let flag = || value.as_bool().ok_or_else(|| wrong("true or false"));
+            match (keyword.as_str(), value) {
+                ("description" | "title" | "example" | "externalDocs" | "x-kubernetes-list-map-keys", _) => {}
+                (_, Value::Null) => {}
+                ("type", _) => schema.kind = Type::named(value).ok_or_else(|| wrong("a JSON Schema type"))?,
+                ("x-kubernetes-int-or-string", _) if flag()? => schema.kind = Type::IntOrString,
+                ("properties", _) => {
+                    for (name, property) in value.as_object().ok_or_else(|| wrong("an object"))? {
+                        schema.properties.insert(name.clone(), Self::parse(property, &at.field(name))?);
+                    }
+                }
+                ("additionalProperties", Value::Bool(any)) => {
+                    schema.additional = any.then(|| Box::new(Self { nullable: true, ..Self::default() }));
+                }
+                ("additionalProperties", _) => schema.additional = Some(Box::new(Self::parse(value, &at)?)),
+                ("items", _) => schema.items = Some(Box::new(Self::parse(value, &at)?)),
+                ("required", _) => schema.required = names(value).ok_or_else(|| wrong("a list of names"))?,
+                ("x-kubernetes-list-type", _) => {
+                    schema.list_type = match value.as_str() {
+                        Some("atomic") => ListType::Atomic,
+                        Some("set") => ListType::Set,
+                        Some("map") => ListType::Map(
+                            (source.get("x-kubernetes-list-map-keys").and_then(names).filter(|keys| !keys.is_empty()))
+                                .ok_or_else(|| wrong("accompanied by x-kubernetes-list-map-keys"))?,
+                        ),
+                        _ => return Err(wrong("atomic, set or map")),
+                    }
+                }
+                ("x-kubernetes-map-type", _) => schema.atomic_map = value == "atomic",
+                ("nullable", _) => schema.nullable = flag()?,
+                ("x-kubernetes-preserve-unknown-fields", _) => schema.preserve_unknown = flag()?,
+                ("x-kubernetes-embedded-resource", _) => schema.embedded_resource = flag()?,
+                ("default", _) => schema.default = Some(value.clone()),
+                _ => {
+                    check_keyword(keyword, value, &at)?;
+                    schema.keywords.insert(keyword.clone(), value.clone());
+                }
+            }
+        }
+        Ok(schema)
+    }
+}
+
+impl Type {
+    /// The name in the API server's messages.
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Array => "array",
+            Self::String => "string",
+            Self::Integer => "integer",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::IntOrString => "integer,string",
+            Self::Any => "",
+        }
+    }
+
+    fn named(name: &Value) -> Option<Self> {
+        Some(match name.as_str()? {
+            "object" => Self::Object,
+            "array" => Self::Array,
+            "string" => Self::String,
+            "integer" => Self::Integer,
+            "number" => Self::Number,
+            "boolean" => Self::Boolean,
+            _ => return None,
+        })
+    }
+}
+
+/// Refuses a keyword that validation could not use, or would have to ignore.
+fn check_keyword(keyword: &str, value: &Value, at: &FieldPath) -> Result<(), (FieldPath, String)> {
+    let (fits, expected) = match keyword {
+        "minimum" | "maximum" | "multipleOf" => (value.is_number(), "a number"),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+            (value.is_u64(), "a whole number, zero or more")
+        }
+        "exclusiveMinimum" | "exclusiveMaximum" => (value.is_boolean(), "true or false"),
+        "pattern" | "format" => (value.is_string(), "text"),
+        "enum" => (value.is_array(), "a list"),
+        "x-kubernetes-validations" => (
+            value.as_array().is_some_and(|rules| rules.iter().all(|rule| rule["rule"].is_string())),
+            "a list of objects that each have a rule",
+        ),
+        "allOf" | "anyOf" | "oneOf" => {
+            for (index, branch) in value.as_array().into_iter().flatten().enumerate() {
+                Schema::parse(branch, &at.index(index))?;
+            }
+            (value.is_array(), "a list")
+        }
+        "not" => return Schema::parse(value, at).map(drop),
+        "$ref" | "patternProperties" | "dependencies" | "definitions" | "additionalItems" => {
+            (false, "left out, as a CRD cannot use it")
+        }
+        _ => return Ok(()),
+    };
+    if fits { Ok(()) } else { Err((at.clone(), format!("must be {expected}"))) }
+}
+
+fn names(list: &Value) -> Option<Vec<String>> {
+    list.as_array()?.iter().map(|name| name.as_str().map(String::from)).collect()
+}
