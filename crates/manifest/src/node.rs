@@ -125,6 +125,7 @@ impl YamlNode {
                 (Segment::Field(key) | Segment::Key(key), _) => node.entry(key),
                 (Segment::Index(index), Form::Sequence { .. }) => node.entries.get(*index),
                 (Segment::Index(index), _) => node.entry(&index.to_string()),
+                _ => None,
             };
             let Some(entry) = entry else { break };
             (found, node) = (entry.marked(), &entry.node);

@@ -3,7 +3,7 @@
 use crdhook_schema::{Crd, FieldPath, Version};
 use serde_json::Value;
 
-use crate::judge::{Judge, differences};
+use crate::judge::{Judge, differences, object_differences};
 use crate::scenario::{Backend, Expected, Pair, Scenario, Step, Verb};
 
 /// A pair or a step that did not give what it should.
@@ -59,8 +59,9 @@ fn try_pair(judge: &mut Judge, pair: &Pair) -> Vec<String> {
         for (target, expected) in sides.iter().filter(|(target, _)| target.name != source.name) {
             let way = format!("from {} to {}", source.name, target.name);
             match judge.fresh(object, target) {
-                Some(actual) => problems
-                    .extend(differences(Some(expected), Some(&actual), "").iter().map(|it| format!("{way}, {it}"))),
+                Some(actual) => {
+                    problems.extend(object_differences(expected, &actual).iter().map(|it| format!("{way}, {it}")))
+                }
                 None => problems.push(format!("the object cannot be created or converted {way}")),
             }
         }
@@ -121,11 +122,13 @@ fn unexpected(version: &Version, expected: &Value, actual: &Value) -> Vec<String
     let mut found = Vec::new();
     for (name, given) in expected.as_object().into_iter().flatten() {
         let wanted = filled.get(name).filter(|_| !given.is_null());
-        found.extend(differences(wanted, actual.get(name), &format!("/{name}")).into_iter().filter(|difference| {
-            name != "metadata"
-                || !(difference.expected.is_none()
-                    || (difference.expected == Some(Value::Null) && difference.actual.is_none()))
-        }));
+        found.extend(differences(wanted, actual.get(name), &FieldPath::root().field(name)).into_iter().filter(
+            |difference| {
+                name != "metadata"
+                    || !(difference.expected.is_none()
+                        || (difference.expected == Some(Value::Null) && difference.actual.is_none()))
+            },
+        ));
     }
     found.iter().map(ToString::to_string).collect()
 }

@@ -3,20 +3,20 @@
 use std::sync::LazyLock;
 
 use crdhook_core::admission::{Context, Report};
-use crdhook_schema::{Fault, FieldPath, ListType, Schema, Version};
+use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::{Fault, FieldPath, ListType, Schema, Segment, Version};
 use regex::Regex;
 use serde_json::Value;
 
 use super::compile::{self, Place, references};
 use super::mistake::{Mistake, Result};
-use super::path::{RulePath, RuleSegment};
 use super::plan::{self, Formula, Test, edit};
 use super::syntax::{self, Cel, Field, Given};
 
 pub(super) struct FieldDefault {
     /// Up to the last `[*]`.
-    scopes: RulePath,
-    path: RulePath,
+    scopes: FieldPath,
+    path: FieldPath,
     when: Vec<Test>,
     value: DefaultValue,
 }
@@ -28,7 +28,7 @@ enum DefaultValue {
 
 pub(super) struct Validation {
     /// Each step with, for the items of a keyed list, the keys that pair them with the old object's.
-    path: Vec<(RuleSegment, Vec<String>)>,
+    path: Vec<(Segment<'static>, Vec<String>)>,
     rule: Cel,
     message: String,
     message_expression: Option<Cel>,
@@ -44,14 +44,14 @@ impl FieldDefault {
     pub(super) fn compile(default: &syntax::FieldDefault, version: &Version) -> Result<Self> {
         let field = &default.field;
         let place = Place::root(version).find_writable(field)?;
-        let items = place.path.iter().rposition(|step| *step == RuleSegment::Each).map_or(0, |position| position + 1);
+        let items = place.path.iter().rposition(|step| *step == Segment::Each).map_or(0, |position| position + 1);
         let scope = Place::root(version).find(&field.with(&field.path[..items]))?;
         let value = match &default.value {
             Given::Literal(literal) => DefaultValue::Constant(place.read(literal)?),
             Given::Cel(cel) => DefaultValue::Computed(compile::formula(cel, &scope)?),
         };
         let when = compile::tests(&default.when, &scope)?;
-        Ok(Self { path: place.path[items..].to_vec(), scopes: scope.path, when, value })
+        Ok(Self { path: place.path[items..].into(), scopes: scope.path, when, value })
     }
 
     pub(super) fn apply(&self, object: &mut Value) {
@@ -60,12 +60,12 @@ impl FieldDefault {
         self.apply_within(object, &self.scopes, &root);
     }
 
-    fn apply_within(&self, value: &mut Value, scopes: &[RuleSegment], root: &Value) {
-        let Some(each) = scopes.iter().position(|step| *step == RuleSegment::Each) else {
+    fn apply_within(&self, value: &mut Value, scopes: &[Segment], root: &Value) {
+        let Some(each) = scopes.iter().position(|step| *step == Segment::Each) else {
             return self.fill(value, root);
         };
         let rest = &scopes[each + 1..];
-        match edit::find_mut(value, &scopes[..each]) {
+        match find_mut(value, &scopes[..each]) {
             Some(Value::Array(items)) => items.iter_mut().for_each(|item| self.apply_within(item, rest, root)),
             Some(Value::Object(map)) => map.values_mut().for_each(|item| self.apply_within(item, rest, root)),
             _ => {}
@@ -75,13 +75,11 @@ impl FieldDefault {
     fn fill(&self, scope: &mut Value, root: &Value) {
         // A mistyped parent is the schema's to refuse, and a default adds no item to a list.
         let blocked =
-            (0..self.path.len()).any(|length| match (edit::find(scope, &self.path[..length]), &self.path[length]) {
-                (parent, RuleSegment::Field(_)) => {
-                    parent.is_some_and(|parent| !parent.is_object() && !parent.is_null())
-                }
-                _ => edit::find(scope, &self.path[..=length]).is_none(),
+            (0..self.path.len()).any(|length| match (find(scope, &self.path[..length]), &self.path[length]) {
+                (parent, Segment::Field(_)) => parent.is_some_and(|parent| !parent.is_object() && !parent.is_null()),
+                _ => find(scope, &self.path[..=length]).is_none(),
             });
-        let present = edit::find(scope, &self.path).is_some_and(|value| !value.is_null());
+        let present = find(scope, &self.path).is_some_and(|value| !value.is_null());
         if blocked || present || !plan::all(&self.when, scope, root) {
             return;
         }
@@ -98,10 +96,10 @@ impl FieldDefault {
 impl Validation {
     pub(super) fn compile(validation: &syntax::Validation, version: &Version) -> Result<Self> {
         let root = Place::root(version);
-        let whole = Field { path: RulePath::new(), from_root: false, at: validation.rule.at.clone() };
+        let whole = Field { path: FieldPath::root(), from_root: false, at: validation.rule.at.clone() };
         let field = validation.field.as_ref().unwrap_or(&whole);
         let (mut place, mut path) = (root.clone(), Vec::new());
-        for step in &field.path {
+        for step in field.path.iter() {
             let keys = list_keys(place.schema);
             place = place.step(step, &field.at)?;
             path.extend(place.path.last().map(|typed| (typed.clone(), keys)));
@@ -116,7 +114,7 @@ impl Validation {
         let of_root: &[&str] =
             if path.is_empty() { &["object", "oldObject", "self", "oldSelf"] } else { &["object", "oldObject"] };
         let reads = |field: &str| {
-            matches!(path.first(), Some((RuleSegment::Field(name), _)) if name == field)
+            matches!(path.first(), Some((Segment::Field(name), _)) if name == field)
                 || validation
                     .message_expression
                     .iter()
@@ -215,7 +213,7 @@ fn list_keys(schema: &Schema) -> Vec<String> {
 
 /// Calls `found` with each value at the path, and with the old object's value there if the two can be paired.
 fn visit(
-    path: &[(RuleSegment, Vec<String>)],
+    path: &[(Segment, Vec<String>)],
     value: &Value,
     old: Option<&Value>,
     at: FieldPath,
@@ -228,14 +226,15 @@ fn visit(
         return;
     };
     match (step, value) {
-        (RuleSegment::Field(name), Value::Object(fields)) => {
+        (Segment::Field(name), Value::Object(fields)) => {
+            let name = name.as_ref();
             let at = if name.contains('.') { at.key(name) } else { at.field(name) };
             fields
                 .get(name)
                 .into_iter()
                 .for_each(|value| visit(rest, value, old.and_then(|old| old.get(name)), at.clone(), found));
         }
-        (RuleSegment::Each, Value::Object(fields)) => {
+        (Segment::Each, Value::Object(fields)) => {
             for (key, value) in fields {
                 visit(rest, value, old.and_then(|old| old.get(key)), at.key(key), found);
             }
@@ -246,10 +245,10 @@ fn visit(
             let by_key: std::collections::HashMap<_, _> = old_items.map(|item| (key_of(item), item)).collect();
             for (index, item) in items.iter().enumerate() {
                 let old = match step {
-                    RuleSegment::Each => by_key.get(&key_of(item)).copied(),
-                    RuleSegment::Index(wanted) if *wanted == index => old.and_then(|old| old.get(index)),
-                    RuleSegment::Select(selector) if selector.matches(item) => {
-                        old.and_then(|old| edit::find(old, std::slice::from_ref(step)))
+                    Segment::Each => by_key.get(&key_of(item)).copied(),
+                    Segment::Index(wanted) if *wanted == index => old.and_then(|old| old.get(index)),
+                    Segment::Item(selector) if selector.matches(item) => {
+                        old.and_then(|old| find(old, std::slice::from_ref(step)))
                     }
                     _ => continue,
                 };

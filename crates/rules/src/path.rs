@@ -2,45 +2,18 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use crdhook_schema::path::Selector;
+use crdhook_schema::{FieldPath, Segment};
 
 /// Keeps every recursion over a path shallow.
 const MAX_STEPS: usize = 32;
 
-/// The way from a scope to a value. No steps at all is the scope itself, written `.`.
-pub(super) type RulePath = Vec<RuleSegment>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum RuleSegment {
-    /// A property, or a map's key.
-    Field(String),
-    /// A place in a list.
-    Index(usize),
-    /// The list items that have these fields.
-    Select(Selector),
-    /// Every item of a list or value of a map.
-    Each,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Selector {
-    /// Text as parsed; the compiler gives each value its schema's type.
-    pub(super) keys: Vec<(String, Value)>,
-    /// The list cannot hold two such items.
-    pub(super) unique: bool,
-}
-
-impl Selector {
-    pub(super) fn matches(&self, item: &Value) -> bool {
-        !item.is_null() && self.keys.iter().all(|(name, value)| item.get(name) == Some(value))
-    }
-}
-
-pub(super) fn parse(text: &str) -> Result<RulePath, String> {
+/// No steps at all is the scope itself, written `.`.
+pub(super) fn parse(text: &str) -> Result<FieldPath, String> {
     if text == "." {
-        return Ok(RulePath::new());
+        return Ok(FieldPath::root());
     }
-    let mut path = RulePath::new();
+    let mut path = FieldPath::root();
     let mut rest = text;
     loop {
         if let Some(inside) = rest.strip_prefix('[') {
@@ -54,7 +27,7 @@ pub(super) fn parse(text: &str) -> Result<RulePath, String> {
             if name.is_empty() {
                 return Err("a field name is missing".into());
             }
-            path.push(RuleSegment::Field(name.into()));
+            path.push(Segment::Field(name.to_owned().into()));
             rest = after;
         }
         if path.len() > MAX_STEPS {
@@ -67,14 +40,14 @@ pub(super) fn parse(text: &str) -> Result<RulePath, String> {
 }
 
 /// Reads what follows a `[`, and returns the text after the `]`.
-fn bracket(text: &str) -> Result<(RuleSegment, &str), String> {
+fn bracket(text: &str) -> Result<(Segment<'static>, &str), String> {
     if let Some(quoted) = text.strip_prefix('\'') {
         let (key, after) = quoted.split_once("']").ok_or("a `']` is missing")?;
-        return Ok((RuleSegment::Field(key.into()), after));
+        return Ok((Segment::Field(key.to_owned().into()), after));
     }
     let (inside, after) = text.split_once(']').ok_or("a `]` is missing")?;
     let step = if matches!(inside, "*" | "") {
-        RuleSegment::Each
+        Segment::Each
     } else if inside.contains('=') {
         let key = |pair: &str| match pair.split_once('=') {
             Some((name, _)) if name.ends_with(['!', '<', '>']) => {
@@ -83,20 +56,21 @@ fn bracket(text: &str) -> Result<(RuleSegment, &str), String> {
             Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.trim().into())),
             _ => Err(format!("{pair:?} is not `field=value`")),
         };
-        RuleSegment::Select(Selector { keys: inside.split(',').map(key).collect::<Result<_, _>>()?, unique: false })
+        // The values are text until the compiler gives each its schema's type.
+        Segment::Item(Selector { keys: inside.split(',').map(key).collect::<Result<_, _>>()?, unique: false }.into())
     } else {
-        inside.parse().map_or_else(|_| RuleSegment::Field(inside.into()), RuleSegment::Index)
+        inside.parse().map_or_else(|_| Segment::Field(inside.to_owned().into()), Segment::Index)
     };
     Ok((step, after))
 }
 
 /// Whether one path lies on the way to the other.
-pub(super) fn related(one: &[RuleSegment], other: &[RuleSegment]) -> bool {
+pub(super) fn related(one: &[Segment], other: &[Segment]) -> bool {
     one.starts_with(other) || other.starts_with(one)
 }
 
 /// Writes a path so that [`parse`] reads it back.
-pub(super) struct Shown<'a>(pub(super) &'a [RuleSegment]);
+pub(super) struct Shown<'a>(pub(super) &'a [Segment<'a>]);
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -105,22 +79,12 @@ impl fmt::Display for Shown<'_> {
         }
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                RuleSegment::Field(name) if name.is_empty() || name.contains(['[', ']', '=', '*', '\'', '$']) => {
+                Segment::Field(name) if name.is_empty() || name.contains(['[', ']', '=', '*', '\'', '$']) => {
                     write!(f, "['{name}']")?;
                 }
-                RuleSegment::Field(name) if name.contains('.') => write!(f, "[{name}]")?,
-                RuleSegment::Field(name) if position == 0 => f.write_str(name)?,
-                RuleSegment::Field(name) => write!(f, ".{name}")?,
-                RuleSegment::Index(index) => write!(f, "[{index}]")?,
-                RuleSegment::Each => f.write_str("[*]")?,
-                RuleSegment::Select(selector) if selector.keys.is_empty() => f.write_str("[*]")?,
-                RuleSegment::Select(selector) => {
-                    let pair = |(name, value): &(String, Value)| match value {
-                        Value::String(text) => format!("{name}={text}"),
-                        other => format!("{name}={other}"),
-                    };
-                    write!(f, "[{}]", selector.keys.iter().map(pair).collect::<Vec<_>>().join(","))?;
-                }
+                Segment::Field(name) if name.contains('.') => write!(f, "[{name}]")?,
+                Segment::Field(name) if position == 0 => f.write_str(name)?,
+                step => step.fmt(f)?,
             }
         }
         Ok(())

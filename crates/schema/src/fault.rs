@@ -114,7 +114,7 @@ impl FaultKind {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.path.segments().is_empty() {
+        if self.path.is_empty() {
             return f.write_str(&self.message());
         }
         write!(f, "{}: {}", self.path, self.message())

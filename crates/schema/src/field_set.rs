@@ -1,86 +1,139 @@
-//! The sets of fields in `managedFields`, as paths.
+//! A set of paths, as a manager owns them in `managedFields`.
 
-use std::borrow::Cow;
-use std::collections::HashSet;
-use std::rc::Rc;
+use std::collections::BTreeSet;
+use std::ops::{BitAnd, BitOr, Bound, Deref, DerefMut, Sub};
 
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::json;
-use crate::keyed_path::{KeyedPath, PathElement};
-use crate::managed_fields::Entry;
+use crate::{FieldPath, ListType, Path, Schema, Segment, json};
 
-pub type Paths = HashSet<KeyedPath<'static>>;
+/// A set of paths that name list items by their keys. `|`, `&` and `-` are union, intersection and difference.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FieldSet(BTreeSet<FieldPath>);
 
-/// What the managers that last wrote in this version own.
-pub fn owned_in(entries: &[Entry], api_version: &str) -> Paths {
-    entries.iter().filter(|entry| entry.api_version() == api_version).flat_map(Entry::paths).collect()
-}
-
-impl Entry<'_> {
-    /// An applier has one entry whichever version it uses. Any other manager has one for each version.
-    pub fn is_same_manager(&self, other: &Self) -> bool {
-        (self.manager(), self.is_apply(), self.subresource())
-            == (other.manager(), other.is_apply(), other.subresource())
-            && (self.is_apply() || self.api_version() == other.api_version())
-    }
-
-    pub fn has_the_fields_of(&self, other: &Self) -> bool {
-        self.raw_fields().map(RawValue::get) == other.raw_fields().map(RawValue::get)
-    }
-
-    /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
-    pub fn may_own_annotations(&self) -> bool {
-        self.raw_fields().is_some_and(|raw| raw.get().contains("f:annotations"))
-    }
-
-    pub fn fields(&self) -> Value {
-        self.raw_fields().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default()
-    }
-
-    pub fn paths(&self) -> Paths {
-        fn visit(fields: &Value, path: &mut KeyedPath<'static>, found: &mut Paths) {
+impl FieldSet {
+    /// Reads the `fieldsV1` of an entry in `managedFields`.
+    pub fn from_fields_v1(fields: &Value) -> Self {
+        fn visit(fields: &Value, path: &mut FieldPath, found: &mut FieldSet) {
             let Some(fields) = fields.as_object() else { return };
             if !path.is_empty() && (fields.is_empty() || fields.contains_key(".")) {
                 found.insert(path.clone());
             }
-            for (element, child) in fields.iter().filter_map(|(key, child)| Some((element(key)?, child))) {
-                path.push(element);
+            for (segment, child) in fields.iter().filter_map(|(key, child)| Some((segment(key)?, child))) {
+                path.push(segment);
                 visit(child, path, found);
                 path.pop();
             }
         }
-        let mut found = Paths::new();
-        visit(&self.fields(), &mut Vec::new(), &mut found);
+        let mut found = Self::default();
+        visit(fields, &mut Path::root(), &mut found);
         found
     }
 
-    pub fn set_paths(&mut self, paths: &Paths) {
-        let parents: HashSet<&[PathElement]> =
-            paths.iter().flat_map(|path| (1..path.len()).map(|end| &path[..end])).collect();
+    pub fn to_fields_v1(&self) -> Value {
         let mut fields = json!({});
-        for path in paths {
-            let keys = path.iter().map(key).chain(parents.contains(path.as_slice()).then(|| ".".into()));
+        for path in self.iter() {
+            let keys = path.iter().map(key).chain(self.has_beneath(path).then(|| ".".into()));
             *keys.fold(&mut fields, |fields, key| &mut fields[key]) = json!({});
         }
-        self.set_fields(&fields);
+        fields
+    }
+
+    pub fn contains<'a>(&'a self, path: &[Segment<'a>]) -> bool {
+        BTreeSet::<Path<'a>>::contains(&self.0, path)
+    }
+
+    /// Whether some member lies strictly beneath the path.
+    pub fn has_beneath<'a>(&'a self, path: &[Segment<'a>]) -> bool {
+        let mut later = BTreeSet::<Path<'a>>::range::<[_], _>(&self.0, (Bound::Excluded(path), Bound::Unbounded));
+        later.next().is_some_and(|next| next.starts_with(path))
+    }
+
+    /// The set with the properties that lead to its members. To own a field is to own those, but not the list items
+    /// and map entries on the way.
+    pub fn with_named_parents(&self, root: &Schema) -> Self {
+        let mut all = self.clone();
+        for path in self.iter() {
+            let mut parent = Some(root);
+            for (end, step) in path.iter().enumerate() {
+                if parent.is_some_and(|parent| parent.has_property(step)) && !all.contains(&path[..=end]) {
+                    all.insert(path[..=end].into());
+                }
+                parent = parent.and_then(|parent| parent.step(step));
+            }
+        }
+        all
+    }
+
+    /// The set as the API server reads it under this schema: to own a part of what is atomic is to own all of it.
+    pub fn reconciled(&self, root: &Schema) -> Self {
+        let is_atomic = |it: &Schema| it.atomic_map || (it.items.is_some() && it.list_type == ListType::Atomic);
+        let whole = |path: &FieldPath| {
+            let end = (1..path.len()).find(|&end| root.at(&path[..end]).is_some_and(is_atomic));
+            FieldPath::from(&path[..end.unwrap_or(path.len())])
+        };
+        self.iter().map(whole).collect()
     }
 }
 
-fn element(key: &str) -> Option<PathElement<'static>> {
+fn segment(key: &str) -> Option<Segment<'static>> {
     match key.split_once(':')? {
-        ("f", name) => Some(PathElement::Field(Cow::Owned(name.into()))),
-        ("k", keys) => Some(PathElement::Item(Rc::new(json::parse(keys).ok()?.as_object()?.clone()))),
-        ("v", member) => json::parse(member).ok().map(PathElement::Member),
+        ("f", name) => Some(Segment::Field(name.to_owned().into())),
+        ("k", keys) => Some(Segment::item(json::parse(keys).ok()?.as_object()?.clone())),
+        ("v", member) => json::parse(member).ok().map(Segment::Member),
         _ => None,
     }
 }
 
-fn key(element: &PathElement) -> String {
-    match element {
-        PathElement::Field(name) => format!("f:{name}"),
-        PathElement::Item(keys) => format!("k:{}", json!(**keys)),
-        PathElement::Member(member) => format!("v:{member}"),
+fn key(segment: &Segment) -> String {
+    match segment {
+        Segment::Item(selector) => format!("k:{}", json!(selector.keys)),
+        Segment::Member(member) => format!("v:{member}"),
+        other => format!("f:{}", other.name().unwrap_or_default()),
     }
 }
+
+impl Deref for FieldSet {
+    type Target = BTreeSet<FieldPath>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for FieldSet {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl FromIterator<FieldPath> for FieldSet {
+    fn from_iter<I: IntoIterator<Item = FieldPath>>(paths: I) -> Self {
+        Self(paths.into_iter().collect())
+    }
+}
+
+impl IntoIterator for FieldSet {
+    type Item = FieldPath;
+    type IntoIter = std::collections::btree_set::IntoIter<FieldPath>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+macro_rules! operator {
+    ($name:ident, $method:ident) => {
+        impl $name for &FieldSet {
+            type Output = FieldSet;
+
+            fn $method(self, other: Self) -> FieldSet {
+                FieldSet(self.0.$method(&other.0))
+            }
+        }
+    };
+}
+
+operator!(BitOr, bitor);
+operator!(BitAnd, bitand);
+operator!(Sub, sub);

@@ -88,3 +88,23 @@ impl<'de> Visitor<'de> for AnyValue {
         Ok(fields.into())
     }
 }
+
+/// Whether Go's `omitempty` or `omitzero` would leave the value out.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || *value == false || *value == 0 || *value == "",
+    }
+}
+
+/// The value as a client with Go's types may send it back.
+pub fn without_blanks(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().filter(|(_, it)| !is_blank(it)).map(|(name, field)| (name, without_blanks(field))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_blanks).collect(),
+        other => other.clone(),
+    }
+}

@@ -3,38 +3,39 @@
 //!
 //! Use it through the `crdhook` crate.
 
-pub mod borrowed_path;
 #[cfg(feature = "cel")]
 pub mod cel;
+pub mod compare;
 mod crd;
 pub mod defaults;
 mod fault;
-pub mod field_set;
+mod field_set;
 pub mod format;
 pub mod generate;
 pub mod golang;
 pub mod json;
-pub mod keyed_path;
-mod lists;
+pub mod lists;
 pub mod managed_fields;
 pub mod message;
 pub mod names;
 mod node;
 mod normalize;
-mod path;
+pub mod path;
 pub mod pattern;
 mod quantity;
-#[cfg(feature = "cel")]
 pub mod ratchet;
 #[cfg(test)]
 mod testing;
 mod translate;
+pub mod typed;
 mod validate;
 
 pub use crd::{Crd, CrdError, REVISION, Version, revision_of};
 pub use fault::{Fault, FaultKind};
+pub use field_set::FieldSet;
 pub use message::shown;
 pub use names::nearest;
 pub use node::{ListType, Schema, Type};
-pub use path::{FieldPath, Segment};
+pub use path::{FieldPath, Path, Segment};
 pub use quantity::{Quantity, QuantityError};
+pub use typed::Typed;

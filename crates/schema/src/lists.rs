@@ -1,20 +1,17 @@
 //! `x-kubernetes-list-type`: telling items apart, and finding those that repeat.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::borrowed_path::BorrowedPath;
-use crate::{Fault, FaultKind, ListType, Schema, shown};
+use crate::{Fault, FaultKind, ListType, Path, Schema, Segment, shown};
 
 /// The items of a list before an update. Only a list-map's can be paired with new ones.
-#[cfg(feature = "cel")]
 pub(crate) struct OldItems<'a> {
     keys: &'a [String],
     by_key: HashMap<Vec<Option<&'a Value>>, &'a Value>,
 }
 
-#[cfg(feature = "cel")]
 impl<'a> OldItems<'a> {
     pub(crate) fn new(list: &'a Schema, old: Option<&'a Value>) -> Self {
         let (ListType::Map(keys), Some(Value::Array(items))) = (&list.list_type, old) else {
@@ -35,34 +32,48 @@ pub(crate) fn item_key<'a>(keys: &[String], item: &'a Value) -> Vec<Option<&'a V
     keys.iter().map(|key| item.get(key)).collect()
 }
 
-/// Adds a fault for each set item or list-map key that occurs twice, at any depth.
-pub(crate) fn find_duplicates(schema: &Schema, value: &Value, at: &BorrowedPath, faults: &mut Vec<Fault>) {
-    match value {
-        Value::Object(fields) => {
-            for (name, field) in fields.iter().filter(|(_, field)| field.is_object() || field.is_array()) {
-                if let Some(child) = schema.child(name) {
-                    find_duplicates(child, field, &at.child(schema, name), faults);
-                }
-            }
-        }
-        Value::Array(items) => {
-            check_items(&schema.list_type, items, at, faults);
-            let Some(item_schema) = &schema.items else { return };
-            for (index, item) in items.iter().enumerate() {
-                find_duplicates(item_schema, item, &BorrowedPath::Index(at, index), faults);
-            }
-        }
-        _ => {}
+/// The step by which field management names an item of a list-map or a set. A key that the item lacks has its default,
+/// or is left out.
+pub fn item_segment(list: &Schema, item: &Value) -> Segment<'static> {
+    let ListType::Map(names) = &list.list_type else { return Segment::Member(item.clone()) };
+    let default = |name: &str| list.items.as_ref()?.child(name)?.default.as_ref();
+    let key = |name: &String| Some((name.clone(), item.get(name).or_else(|| default(name))?.clone()));
+    Segment::item(names.iter().filter_map(key).collect())
+}
+
+/// The step to each item of a list-map or a set. `None` for an atomic list, and where keys are missing or repeat.
+pub fn distinct_segments(list: Option<&Schema>, items: &[Value]) -> Option<Vec<Segment<'static>>> {
+    match &list?.list_type {
+        ListType::Atomic => None,
+        ListType::Set => distinct(items.iter().cloned().map(Segment::Member).collect()),
+        ListType::Map(names) => segments_by(names, items),
     }
 }
 
-fn check_items(list_type: &ListType, items: &[Value], at: &BorrowedPath, faults: &mut Vec<Fault>) {
-    let duplicate = |index, value: &Value| Fault::new(FaultKind::Duplicate, at.path().index(index), shown(value));
+/// The step to each item by these fields, if they tell all the items apart.
+pub fn segments_by(names: &[String], items: &[Value]) -> Option<Vec<Segment<'static>>> {
+    let keys =
+        |item: &Value| names.iter().map(|name| Some((name.clone(), item.get(name)?.clone()))).collect::<Option<_>>();
+    distinct(items.iter().map(|item| keys(item).map(Segment::item)).collect::<Option<_>>()?)
+}
+
+fn distinct(segments: Vec<Segment>) -> Option<Vec<Segment>> {
+    // Comparing a few short keys is cheaper than hashing them.
+    let are_distinct = match segments.len() {
+        0..=8 => segments.iter().enumerate().all(|(index, segment)| !segments[..index].contains(segment)),
+        count => segments.iter().collect::<HashSet<_>>().len() == count,
+    };
+    are_distinct.then_some(segments)
+}
+
+/// Adds a fault for each member of a set, or key of a list-map, that occurs twice.
+pub(crate) fn find_duplicates(list_type: &ListType, items: &[Value], at: &Path, faults: &mut Vec<Fault>) {
+    let duplicate = |index, value: &Value| Fault::new(FaultKind::Duplicate, at.to_static().index(index), shown(value));
     match list_type {
         ListType::Map(keys) => {
             if let Some(index) = items.iter().position(|item| !item.is_object() && !item.is_null()) {
                 let detail = format!("{}: must be an object for an array of list-type map", shown(&items[index]));
-                return faults.push(Fault::invalid(at.path().index(index), detail));
+                return faults.push(Fault::invalid(at.to_static().index(index), detail));
             }
             for index in second_occurrences(items, |item| item_key(keys, item)) {
                 let key = keys.iter().filter_map(|key| Some((key.clone(), items[index].get(key)?.clone())));

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::json::Text;
+use crate::FieldSet;
+use crate::json::{self, Text};
 
 const FIELDS: &str = "fieldsV1";
 
@@ -21,6 +22,11 @@ pub fn entries_of(object: &Value) -> Vec<Entry<'static>> {
     let pair = |(key, value): (&String, &Value)| Some((key.clone().into(), Cow::Owned(to_raw_value(value).ok()?)));
     let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
     entries.filter_map(|entry| Some(Entry(entry.as_object()?.iter().filter_map(pair).collect()))).collect()
+}
+
+/// What the managers that last wrote in this version own.
+pub fn owned_in(entries: &[Entry], api_version: &str) -> FieldSet {
+    entries.iter().filter(|entry| entry.api_version() == api_version).flat_map(Entry::field_set).collect()
 }
 
 impl Entry<'_> {
@@ -46,9 +52,29 @@ impl Entry<'_> {
         self.get(FIELDS)
     }
 
-    pub fn set_fields(&mut self, fields: &Value) {
+    /// An applier has one entry whichever version it uses. Any other manager has one for each version.
+    pub fn is_same_manager(&self, other: &Self) -> bool {
+        (self.manager(), self.is_apply(), self.subresource())
+            == (other.manager(), other.is_apply(), other.subresource())
+            && (self.is_apply() || self.api_version() == other.api_version())
+    }
+
+    pub fn has_the_fields_of(&self, other: &Self) -> bool {
+        self.raw_fields().map(RawValue::get) == other.raw_fields().map(RawValue::get)
+    }
+
+    /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
+    pub fn may_own_annotations(&self) -> bool {
+        self.raw_fields().is_some_and(|raw| raw.get().contains("f:annotations"))
+    }
+
+    pub fn field_set(&self) -> FieldSet {
+        FieldSet::from_fields_v1(&self.raw_fields().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default())
+    }
+
+    pub fn set_field_set(&mut self, fields: &FieldSet) {
         self.0.retain(|(key, _)| key != FIELDS);
-        self.0.extend(to_raw_value(fields).map(|raw| (FIELDS.into(), Cow::Owned(raw))));
+        self.0.extend(to_raw_value(&fields.to_fields_v1()).map(|raw| (FIELDS.into(), Cow::Owned(raw))));
     }
 
     /// The same fields as another manager's, on the main resource.

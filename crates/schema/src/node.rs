@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::FieldPath;
+use crate::{FieldPath, Segment};
 
 /// One node of a structural schema. The schema as it was written is in [`Crd::manifest`](super::Crd::manifest).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -84,6 +84,30 @@ impl Schema {
     /// The schema of an object's field or of a map's value.
     pub fn child(&self, name: &str) -> Option<&Schema> {
         self.properties.get(name).or(self.additional.as_deref())
+    }
+
+    /// The schema one step further in, if this one says anything about it.
+    pub fn step(&self, segment: &Segment) -> Option<&Schema> {
+        match segment {
+            Segment::Field(name) | Segment::Key(name) => self.child(name),
+            Segment::Each => self.items.as_deref().or(self.additional.as_deref()),
+            Segment::Index(_) | Segment::Item(_) | Segment::Member(_) => self.items.as_deref(),
+        }
+    }
+
+    /// The schema at a path, if this one says anything about it.
+    pub fn at(&self, path: &[Segment]) -> Option<&Schema> {
+        path.iter().try_fold(self, Self::step)
+    }
+
+    /// Whether the step leads to a field that this schema names.
+    pub fn has_property(&self, segment: &Segment) -> bool {
+        segment.name().is_some_and(|name| self.properties.contains_key(name))
+    }
+
+    /// Whether an object must have this field.
+    pub fn requires(&self, name: &str) -> bool {
+        self.required.iter().any(|required| required == name)
     }
 
     /// Whether the value has the right JSON type. Its contents are not looked at.

@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use crate::borrowed_path::BorrowedPath;
-use crate::{FieldPath, Schema, Version, json};
+use crate::{FieldPath, Schema, Segment, Version, json};
 
 impl Version {
     /// Removes unknown fields and forbidden nulls from a whole object, and returns the unknown fields' paths.
     pub fn prune(&self, object: &mut Value) -> Vec<FieldPath> {
         let mut unknown = Vec::new();
-        prune(Some(&self.schema), object, false, &BorrowedPath::Root, &mut unknown);
+        prune(Some(&self.schema), object, Parent::None, &mut unknown);
         unknown
     }
 }
@@ -43,31 +42,45 @@ impl Schema {
     }
 }
 
-/// `preserved` says that the value is an item of a list that keeps unknown fields.
-fn prune(schema: Option<&Schema>, value: &mut Value, preserved: bool, at: &BorrowedPath, unknown: &mut Vec<FieldPath>) {
-    let preserved = preserved || schema.is_some_and(|schema| schema.preserve_unknown);
+#[derive(Clone, Copy, PartialEq)]
+enum Parent {
+    None,
+    /// A list that keeps unknown fields. Its items do so too.
+    PreservingList,
+    Other,
+}
+
+/// The paths in `unknown` grow at their front on the way back up, so a walk that finds nothing builds none.
+fn prune(schema: Option<&Schema>, value: &mut Value, parent: Parent, unknown: &mut Vec<FieldPath>) {
+    let preserves = parent == Parent::PreservingList || schema.is_some_and(|schema| schema.preserve_unknown);
+    let prefix = |paths: &mut [FieldPath], step: Segment| {
+        paths.iter_mut().for_each(|path| *path = FieldPath::from_iter([step.to_static()]).join(&*path));
+    };
     match value {
         Value::Object(fields) => {
-            let resource = matches!(at, BorrowedPath::Root) || schema.is_some_and(|schema| schema.embedded_resource);
+            let is_resource = parent == Parent::None || schema.is_some_and(|schema| schema.embedded_resource);
             json::retain(fields, |name, field| {
-                if resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+                if is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
                     return true;
                 }
-                let at = BorrowedPath::Field(at, name);
                 let Some(child) = schema.and_then(|schema| schema.child(name)) else {
-                    unknown.extend((!preserved).then(|| at.path()));
-                    return preserved;
+                    unknown.extend((!preserves).then(|| FieldPath::root().field(name)));
+                    return preserves;
                 };
                 if field.is_object() || field.is_array() {
-                    prune(Some(child), field, false, &at, unknown);
+                    let first = unknown.len();
+                    prune(Some(child), field, Parent::Other, unknown);
+                    prefix(&mut unknown[first..], Segment::Field(name.into()));
                 }
                 !field.is_null() || child.nullable || child.default.is_some()
             });
         }
         Value::Array(items) => {
-            let item_schema = schema.and_then(|schema| schema.items.as_deref());
+            let list = if preserves { Parent::PreservingList } else { Parent::Other };
             for (index, item) in items.iter_mut().enumerate() {
-                prune(item_schema, item, preserved, &BorrowedPath::Index(at, index), unknown);
+                let first = unknown.len();
+                prune(schema.and_then(|schema| schema.items.as_deref()), item, list, unknown);
+                prefix(&mut unknown[first..], Segment::Index(index));
             }
         }
         _ => {}

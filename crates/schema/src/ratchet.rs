@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::lists::OldItems;
-use crate::{FieldPath, ListType, Schema, Segment, Type};
+use crate::{ListType, Schema, Segment, Type};
 
 /// An object before and after an update. It remembers its work, since one long list can hold many faults.
 pub struct Ratchet<'a> {
@@ -22,9 +22,9 @@ impl<'a> Ratchet<'a> {
 
     /// Whether the value at `path` is unchanged. Where it cannot be paired with an old value, as in an atomic list,
     /// the nearest value around it that can be paired decides.
-    pub fn forgives(&mut self, path: &FieldPath) -> bool {
+    pub fn forgives(&mut self, path: &[Segment]) -> bool {
         let (mut pair, mut steps) = (self.root, 0);
-        while let Some(inner) = path.segments().get(steps).and_then(|segment| self.step(pair, segment)) {
+        while let Some(inner) = path.get(steps).and_then(|segment| self.step(pair, segment)) {
             (pair, steps) = (inner, steps + 1);
         }
         // The whole object never counts as unchanged, since its metadata has fields that no schema names.
@@ -40,6 +40,7 @@ impl<'a> Ratchet<'a> {
                     self.old_items.entry(pair.address()).or_insert_with(|| OldItems::new(pair.schema, Some(pair.old)));
                 Some(Pair { schema: pair.schema.items.as_deref()?, new, old: old_items.partner(new)? })
             }
+            _ => None,
         }
     }
 }
@@ -84,6 +85,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::FieldPath;
     use crate::testing::version;
 
     #[test]
@@ -100,7 +102,7 @@ mod tests {
         for (path, forgiven) in
             [("spec.keyed", true), ("spec.keyed[0].k", true), ("spec.atomic[0].k", false), ("spec.loose", false)]
         {
-            assert_eq!(ratchet.forgives(&path.into()), forgiven, "{path}");
+            assert_eq!(ratchet.forgives(&FieldPath::from(path)), forgiven, "{path}");
         }
     }
 }

@@ -4,8 +4,7 @@ use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use serde_json::Value;
 
-use crate::borrowed_path::BorrowedPath;
-use crate::{Fault, FaultKind, FieldPath, Schema, Segment, Version, golang, lists, pattern, shown, translate};
+use crate::{Fault, FaultKind, FieldPath, Schema, Typed, Version, golang, lists, pattern, shown, translate};
 
 impl Version {
     /// Checks a whole object against the schema: types, bounds, patterns, formats and list types.
@@ -50,13 +49,19 @@ impl Version {
     #[doc(hidden)]
     pub fn list_faults(&self, object: &Value) -> Vec<Fault> {
         let mut faults = Vec::new();
-        lists::find_duplicates(&self.schema, object, &BorrowedPath::Root, &mut faults);
+        Typed::new(&self.schema, object).walk(&mut |path, Typed { schema, value }| {
+            if let (Some(list), Value::Array(items)) = (schema, value) {
+                lists::find_duplicates(&list.list_type, items, path, &mut faults);
+            }
+            schema.is_some()
+        });
         faults
     }
 }
 
 fn explain(error: &ValidationError, root: &Schema, object: &Value, faults: &mut Vec<Fault>) {
-    let (path, schema) = locate(error.instance_path().as_str(), root, object);
+    let path = FieldPath::from_pointer(error.instance_path().as_str(), object);
+    let schema = root.at(&path);
     let value = error.instance().as_ref();
     let size = value.as_array().map(Vec::len).or(value.as_object().map(|fields| fields.len())).unwrap_or_default();
     let bound = |limit: &Value| limit.as_f64().filter(|_| !limit.is_i64()).map_or(limit.to_string(), golang::float);
@@ -119,24 +124,6 @@ fn explain(error: &ValidationError, root: &Schema, object: &Value, faults: &mut 
         _ => (FaultKind::Invalid, error.to_string()),
     };
     faults.push(Fault::new(kind, path, detail));
-}
-
-/// Follows a JSON pointer. Only the object can tell an index from a key made of digits.
-fn locate<'a>(pointer: &str, root: &'a Schema, object: &Value) -> (FieldPath, Option<&'a Schema>) {
-    let (mut value, mut schema) = (object, Some(root));
-    let step = |token: &str| match token.parse::<usize>() {
-        Ok(index) if value.is_array() => {
-            (value, schema) = (&value[index], schema.and_then(|schema| schema.items.as_deref()));
-            Segment::Index(index)
-        }
-        _ => {
-            let name = token.replace("~1", "/").replace("~0", "~");
-            (value, schema) = (&value[&name], schema.and_then(|schema| schema.child(&name)));
-            Segment::Field(name)
-        }
-    };
-    let path = pointer.split('/').skip(1).map(step).collect();
-    (path, schema)
 }
 
 /// A value's JSON type, by the name that schemas use.

@@ -29,10 +29,7 @@ impl FaultAtValue {
     }
 
     fn identity(&self) -> Identity<'_> {
-        let names = self.fault.path.segments().iter().map(|segment| match segment {
-            Segment::Field(name) | Segment::Key(name) => Some(name.as_str()),
-            Segment::Index(_) => None,
-        });
+        let names = self.fault.path.iter().map(Segment::name);
         (names.collect(), self.fault.kind, &self.fault.detail, self.value.as_ref())
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crdhook_schema::Schema;
-use crdhook_schema::keyed_path::{PathElement, item_elements};
+use crdhook_schema::lists::distinct_segments;
+use crdhook_schema::{Schema, Segment};
 use serde_json::{Map, Value};
 
 /// Whether every field of the object `view` is as it is in one of the `models`. Only the `roots` count.
@@ -39,7 +39,7 @@ fn value_agrees(schema: Option<&Schema>, view: Option<&Value>, models: &[Option<
 fn list_agrees(schema: Option<&Schema>, view: &[Value], models: &[Option<&Value>]) -> bool {
     let item_schema = schema.and_then(|schema| schema.items.as_deref());
     let lists: Vec<Option<&Vec<Value>>> = models.iter().map(|model| model.and_then(Value::as_array)).collect();
-    let Some(elements) = item_elements(schema, view) else {
+    let Some(elements) = distinct_segments(schema, view) else {
         let alike: Vec<_> = lists.iter().flatten().filter(|list| list.len() == view.len()).collect();
         if alike.is_empty() {
             // The other version can name only some of the items.
@@ -52,10 +52,9 @@ fn list_agrees(schema: Option<&Schema>, view: &[Value], models: &[Option<&Value>
             value_agrees(item_schema, Some(item), &alike.iter().map(|list| list.get(index)).collect::<Vec<_>>())
         });
     };
-    let by_element =
-        |elements: Vec<PathElement<'static>>| -> HashMap<_, usize> { elements.into_iter().zip(0..).collect() };
+    let by_element = |elements: Vec<Segment<'static>>| -> HashMap<_, usize> { elements.into_iter().zip(0..).collect() };
     // A model whose items lack keys, or share them, is left out. With no item to look up, it would pass for empty.
-    let keyed = |list: Option<&Vec<Value>>| list.map_or(Some(Vec::new()), |items| item_elements(schema, items));
+    let keyed = |list: Option<&Vec<Value>>| list.map_or(Some(Vec::new()), |items| distinct_segments(schema, items));
     let (lists, places): (Vec<_>, Vec<_>) =
         lists.into_iter().filter_map(|list| Some((list, by_element(keyed(list)?)))).unzip();
     let own = by_element(elements.clone());

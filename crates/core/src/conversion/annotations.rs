@@ -4,10 +4,10 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crdhook_schema::Crd;
 use crdhook_schema::json::{self, Literal};
-use crdhook_schema::keyed_path::{KeyedPath, PathElement};
-use serde::{Deserialize, Serialize};
+use crdhook_schema::{Crd, FieldPath, Path, Segment};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -44,9 +44,24 @@ struct Envelope {
 enum IndexEntry<'a> {
     Word(&'a str),
     Count(usize),
-    Path(&'a [PathElement<'a>]),
-    Owned { owned: &'a [KeyedPath<'a>] },
-    Hidden { hidden: &'a [PathElement<'a>] },
+    Path(Spelt<'a>),
+    Owned { owned: Vec<Spelt<'a>> },
+    Hidden { hidden: Spelt<'a> },
+}
+
+/// A path as an annotation's JSON has it: a field as its name, an item as its keys, and a set's member in a list.
+struct Spelt<'a>(&'a [Segment<'a>]);
+
+impl Serialize for Spelt<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut steps = serializer.serialize_seq(None)?;
+        self.0.iter().try_for_each(|step| match step {
+            Segment::Item(selector) => steps.serialize_element(&selector.keys),
+            Segment::Member(member) => steps.serialize_element(&[member]),
+            other => steps.serialize_element(&other.name()),
+        })?;
+        steps.end()
+    }
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -70,14 +85,14 @@ impl Format {
             State::Set(value) | State::Mistyped(value) => ("", text(value)),
             State::Shown => ("", String::new()),
             State::Absent => (ABSENT, String::new()),
-            State::Order(elements) => (ORDER, text(elements)),
+            State::Order(elements) => (ORDER, text(&Spelt(elements))),
         };
         let mistyped = matches!(change.state, State::Mistyped(_));
         if spell(&change.path, &mut key) && !mistyped && key.len() - self.prefix.len() + suffix.len() <= MAX_NAME {
             key.push_str(suffix);
             return (key, Value::String(value));
         }
-        let path = text(&change.path);
+        let path = text(&Spelt(&change.path));
         key.truncate(self.prefix.len() + MAX_NAME - ABSENT.len() - HASH_DIGITS - 1);
         if key.len() == self.prefix.len() {
             key.push('x');
@@ -96,10 +111,15 @@ impl Format {
         let mut entries = Vec::new();
         if index.applier_is_moving {
             entries.extend([IndexEntry::Word(MOVING), IndexEntry::Count(index.value_count)]);
-            entries.extend(index.owned.iter().map(|owned| IndexEntry::Owned { owned }));
+            entries.extend(
+                index
+                    .owned
+                    .iter()
+                    .map(|owned| IndexEntry::Owned { owned: owned.iter().map(|path| Spelt(path)).collect() }),
+            );
         }
-        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden }));
-        entries.extend(listed.map(|change| IndexEntry::Path(&change.path)));
+        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: Spelt(hidden) }));
+        entries.extend(listed.map(|change| IndexEntry::Path(Spelt(&change.path))));
         ([&self.prefix, INDEX].concat(), text(&entries).into())
     }
 }
@@ -108,16 +128,16 @@ impl Format {
 #[derive(Default)]
 pub(super) struct Index<'a> {
     /// The paths that had an annotation.
-    pub paths: Vec<KeyedPath<'a>>,
+    pub paths: Vec<Path<'a>>,
     /// Whether the applier may be moving from one version to another.
     pub applier_is_moving: bool,
     /// If so, how many values the converted object had in entangled fields. With fewer, it has been pruned.
     pub value_count: usize,
     /// The entangled paths that managers own in the converted object, if this very conversion supposed so. Had it been
     /// right, nothing that it lists would be pruned. So if something is, only these values have to stay.
-    pub owned: Option<Vec<KeyedPath<'a>>>,
+    pub owned: Option<Vec<Path<'a>>>,
     /// The entangled paths of the converted object that came from saved data.
-    pub hidden: Vec<KeyedPath<'a>>,
+    pub hidden: Vec<Path<'a>>,
 }
 
 /// What one annotation holds.
@@ -144,18 +164,18 @@ pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
 }
 
 /// Appends as much of the path as a key can spell, and says whether that was all of it.
-fn spell(path: &[PathElement], key: &mut String) -> bool {
+fn spell(path: &[Segment], key: &mut String) -> bool {
     let plain = |word: &str| {
         let edges = !word.is_empty() && !word.starts_with('-') && !word.ends_with('-');
         edges && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
     for (position, element) in path.iter().enumerate() {
         match element {
-            PathElement::Field(name) if plain(name) => {
+            Segment::Field(name) if plain(name) => {
                 key.extend((position > 0).then_some('.'));
                 key.push_str(name);
             }
-            PathElement::Item(keys) if keys.len() == 1 => match keys.iter().next() {
+            Segment::Item(item) if item.keys.len() == 1 => match item.keys.iter().next() {
                 Some((name, Value::String(value))) if plain(name) && !name.contains('-') && plain(value) => {
                     key.extend(["_", name, "-", value]);
                 }
@@ -167,17 +187,15 @@ fn spell(path: &[PathElement], key: &mut String) -> bool {
     true
 }
 
-fn unspell(name: &str) -> Option<KeyedPath<'_>> {
-    let mut path = Vec::with_capacity(5);
+fn unspell(name: &str) -> Option<Path<'_>> {
+    let mut path = Path::root();
     // The words are too short for the search that a bare `char` would bring.
     for word in name.split(['.']) {
         let mut parts = word.split(['_']);
-        path.push(PathElement::Field(Cow::Borrowed(parts.next()?)));
+        path.push(Segment::Field(Cow::Borrowed(parts.next()?)));
         for item in parts {
             let (key, value) = item.split_once('-')?;
-            let mut keys = Map::new();
-            keys.insert(key.into(), value.into());
-            path.push(PathElement::Item(keys.into()));
+            path.push(Segment::item(Map::from_iter([(key.into(), value.into())])));
         }
     }
     Some(path)
@@ -201,7 +219,7 @@ fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
     };
     let state = match (suffix, value) {
         (ABSENT, _) => State::Absent,
-        (ORDER, elements) => State::Order(decode_path(elements?)?),
+        (ORDER, elements) => State::Order(decode_path(elements?)?.to_vec()),
         (_, None) => State::Shown,
         (_, Some(value)) if mistyped => State::Mistyped(Cow::Owned(value)),
         (_, Some(Value::Object(fields))) if fields.is_empty() => State::Present,
@@ -210,12 +228,12 @@ fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
     Some(Change { path, state })
 }
 
-fn decode_path(elements: Value) -> Option<KeyedPath<'static>> {
+fn decode_path(elements: Value) -> Option<FieldPath> {
     let Value::Array(elements) = elements else { return None };
     let decode = |element| match element {
-        Value::String(name) => Some(PathElement::Field(Cow::Owned(name))),
-        Value::Object(keys) if !keys.is_empty() => Some(PathElement::Item(keys.into())),
-        Value::Array(mut member) if member.len() == 1 => member.pop().map(PathElement::Member),
+        Value::String(name) => Some(Segment::Field(Cow::Owned(name))),
+        Value::Object(keys) if !keys.is_empty() => Some(Segment::item(keys)),
+        Value::Array(mut member) if member.len() == 1 => member.pop().map(Segment::Member),
         _ => None,
     };
     elements.into_iter().map(decode).collect()

@@ -1,8 +1,7 @@
 //! Taking an unpacked object over one hop.
 
-use crdhook_schema::field_set::owned_in;
-use crdhook_schema::keyed_path::{PathElement, display, root};
-use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::managed_fields::{Entry, owned_in};
+use crdhook_schema::path::{display, root};
 use serde_json::{Map, Value};
 
 use super::annotations::Index;
@@ -100,7 +99,7 @@ impl Hop<'_> {
         if self.guarded && manner.occasion.mid_write {
             let is_hidden = |change: &&Change| matches!(change.state, State::Present | State::Set(_));
             let hidden = saved.changes.iter().filter(is_hidden).filter(|change| self.entangled.includes(&change.path));
-            let to_static = |change: &Change| change.path.iter().map(PathElement::to_static).collect();
+            let to_static = |change: &Change| change.path.to_static();
             restored.hidden = hidden.take(MOST_LISTED_PATHS).map(to_static).collect();
         }
 

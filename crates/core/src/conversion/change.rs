@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use crdhook_schema::Schema;
-use crdhook_schema::keyed_path::{KeyedPath, PathElement};
+use crdhook_schema::{Path, Schema, Segment};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Change<'a> {
-    pub path: KeyedPath<'a>,
+    pub path: Path<'a>,
     pub state: State<'a>,
 }
 
@@ -24,7 +23,7 @@ pub(crate) enum State<'a> {
     Mistyped(Cow<'a, Value>),
     Absent,
     /// The list's items come in this order.
-    Order(Vec<PathElement<'a>>),
+    Order(Vec<Segment<'a>>),
 }
 
 /// What becomes of a `Shown` item that the object lacks.
@@ -55,7 +54,7 @@ pub(crate) fn with_changes<'c>(
 }
 
 /// `object` without what is at these paths.
-pub(crate) fn without<'c>(object: Value, paths: impl IntoIterator<Item = &'c KeyedPath<'c>>) -> Value {
+pub(crate) fn without<'c>(object: Value, paths: impl IntoIterator<Item = &'c Path<'c>>) -> Value {
     let mut tree = Tree::default();
     paths.into_iter().for_each(|path| tree.at(path).absent = true);
     tree.make(Some(object), MissingItems::StayDeleted).unwrap_or_default()
@@ -66,16 +65,16 @@ pub(crate) fn without<'c>(object: Value, paths: impl IntoIterator<Item = &'c Key
 struct Tree<'c> {
     state: Option<&'c State<'c>>,
     absent: bool,
-    order: Option<&'c [PathElement<'c>]>,
-    children: Vec<(&'c PathElement<'c>, Tree<'c>)>,
+    order: Option<&'c [Segment<'c>]>,
+    children: Vec<(&'c Segment<'c>, Tree<'c>)>,
     /// The children's places, once there are too many to search.
-    places: HashMap<&'c PathElement<'c>, usize>,
+    places: HashMap<&'c Segment<'c>, usize>,
 }
 
 impl<'c> Tree<'c> {
     const FEW: usize = 8;
 
-    fn at(&mut self, path: &'c [PathElement<'c>]) -> &mut Self {
+    fn at(&mut self, path: &'c [Segment<'c>]) -> &mut Self {
         let Some((first, rest)) = path.split_first() else { return self };
         let count = self.children.len();
         let among_few = self.children.iter().take(Self::FEW).position(|(element, _)| *element == first);
@@ -97,7 +96,7 @@ impl<'c> Tree<'c> {
             _ => current,
         };
         for (element, child) in &self.children {
-            let Some(name) = element.field() else { continue };
+            let Some(name) = element.name() else { continue };
             let Some(Value::Object(fields)) = &mut value else {
                 value = child.make(None, missing).map(|new| Value::from_iter([(name, new)])).or(value);
                 continue;
@@ -109,7 +108,7 @@ impl<'c> Tree<'c> {
                 (None, _) => _ = fields.remove(name),
             }
         }
-        if self.order.is_none() && self.children.iter().all(|(element, _)| element.field().is_some()) {
+        if self.order.is_none() && self.children.iter().all(|(element, _)| element.name().is_some()) {
             return value;
         }
         match value {
@@ -121,7 +120,7 @@ impl<'c> Tree<'c> {
     }
 
     fn make_items(&self, items: Vec<Value>, missing: MissingItems) -> Vec<Value> {
-        let mut children = self.children.iter().filter(|(element, _)| element.field().is_none()).peekable();
+        let mut children = self.children.iter().filter(|(element, _)| element.name().is_none()).peekable();
         let mut places = HashMap::new();
         if let Some((model, _)) = children.peek() {
             places.extend(items.iter().enumerate().rev().map(|(place, item)| (model.sibling(item), place)));
@@ -136,12 +135,12 @@ impl<'c> Tree<'c> {
                     surfaced.extend(is_saved.then_some(*element));
                     place
                 }
-                (None, PathElement::Item(keys)) if is_saved || comes_back => push(&mut items, Map::clone(keys).into()),
-                (None, PathElement::Member(member)) if is_saved || comes_back => push(&mut items, member.clone()),
+                (None, Segment::Item(item)) if is_saved || comes_back => push(&mut items, item.keys.clone().into()),
+                (None, Segment::Member(member)) if is_saved || comes_back => push(&mut items, member.clone()),
                 (None, _) => continue,
             };
             items[place] = match element {
-                PathElement::Member(_) => items[place].take().filter(|_| !child.absent),
+                Segment::Member(_) => items[place].take().filter(|_| !child.absent),
                 _ => child.make(items[place].take(), missing),
             };
         }
@@ -160,9 +159,9 @@ fn push(items: &mut Vec<Option<Value>>, item: Value) -> usize {
 
 /// Puts the items in `order`. Those that a client has added take the places of those that it has removed, or go last.
 /// The `surfaced` ones were hidden until the client wrote their keys, and take such a place if one is left.
-fn sort(items: &mut [Value], order: &[PathElement], surfaced: &[&PathElement]) {
+fn sort(items: &mut [Value], order: &[Segment], surfaced: &[&Segment]) {
     let Some(model) = order.first() else { return };
-    let ranks: HashMap<&PathElement, usize> = order.iter().zip(0..).collect();
+    let ranks: HashMap<&Segment, usize> = order.iter().zip(0..).collect();
     let mut known: Vec<Option<usize>> = items.iter().map(|item| ranks.get(&model.sibling(item)).copied()).collect();
     let taken: HashSet<usize> = known.iter().flatten().copied().collect();
     let vacancies = order.len().saturating_sub(items.len());

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crdhook_schema::keyed_path::find_schema;
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::{Crd, FieldPath};
+use crdhook_schema::{Crd, FieldPath, Schema};
 use serde_json::{Map, Value};
 
 use super::carry::Manner;
@@ -125,7 +124,7 @@ impl Converter {
     /// Whether the mappings were written for a schema that has a place for this value.
     pub(crate) fn knows(&self, version: usize, change: &Change) -> bool {
         let Some(own) = self.sides.get(version).and_then(|side| side.mapped_for.as_ref()) else { return true };
-        let place = |root| find_schema(root, &change.path);
+        let place = |root| Schema::at(root, &change.path);
         match (place(own), &change.state) {
             (Some(own), State::Set(value)) => own.accepts_type(value),
             (own, _) => own.is_some() || place(self.sides[version].schema()).is_none(),

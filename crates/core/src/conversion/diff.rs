@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use crdhook_schema::Schema;
-use crdhook_schema::keyed_path::{KeyedPath, PathElement, elements_by, item_elements};
+use crdhook_schema::lists::{distinct_segments, segments_by};
+use crdhook_schema::{Path, Schema, Segment};
 use serde_json::{Map, Value};
 
 use super::change::{Change, State, well_typed};
@@ -50,13 +50,13 @@ pub(crate) fn diff<'a>(
 
 /// As [`diff`], passing over the fields of `want` whose paths are out of `scope`.
 pub(super) fn diff_within<'a>(
-    scope: &dyn Fn(&[PathElement]) -> bool,
+    scope: &dyn Fn(&[Segment]) -> bool,
     schema: &Schema,
     want: &'a Value,
     have: &Value,
     grain: impl Fn(&str) -> Option<Grain>,
 ) -> Vec<Change<'a>> {
-    let mut differ = Differ { scope, path: Vec::with_capacity(8), changes: Vec::new(), grain: Grain::Subtrees };
+    let mut differ = Differ { scope, path: Path::root(), changes: Vec::new(), grain: Grain::Subtrees };
     for (name, value) in want.as_object().into_iter().flatten() {
         if let Some(grain) = grain(name) {
             differ.grain = grain;
@@ -69,8 +69,8 @@ pub(super) fn diff_within<'a>(
 }
 
 struct Differ<'a, 's> {
-    scope: &'s dyn Fn(&[PathElement]) -> bool,
-    path: KeyedPath<'a>,
+    scope: &'s dyn Fn(&[Segment]) -> bool,
+    path: Path<'a>,
     changes: Vec<Change<'a>>,
     grain: Grain,
 }
@@ -78,7 +78,7 @@ struct Differ<'a, 's> {
 impl<'a> Differ<'a, '_> {
     fn fields(&mut self, schema: Option<&Schema>, want: &'a Map<String, Value>, have: Option<&Map<String, Value>>) {
         for (name, value) in want {
-            if !matches!(self.path.last(), Some(PathElement::Item(keys)) if keys.contains_key(name)) {
+            if !matches!(self.path.last(), Some(Segment::Item(item)) if item.keys.contains_key(name)) {
                 self.field(schema, name, value, have.and_then(|have| have.get(name)));
             }
         }
@@ -90,7 +90,7 @@ impl<'a> Differ<'a, '_> {
         if have == Some(want) {
             return;
         }
-        self.path.push(PathElement::Field(Cow::Borrowed(name)));
+        self.path.push(Segment::Field(Cow::Borrowed(name)));
         if !(self.scope)(&self.path) {
             return drop(self.path.pop());
         }
@@ -140,7 +140,7 @@ impl<'a> Differ<'a, '_> {
         if !divisible || want.is_empty() || !want.iter().all(|item| well_typed(item_schema, item)) {
             return None;
         }
-        let keyed = item_elements(schema, want).zip(item_elements(schema, have));
+        let keyed = distinct_segments(schema, want).zip(distinct_segments(schema, have));
         let is_keyed = keyed.is_some();
         let (wanted, had) = keyed.or_else(|| reordering(want, have).filter(|_| self.grain == Grain::Subtrees))?;
         let first = self.changes.len();
@@ -157,11 +157,11 @@ impl<'a> Differ<'a, '_> {
     fn items(
         &mut self,
         schema: Option<&Schema>,
-        (want, wanted): (&'a [Value], Vec<PathElement<'static>>),
-        (have, had): (&[Value], Vec<PathElement<'static>>),
+        (want, wanted): (&'a [Value], Vec<Segment<'static>>),
+        (have, had): (&[Value], Vec<Segment<'static>>),
     ) {
         let reordered = wanted != had;
-        let others: HashMap<&PathElement, &Value> = had.iter().zip(have).collect();
+        let others: HashMap<&Segment, &Value> = had.iter().zip(have).collect();
         for (element, item) in wanted.iter().zip(want) {
             self.path.push(element.clone());
             let other = others.get(element);
@@ -169,13 +169,13 @@ impl<'a> Differ<'a, '_> {
             if reordered {
                 self.emit(if other.is_some() { State::Shown } else { State::Present });
             }
-            if let (PathElement::Item(_), Value::Object(fields)) = (element, item) {
+            if let (Segment::Item(_), Value::Object(fields)) = (element, item) {
                 self.fields(schema, fields, other.and_then(|other| other.as_object()));
             }
             self.path.pop();
         }
         if reordered {
-            let kept: HashSet<&PathElement> = wanted.iter().filter(|element| others.contains_key(element)).collect();
+            let kept: HashSet<&Segment> = wanted.iter().filter(|element| others.contains_key(element)).collect();
             had.iter().filter(|element| !kept.contains(element)).for_each(|element| self.absent(element.clone()));
             self.emit(State::Order(wanted));
         }
@@ -186,23 +186,23 @@ impl<'a> Differ<'a, '_> {
     }
 
     fn absent_field(&mut self, name: &str) {
-        self.absent(PathElement::Field(Cow::Owned(name.into())));
+        self.absent(Segment::Field(Cow::Owned(name.into())));
     }
 
-    fn absent(&mut self, element: PathElement<'a>) {
-        self.changes.push(Change { path: self.path.iter().cloned().chain([element]).collect(), state: State::Absent });
+    fn absent(&mut self, element: Segment<'a>) {
+        self.changes.push(Change { path: self.path.join([element]), state: State::Absent });
     }
 }
 
 /// If two atomic lists differ only in order: their items, named by the shortest field that tells them apart.
-fn reordering(want: &[Value], have: &[Value]) -> Option<(Vec<PathElement<'static>>, Vec<PathElement<'static>>)> {
+fn reordering(want: &[Value], have: &[Value]) -> Option<(Vec<Segment<'static>>, Vec<Segment<'static>>)> {
     if want.len() != have.len() || want.iter().collect::<HashSet<_>>() != have.iter().collect() {
         return None;
     }
     let scalars = want.first()?.as_object()?.iter().filter(|(_, value)| value.is_string() || value.is_i64());
     let mut names: Vec<&String> = scalars.map(|(name, _)| name).collect();
     names.sort_by_cached_key(|name| want.iter().map(|item| json_bytes(&item[name])).sum::<usize>());
-    let by = |name| elements_by(std::slice::from_ref(name), want).zip(elements_by(std::slice::from_ref(name), have));
+    let by = |name| segments_by(std::slice::from_ref(name), want).zip(segments_by(std::slice::from_ref(name), have));
     names.into_iter().find_map(by)
 }
 

@@ -1,9 +1,8 @@
 //! Saved data that disagrees with its object although nobody has edited that: it was saved under an earlier release's
 //! rules or defaults. The saved value is the true one, and the object is brought into line with it.
 
-use crdhook_schema::field_set::owned_in;
-use crdhook_schema::keyed_path::{find, find_mut, find_schema, remove_at};
-use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::managed_fields::{Entry, owned_in};
+use crdhook_schema::path::{self, find};
 use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
@@ -51,9 +50,8 @@ pub(super) fn stored(hop: &Hop, object: &Value, saved: &[Change], managers: &[En
     // Writes to these cannot change annotations, so there a difference is an edit.
     let status = hop.from.version.status_subresource.then(|| FieldPath::from("status"));
     for path in status.iter().chain(&hop.from.version.replicas_path) {
-        match (path.find(object), find_mut(&mut completed, path.segments())) {
-            (Some(value), Some(place)) => *place = value.clone(),
-            _ => remove_at(&mut completed, path),
+        if path.find(&completed).is_some() {
+            path::set(&mut completed, path, path.find(object).cloned());
         }
     }
     (completed != *object).then_some(completed)
@@ -76,7 +74,7 @@ pub(crate) fn with_placed_values(hop: &Hop, object: &Value, saved: &[Change]) ->
 /// it is a default that the other version left out.
 fn has_a_place(hop: &Hop, change: &Change, there_and_back: &Value) -> bool {
     let State::Set(value) = &change.state else { return false };
-    let schema = find_schema(hop.to.schema(), &change.path);
+    let schema = hop.to.schema().at(&change.path);
     find(there_and_back, &change.path) == Some(value) && schema.and_then(|it| it.default.as_ref()) != Some(value)
 }
 

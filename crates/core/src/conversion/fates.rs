@@ -4,8 +4,7 @@
 
 use std::collections::HashSet;
 
-use crdhook_schema::keyed_path::{find_mut, remove_at};
-use crdhook_schema::{FieldPath, Schema};
+use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
 
 use super::hop::Hop;
@@ -107,10 +106,7 @@ impl Search<'_, '_> {
     /// The plain mapping of the old object with this one part replaced, or removed.
     fn mapped_with(&self, path: &FieldPath, part: Option<&Value>) -> Option<Value> {
         let mut object = self.budget.spend().then(|| self.before.clone())?;
-        match part {
-            Some(part) => *find_mut(&mut object, path.segments())? = part.clone(),
-            None => remove_at(&mut object, path),
-        }
+        path::set(&mut object, path, part.cloned());
         Some(self.hop.there_with_every_item(&object))
     }
 }

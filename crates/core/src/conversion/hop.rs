@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
-use crdhook_schema::keyed_path::PathElement;
+use crdhook_schema::Segment;
 use serde_json::{Map, Value};
 
 use super::Mapping;
@@ -125,8 +125,7 @@ impl Hop<'_> {
         }
         if let Some(own) = side.mapped_for.as_ref().and_then(|own| own.child("spec")) {
             // A mapping may spare itself copying a field that it knows the target to lack. The live CRD may have it.
-            let is_copied =
-                |name: &str| !self.entangled.includes(&["spec", name].map(|it| PathElement::Field(it.into())));
+            let is_copied = |name: &str| !self.entangled.includes(&["spec", name].map(|it| Segment::Field(it.into())));
             let spared = object["spec"].as_object().into_iter().flatten();
             for (name, value) in spared.filter(|(name, _)| own.child(name).is_none() && is_copied(name)) {
                 mapped

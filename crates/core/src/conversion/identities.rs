@@ -29,8 +29,7 @@ pub fn lacks_identity(list: &Schema) -> bool {
 
 /// The line of a rules file that says what identifies the items of a list.
 pub fn identities_line(version: &str, list: &FieldPath, fields: &[String]) -> String {
-    let general = |step: &Segment| if let Segment::Index(_) = step { Segment::Key("*".into()) } else { step.clone() };
-    let list = FieldPath::from_iter(list.segments().iter().map(general)).to_string();
+    let list = list.generalized().to_string();
     let list = if list.contains('[') { format!("{list:?}") } else { list };
     let fields = if fields.is_empty() { "FIELD".into() } else { fields.join(", ") };
     format!("identities: {{{version}: [{{list: {list}, by: [{fields}]}}]}}")
@@ -41,7 +40,8 @@ fn find_lists(schema: &Schema, [full, shown]: [&Value; 2], path: &FieldPath, fou
         _ if full == shown => {}
         (Value::Object(fields), ..) => {
             for (name, child) in fields.keys().filter_map(|name| Some((name, schema.child(name)?))) {
-                let path = if schema.properties.contains_key(name) { path.field(name) } else { path.key("*") };
+                let path =
+                    if schema.properties.contains_key(name) { path.field(name) } else { path.join([Segment::Each]) };
                 find_lists(child, [&full[name], &shown[name]], &path, found);
             }
         }
@@ -49,7 +49,7 @@ fn find_lists(schema: &Schema, [full, shown]: [&Value; 2], path: &FieldPath, fou
             for (origin, visible) in origins(Some(schema), items, visible).into_iter().zip(visible) {
                 let Some(item) = origin.map(|at| &items[at]).filter(|item| *item != visible) else { continue };
                 found.extend(lacks_identity(schema).then(|| path.clone()));
-                find_lists(item_schema, [item, visible], &path.key("*"), found);
+                find_lists(item_schema, [item, visible], &path.join([Segment::Each]), found);
             }
         }
         _ => {}

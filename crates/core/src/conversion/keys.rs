@@ -1,6 +1,7 @@
 //! Finding the saved annotations on an object.
 
-use crdhook_schema::keyed_path::{KeyedPath, display};
+use crdhook_schema::path::{display, root};
+use crdhook_schema::{Path, Segment};
 use serde_json::{Map, Value};
 
 use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry, hash};
@@ -114,7 +115,7 @@ impl Converter {
 }
 
 /// The path whose data a saved annotation holds, if it holds any that this release can read.
-pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<KeyedPath<'a>> {
+pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<Path<'a>> {
     match decode_entry(key, value) {
         Decoded::Change(change) if change.state != State::Shown => Some(change.path),
         _ => None,
@@ -140,16 +141,12 @@ pub(crate) fn is_index_key(key: &str) -> bool {
 /// Whether a saved annotation can be read, and has nothing to do with status.
 pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
     match decode_entry(key, value) {
-        Decoded::Change(change) => crdhook_schema::keyed_path::root(&change.path) != "status",
+        Decoded::Change(change) => root(&change.path) != "status",
         Decoded::Index(_) => true,
         Decoded::Unknown => false,
     }
 }
 
-pub(crate) fn is_saved_annotation(converter: &Converter, path: &[crdhook_schema::keyed_path::PathElement]) -> bool {
-    crdhook_schema::keyed_path::root(path) == "metadata"
-        && path
-            .last()
-            .and_then(crdhook_schema::keyed_path::PathElement::field)
-            .is_some_and(|key| converter.is_saved_key(key))
+pub(crate) fn is_saved_annotation(converter: &Converter, path: &[Segment]) -> bool {
+    root(path) == "metadata" && path.last().and_then(Segment::name).is_some_and(|key| converter.is_saved_key(key))
 }

@@ -5,7 +5,6 @@
 //! pruned exactly only if it has a path of its own over there, which depends on no other field. A field that is merely
 //! copied or saved has one. Any other is *entangled*, and gets a marker.
 
-use crdhook_schema::keyed_path::PathElement;
 use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::Value;
 // Hashing paths with the standard hasher took an eighth of a conversion.
@@ -21,11 +20,8 @@ impl Entangled {
     /// `rewritten` is what the mapping says of itself. If it says nothing, any field may be entangled.
     pub fn new(rewritten: Option<Vec<FieldPath>>, older: &Schema, newer: &Schema) -> Self {
         let Some(rewritten) = rewritten else { return Self(vec![Vec::new()]) };
-        let name = |segment: &Segment| match segment {
-            Segment::Field(name) | Segment::Key(name) if name != "*" => Some(name.clone()),
-            _ => None,
-        };
-        let mut subtrees = rewritten.iter().map(|path| path.segments().iter().map_while(name).collect()).collect();
+        let name = |segment: &Segment| segment.name().map(String::from);
+        let mut subtrees = rewritten.iter().map(|path| path.iter().map_while(name).collect()).collect();
         find_divided_differently(older, newer, &mut Vec::new(), &mut subtrees);
         Self(subtrees)
     }
@@ -35,8 +31,8 @@ impl Entangled {
     }
 
     /// Whether the path is in one of the subtrees, or leads to one.
-    pub fn includes(&self, path: &[PathElement]) -> bool {
-        let names = || path.iter().map_while(PathElement::field);
+    pub fn includes(&self, path: &[Segment]) -> bool {
+        let names = || path.iter().map_while(Segment::name);
         self.0.iter().any(|subtree| subtree.iter().zip(names()).all(|(expected, name)| expected == name))
     }
 
@@ -75,7 +71,7 @@ impl Entangled {
         markers.retain(|marker| marker.state != State::Absent);
 
         // An item's marker makes the item, which its `Shown` change would not.
-        let is_item = |change: &Change| change.path.last().is_some_and(|last| last.field().is_none());
+        let is_item = |change: &Change| change.path.last().is_some_and(|last| last.name().is_none());
         let made = markers.iter().filter(|marker| marker.state == State::Present && is_item(marker));
         let made: HashSet<_> = made.map(|marker| &marker.path).collect();
         saved.retain(|change| change.state != State::Shown || !made.contains(&change.path));
@@ -86,7 +82,7 @@ impl Entangled {
 }
 
 /// Two changes with the same key would take the same annotation.
-fn key<'c, 'a>(change: &'c Change<'a>) -> (&'c [PathElement<'a>], bool) {
+fn key<'c, 'a>(change: &'c Change<'a>) -> (&'c [Segment<'a>], bool) {
     (&change.path, matches!(change.state, State::Order(_)))
 }
 

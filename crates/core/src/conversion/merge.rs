@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crdhook_schema::Schema;
-use crdhook_schema::keyed_path::item_elements;
+use crdhook_schema::lists::distinct_segments;
+use crdhook_schema::typed::is_entry;
 use serde_json::{Map, Value};
 
 use super::origins::{invert, origins};
@@ -56,11 +57,6 @@ pub(crate) fn merge_with(
     }
 }
 
-/// Whether a name is a key of a map, and not a field of a struct.
-pub(crate) fn is_entry(parent: Option<&Schema>, name: &str) -> bool {
-    parent.is_some_and(|parent| parent.additional.is_some() && !parent.properties.contains_key(name))
-}
-
 struct Entry {
     value: Value,
     in_full: Option<usize>,
@@ -78,7 +74,7 @@ fn merge_list(
     let seen_in_full = origins(schema, full, seen);
     let Pairing { origin: now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
     // An added item is a hidden one only if their keys say so.
-    let keyed = [full, now].iter().all(|list| item_elements(schema, list).is_some());
+    let keyed = [full, now].iter().all(|list| distinct_segments(schema, list).is_some());
     let mut now_in_full = Vec::from_iter(now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]));
     if keyed {
         let (by_key, taken) = (Evidence::none().pair(schema, full, now).origin, invert(&now_in_full, full.len()));

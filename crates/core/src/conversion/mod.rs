@@ -46,7 +46,7 @@ pub(crate) use hop::Hop;
 pub use identities::{identities_line, lacks_identity};
 pub use keys::SavedField;
 pub use mapping::Mapping;
-pub(crate) use merge::{is_entry, merge, merge_with};
+pub(crate) use merge::{merge, merge_with};
 pub(crate) use occasion::Occasion;
 pub(crate) use restore::Sent;
 pub use safeguards::{OnLoss, Safeguards};

@@ -3,8 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use crdhook_schema::keyed_path::item_elements;
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::compare::leaves;
+use crdhook_schema::lists::distinct_segments;
+use crdhook_schema::{FieldPath, ListType, Schema};
 use serde_json::Value;
 
 /// For each item of `view`, its index in `full`. `None` for one that the mapping has made up.
@@ -13,7 +14,7 @@ pub(crate) fn origins(schema: Option<&Schema>, full: &[Value], view: &[Value]) -
         return (0..view.len()).map(Some).collect();
     }
     let mut found = vec![None; view.len()];
-    let keyed = item_elements(schema, full).zip(item_elements(schema, view));
+    let keyed = distinct_segments(schema, full).zip(distinct_segments(schema, view));
     if let Some((full, view)) = &keyed {
         match_equal(full, view, &mut found);
     }
@@ -23,7 +24,7 @@ pub(crate) fn origins(schema: Option<&Schema>, full: &[Value], view: &[Value]) -
     let fields = intact_fields(full, view);
     if !fields.is_empty() {
         let [full, view] = [full, view].map(|items| {
-            Vec::from_iter(items.iter().map(|item| Vec::from_iter(fields.iter().map(|at| item.pointer(at)))))
+            Vec::from_iter(items.iter().map(|item| Vec::from_iter(fields.iter().map(|at| at.find(item)))))
         });
         match_equal(&full, &view, &mut found);
     }
@@ -52,33 +53,21 @@ fn match_equal<T: std::hash::Hash + Eq>(full: &[T], view: &[T], found: &mut [Opt
     }
 }
 
-/// Pointers to the fields that come through the mapping as they are: each value in the view is a different item's.
-fn intact_fields(full: &[Value], view: &[Value]) -> Vec<String> {
-    fn collect(value: &Value, at: String, found: &mut BTreeSet<String>) {
-        let Value::Object(fields) = value else {
-            found.insert(at);
-            return;
-        };
-        for (name, field) in fields {
-            collect(field, format!("{at}/{}", name.replace('~', "~0").replace('/', "~1")), found);
-        }
-    }
+/// The fields that come through the mapping as they are: each value in the view is a different item's.
+fn intact_fields(full: &[Value], view: &[Value]) -> Vec<FieldPath> {
     /// An item with a map in it has any number of fields, and a few tell items apart as well as all do.
     const MOST_FIELDS: usize = 32;
-    let mut pointers = BTreeSet::new();
-    view.iter().for_each(|item| collect(item, String::new(), &mut pointers));
-    let mut pointers = Vec::from_iter(pointers);
-    pointers.sort_by_key(|at| at.matches('/').count());
+    let mut paths = Vec::from_iter(BTreeSet::from_iter(view.iter().flat_map(leaves)));
+    paths.sort_by_key(|path| path.len());
     // The view has more items where the list's own version cannot name them all.
     let (longer, shorter) = if view.len() > full.len() { (view, full) } else { (full, view) };
-    let is_intact = |at: &String| {
-        let mut left: HashMap<Option<&Value>, usize> = HashMap::new();
-        longer.iter().for_each(|item| *left.entry(item.pointer(at)).or_default() += 1);
-        shorter
-            .iter()
-            .all(|item| left.get_mut(&item.pointer(at)).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
+    let is_intact = |path: &FieldPath| {
+        let mut left: HashMap<Option<&Value>, isize> = HashMap::new();
+        longer.iter().for_each(|item| *left.entry(path.find(item)).or_default() += 1);
+        shorter.iter().for_each(|item| *left.entry(path.find(item)).or_default() -= 1);
+        left.values().all(|&count| count >= 0)
     };
-    pointers.into_iter().take(MOST_FIELDS).filter(is_intact).collect()
+    paths.into_iter().take(MOST_FIELDS).filter(is_intact).collect()
 }
 
 /// Whether `view` is `full` with some fields and last items left out.

@@ -4,6 +4,7 @@
 use std::cell::{LazyCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::json::without_blanks;
 use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
@@ -63,7 +64,7 @@ impl<'a> Evidence<'a> {
             return pairing;
         }
         // A Go client leaves the empty fields out of every item, and that changes none of them.
-        let plain = [before, after].map(|items| Vec::from_iter(items.iter().map(without_empty_fields)));
+        let plain = [before, after].map(|items| Vec::from_iter(items.iter().map(without_blanks)));
         let has_twin = pairing.by_equality(&plain[0], &plain[1]);
         if !pairing.taken.contains(&false) {
             return pairing;
@@ -233,25 +234,4 @@ fn keeps_its_text(old: &Value, new: &Value) -> bool {
     collect(old, &mut Vec::new(), &mut had);
     collect(new, &mut Vec::new(), &mut has);
     had.is_subset(&has) && had.is_empty() == has.is_empty()
-}
-
-/// Whether Go's `omitempty` or `omitzero` would leave the value out.
-pub(crate) fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().all(is_empty),
-        Value::Array(items) => items.is_empty(),
-        _ => value.is_null() || *value == false || *value == 0 || *value == "",
-    }
-}
-
-fn without_empty_fields(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(_, field)| !is_empty(field))
-            .map(|(name, field)| (name, without_empty_fields(field)))
-            .collect(),
-        Value::Array(items) => items.iter().map(without_empty_fields).collect(),
-        other => other.clone(),
-    }
 }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crdhook_schema::keyed_path::{KeyedPath, PathElement, ownable_fields};
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{ListType, Path, Schema};
 use serde_json::Value;
 
 use super::change::{MissingItems, State, with_changes, without};
@@ -16,11 +16,11 @@ use super::search::Budget;
 const FEW_PATHS: usize = 32;
 
 /// The paths that the index or a saved order names, but whose annotations are gone.
-pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<KeyedPath<'a>> {
-    let mut ordered: Vec<KeyedPath> = Vec::new();
+pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<Path<'a>> {
+    let mut ordered: Vec<Path> = Vec::new();
     for change in &saved.changes {
         if let State::Order(items) = &change.state {
-            ordered.extend(items.iter().map(|item| change.path.iter().chain([item]).cloned().collect()));
+            ordered.extend(items.iter().map(|item| change.path.join([item.clone()])));
         }
     }
     let (named, annotated) = (saved.index.paths.iter().chain(&ordered), saved.changes.iter().map(|it| &it.path));
@@ -30,7 +30,7 @@ pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<KeyedPath<'a>> {
     {
         return Vec::new();
     }
-    let mut known: HashSet<&KeyedPath> = annotated.collect();
+    let mut known: HashSet<&Path> = annotated.collect();
     named.filter(|path| known.insert(path)).cloned().collect()
 }
 
@@ -41,7 +41,7 @@ pub(super) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<KeyedPath<'a>> {
 /// version of `sent`, the values in it are the ones that it applies, and they stay too.
 ///
 /// In doubt a field stays. The guard can finish a pruning, but cannot bring back a value that it never saw.
-pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<KeyedPath>) -> Value {
+pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Path>) -> Value {
     let keep_values = saved.index.applier_is_moving && saved.index.owned.is_none();
     let owned = Vec::from_iter(saved.index.owned.iter().flatten());
     let plain = hop.there(sent);
@@ -54,7 +54,7 @@ pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Key
     protected.retain(|path, _| left.contains_key(path));
     // A hidden value that has moved up into a dropped field's place does not keep that field. The guard says what it costs.
     for path in &saved.index.hidden {
-        let is_item = path.last().is_some_and(|last| last.field().is_none());
+        let is_item = path.last().is_some_and(|last| last.name().is_none());
         if protected.remove(path).is_some() && is_item {
             protected.remove(&path[..path.len() - 1]);
         }
@@ -63,13 +63,13 @@ pub(super) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Key
     // What the plain mapping does not yield can most likely go, so it is tried apart from the rest. Children go first.
     let yielded = ownable_fields(hop.to.schema(), &plain);
     pruned.sort_by_key(|path| Reverse(path.len()));
-    let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.as_slice()));
+    let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.segments()));
     let budget = Budget::for_object(&target);
-    let mut attempt = |paths: &[KeyedPath]| {
+    let mut attempt = |paths: &[Path]| {
         let smaller = without(target.clone(), paths);
         let view = hop.back(&smaller);
         let fields = ownable_fields(schema, &view);
-        let survives = |(path, value): (&Vec<PathElement>, _)| {
+        let survives = |(path, value): (&Path, _)| {
             fields
                 .get(path)
                 .is_some_and(|now| now == value || !(keep_values || owned.iter().any(|it| it[..] == path[..])))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crdhook_schema::keyed_path::KeyedPath;
+use crdhook_schema::FieldPath;
 use serde_json::Value;
 
 use super::agreement::agrees;
@@ -38,7 +38,7 @@ pub(crate) struct Restored {
     /// Whether the target version's index says that the applier is moving, if there is an index.
     pub(super) was_moving: Option<bool>,
     /// The entangled paths that came from saved data, if apply may be pruning.
-    pub(super) hidden: Vec<KeyedPath<'static>>,
+    pub(super) hidden: Vec<FieldPath>,
 }
 
 impl From<Value> for Restored {

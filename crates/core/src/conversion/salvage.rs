@@ -1,6 +1,7 @@
 //! Keeping as much saved data as an edit allows, when some of it conflicts with the edit.
 
-use crdhook_schema::keyed_path::{find_mut, ownable_fields};
+use crdhook_schema::path::find_mut;
+use crdhook_schema::typed::ownable_fields;
 use crdhook_schema::{Schema, Segment};
 use serde_json::{Map, Value};
 
@@ -96,7 +97,7 @@ impl<Test: Fn(&Value) -> bool> Salvage<Test> {
             if is_new {
                 find_mut(&mut self.object, path).into_iter().for_each(|object| set(object, name, Some(empty.clone())));
             }
-            path.push(Segment::Field(name.clone()));
+            path.push(Segment::Field(name.clone().into()));
             self.divide(budget, path, schema.and_then(|schema| schema.child(name)), &wanted[name]);
             // A parent that was made for children that were all refused is no saved data.
             if is_new && find_mut(&mut self.object, path).is_some_and(|made| *made == empty) {

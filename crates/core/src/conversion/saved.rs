@@ -3,8 +3,8 @@
 //! Anyone who may write an object can write these annotations, and an earlier or a later release may have. So what is
 //! out of bounds is dropped, and what is unknown or does not fit today's schema is carried along untouched.
 
-use crdhook_schema::keyed_path::{PathElement, find_schema, root};
-use crdhook_schema::{Schema, Type, names};
+use crdhook_schema::path::root;
+use crdhook_schema::{Schema, Segment, Type, names};
 use serde_json::{Map, Value};
 
 use super::annotations::{Decoded, Format, Index, decode};
@@ -46,7 +46,7 @@ impl<'a> Saved<'a> {
     /// type. Returns whether it did.
     pub fn inherit(&mut self, schema: &Schema, name: &'a str, text: &str) -> bool {
         let Decoded::Change(change) = decode(name, text) else { return false };
-        let place = find_schema(schema, &change.path);
+        let place = schema.at(&change.path);
         let inherited = in_bounds(&change.path) && place.is_some() && fits(schema, &change);
         if inherited {
             // The version's own data comes later, and so prevails.
@@ -58,11 +58,11 @@ impl<'a> Saved<'a> {
     /// Divides an object of which only some fields have the wrong type, so that those do not hide the others.
     fn place_in_part(&mut self, format: &Format, schema: &Schema, change: &Change) -> Option<()> {
         let State::Set(value) = &change.state else { return None };
-        let place = find_schema(schema, &change.path)?;
-        let parent = Change { path: change.path.iter().map(PathElement::to_static).collect(), state: State::Present };
+        let place = schema.at(&change.path)?;
+        let parent = Change { path: change.path.to_static(), state: State::Present };
         (value.is_object() && fits(schema, &parent)).then_some(())?;
         for part in diff(place, value, &Value::Null, |_| Some(Grain::Subtrees)) {
-            let path = parent.path.iter().chain(&part.path).map(PathElement::to_static).collect();
+            let path = parent.path.join(part.path.to_static());
             match part.state {
                 State::Present => self.changes.push(Change { path, state: State::Present }),
                 State::Set(value) => self.changes.push(Change { path, state: State::Set(owned(&value)) }),
@@ -80,14 +80,14 @@ fn owned(value: &Value) -> std::borrow::Cow<'static, Value> {
 }
 
 /// Whether the path is one that saving can produce. Of the metadata, that is only a label or an annotation.
-pub(crate) fn in_bounds(path: &[PathElement]) -> bool {
+pub(crate) fn in_bounds(path: &[Segment]) -> bool {
     match (root(path), path) {
-        ("metadata", [_, PathElement::Field(map), PathElement::Field(key)]) => match map.as_ref() {
+        ("metadata", [_, Segment::Field(map), Segment::Field(key)]) => match map.as_ref() {
             "labels" => names::label_key(key).is_ok(),
             "annotations" => names::annotation_key(key).is_ok(),
             _ => false,
         },
-        (_, [PathElement::Field(root), ..]) => {
+        (_, [Segment::Field(root), ..]) => {
             !matches!(root.as_ref(), "apiVersion" | "kind" | "metadata") && path.len() <= MAX_DEPTH
         }
         _ => false,
@@ -97,31 +97,32 @@ pub(crate) fn in_bounds(path: &[PathElement]) -> bool {
 /// The API server stores a converted object unchecked, and one mistyped value breaks apply on it for good.
 fn fits(object: &Schema, change: &Change) -> bool {
     if root(&change.path) == "metadata" {
-        let is_label = change.path[1].field() == Some("labels");
+        let is_label = change.path[1].name() == Some("labels");
         return match &change.state {
             State::Set(value) => value.as_str().is_some_and(|text| !is_label || names::label_value(text).is_ok()),
             state => *state == State::Absent,
         };
     }
     let mut schema = Some(object);
-    for element in &change.path {
+    for element in change.path.iter() {
         let Some(parent) = schema else { break };
-        schema = element.schema(parent);
+        schema = parent.step(element);
         let fits = match element {
-            PathElement::Field(_) => matches!(parent.kind, Type::Object | Type::Any),
-            PathElement::Item(keys) => {
+            Segment::Field(_) | Segment::Key(_) => matches!(parent.kind, Type::Object | Type::Any),
+            Segment::Index(_) | Segment::Each => false,
+            Segment::Item(selector) => {
                 let typed = |(name, key): (&String, _)| well_typed(schema.and_then(|item| item.child(name)), key);
                 parent.kind == Type::Array
                     && schema.is_none_or(|item| item.kind == Type::Object)
-                    && keys.iter().all(typed)
+                    && selector.keys.iter().all(typed)
             }
-            PathElement::Member(member) => parent.kind == Type::Array && well_typed(schema, member),
+            Segment::Member(member) => parent.kind == Type::Array && well_typed(schema, member),
         };
         if !fits && change.state != State::Absent {
             return false;
         }
     }
-    let at_field = matches!(change.path.last(), Some(PathElement::Field(_)));
+    let at_field = matches!(change.path.last(), Some(Segment::Field(_)));
     match &change.state {
         State::Present => !at_field || well_typed(schema, &Value::Object(Map::new())),
         State::Set(value) => at_field && well_typed(schema, value),

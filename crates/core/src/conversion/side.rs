@@ -120,9 +120,9 @@ fn keep_placed(live: &Schema, own: Option<&Schema>, value: &mut Value) -> bool {
 }
 
 fn schema_at<'s>(root: &'s mut Schema, path: &FieldPath) -> Option<&'s mut Schema> {
-    path.segments().iter().try_fold(root, |schema, segment| match segment {
-        Segment::Field(name) => schema.properties.get_mut(name),
-        Segment::Key(_) | Segment::Index(_) => schema.items.as_deref_mut().or(schema.additional.as_deref_mut()),
+    path.iter().try_fold(root, |schema, segment| match segment {
+        Segment::Field(name) => schema.properties.get_mut(name.as_ref()),
+        _ => schema.items.as_deref_mut().or(schema.additional.as_deref_mut()),
     })
 }
 

@@ -1,6 +1,6 @@
 //! Saved values that only versions which are leaving the CRD can show.
 
-use crdhook_schema::keyed_path::{display, find_schema};
+use crdhook_schema::path::display;
 use crdhook_schema::{Crd, Schema};
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ impl Converter {
                 let version = self.version_in_key(key).filter(|name| is_leaving(name))?;
                 let Decoded::Change(change) = decode_entry(key, text) else { return None };
                 let (State::Set(value) | State::Mistyped(value)) = &change.state else { return None };
-                let schema = live.version(version).and_then(|version| find_schema(&version.schema, &change.path));
+                let schema = live.version(version).and_then(|version| version.schema.at(&change.path));
                 let mut without = object.clone();
                 without["metadata"]["annotations"].as_object_mut()?.remove(key);
                 (!schema.is_some_and(|schema| is_default(schema, value)) && views(&without) == *shown)

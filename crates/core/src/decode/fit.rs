@@ -1,12 +1,12 @@
 //! Whether an author's type is one for a version's objects.
 
-use crdhook_schema::{FieldPath, Schema, Type, Version};
+use crdhook_schema::{FieldPath, Schema, Segment, Type, Version};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::probe::{Expected, expected_at};
 use super::stand_in::{Filler, stand_in};
-use super::{locate, missing_field, path_of};
+use super::{missing_field, path_of};
 
 /// Where a type and a schema disagree.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Fit {
         for (name, property) in schema.properties.iter().filter(|(name, _)| !is_implicit(schema, path, name)) {
             self.compare::<T>(property, &path.field(name));
         }
-        schema.additional.iter().for_each(|values| self.compare::<T>(values, &path.key("*")));
+        schema.additional.iter().for_each(|values| self.compare::<T>(values, &path.join([Segment::Each])));
         schema.items.iter().for_each(|items| self.compare::<T>(items, &path.index(0)));
     }
 }
@@ -60,9 +60,8 @@ fn needed_in_vain<T: DeserializeOwned>(version: &Version) -> Option<FieldPath> {
     let implicit = json!({"apiVersion": version.api_version, "kind": version.kind, "metadata": {}});
     object.as_object_mut()?.extend(implicit.as_object()?.clone());
     let error = serde_path_to_error::deserialize::<_, T>(&object).err()?;
-    let (segments, problem) = (path_of(&error), error.inner().to_string());
-    let (name, parent) = (missing_field(&problem)?, locate(&version.schema, &mut object, &segments)?.0?);
-    let path = FieldPath::from_iter(segments);
+    let (path, problem) = (path_of(&error), error.inner().to_string());
+    let (name, parent) = (missing_field(&problem)?, version.schema.at(&path)?);
     let in_metadata = path.to_string().split('.').any(|name| name == "metadata");
     (is_pruned(parent, &path, name) && !in_metadata).then(|| path.field(name))
 }
@@ -88,5 +87,5 @@ fn is_pruned(parent: &Schema, path: &FieldPath, name: &str) -> bool {
 
 /// Every Kubernetes object has these fields, whatever its schema says.
 fn is_implicit(parent: &Schema, path: &FieldPath, name: &str) -> bool {
-    (parent.embedded_resource || path.segments().is_empty()) && matches!(name, "apiVersion" | "kind" | "metadata")
+    (parent.embedded_resource || path.is_empty()) && matches!(name, "apiVersion" | "kind" | "metadata")
 }

@@ -8,7 +8,7 @@ use std::any::Any;
 use std::borrow::Cow;
 
 use crdhook_schema::message::clip;
-use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Segment, json};
+use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Segment, json, path};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
@@ -97,7 +97,7 @@ pub(crate) fn lenient<T: DeserializeOwned + 'static>(
     let mut object = owned(object, extent);
     drop_mistyped(schema, &mut object, &FieldPath::root(), &mut faults);
     let mut has_stand_ins = fill_required(schema, &mut object, filler);
-    let mut dropped: Vec<Vec<Segment>> = Vec::new();
+    let mut dropped: Vec<FieldPath> = Vec::new();
     for _ in 0..MAX_REPAIRS {
         let error = match serde_path_to_error::deserialize(&object) {
             Ok(typed) => return Decoded { typed: Some(typed), faults, has_stand_ins },
@@ -106,7 +106,7 @@ pub(crate) fn lenient<T: DeserializeOwned + 'static>(
         let mut path = path_of(&error);
         let problem = error.into_inner().to_string();
         if let Some(name) = missing_field(&problem)
-            && let Some((Some(parent), Value::Object(fields))) = locate(schema, &mut object, &path)
+            && let (Some(parent), Some(Value::Object(fields))) = (schema.at(&path), path::find_mut(&mut object, &path))
             && let Some(child) = parent.child(name).filter(|_| !fields.contains_key(name))
         {
             fields.insert(name.to_owned(), stand_in(child, filler));
@@ -114,19 +114,14 @@ pub(crate) fn lenient<T: DeserializeOwned + 'static>(
             continue;
         }
         // serde quotes the offending value, however long it is.
-        faults.push(Fault::invalid(FieldPath::from_iter(path.clone()), clip(&problem, 300)));
+        faults.push(Fault::invalid(path.clone(), clip(&problem, 300)));
         // If the stand-in for a dropped value is refused too, its parent has to go.
         while dropped.contains(&path) && path.pop().is_some() {}
-        let Some((last, parents)) = path.split_last() else { break };
-        match (locate(schema, &mut object, parents), last) {
-            (Some((_, Value::Object(fields))), Segment::Field(name)) => _ = fields.remove(name),
-            (Some((_, Value::Array(items))), &Segment::Index(index)) if index < items.len() => {
-                items.remove(index);
-                continue;
-            }
-            _ => {}
+        let Some(last) = path.last() else { break };
+        // The next item takes a removed one's index, and has not been tried yet.
+        if path::remove(&mut object, &path).is_none() || last.name().is_some() {
+            dropped.push(path);
         }
-        dropped.push(path);
     }
     Decoded { typed: None, faults, has_stand_ins }
 }
@@ -205,9 +200,9 @@ fn drop_mistyped(schema: &Schema, value: &mut Value, path: &FieldPath, faults: &
     }
 }
 
-fn path_of(error: &serde_path_to_error::Error<serde_json::Error>) -> Vec<Segment> {
+fn path_of(error: &serde_path_to_error::Error<serde_json::Error>) -> FieldPath {
     let segments = error.path().iter().map_while(|segment| match segment {
-        SerdeSegment::Map { key } | SerdeSegment::Enum { variant: key } => Some(Segment::Field(key.clone())),
+        SerdeSegment::Map { key } | SerdeSegment::Enum { variant: key } => Some(Segment::Field(key.clone().into())),
         SerdeSegment::Seq { index } => Some(Segment::Index(*index)),
         SerdeSegment::Unknown => None,
     });
@@ -216,15 +211,4 @@ fn path_of(error: &serde_path_to_error::Error<serde_json::Error>) -> Vec<Segment
 
 fn missing_field(problem: &str) -> Option<&str> {
     problem.strip_prefix("missing field `")?.strip_suffix('`')
-}
-
-fn locate<'s, 'v>(
-    schema: &'s Schema,
-    object: &'v mut Value,
-    path: &[Segment],
-) -> Option<(Option<&'s Schema>, &'v mut Value)> {
-    path.iter().try_fold((Some(schema), object), |(schema, value), segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => Some((schema.and_then(|s| s.child(name)), value.get_mut(name)?)),
-        Segment::Index(index) => Some((schema.and_then(|s| s.items.as_deref()), value.get_mut(index)?)),
-    })
 }

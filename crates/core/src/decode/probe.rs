@@ -26,7 +26,7 @@ pub(crate) fn expected_at<T: DeserializeOwned>(path: &[Segment]) -> Option<Expec
 
 /// Leads the type along the path, notes what it asks for at the end, and gives nothing.
 struct Probe<'a> {
-    path: &'a [Segment],
+    path: &'a [Segment<'a>],
     expected: &'a mut Option<Expected>,
 }
 
@@ -38,10 +38,10 @@ impl Probe<'_> {
         };
         let inner = Probe { path, expected: self.expected };
         match next {
-            Segment::Index(_) => visitor.visit_seq(SeqDeserializer::new(once(inner))),
             Segment::Field(name) | Segment::Key(name) => {
-                visitor.visit_map(MapDeserializer::new(once((name.as_str(), inner))))
+                visitor.visit_map(MapDeserializer::new(once((name.as_ref(), inner))))
             }
+            _ => visitor.visit_seq(SeqDeserializer::new(once(inner))),
         }
     }
 }

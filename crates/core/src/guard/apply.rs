@@ -7,10 +7,10 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crdhook_schema::Schema;
-use crdhook_schema::field_set::Paths;
-use crdhook_schema::keyed_path::{KeyedPath, PathElement, display, ownable_fields, root};
 use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::{display, root};
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{FieldPath, FieldSet, Path, Schema, Segment};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
@@ -23,7 +23,7 @@ use crate::conversion::{Budget, Converter, in_bounds};
 use crate::sabotage::Step;
 
 /// A manager's path, with the value there if that is atomic.
-type Owned<'a> = (&'a KeyedPath<'static>, Option<Value>);
+type Owned<'a> = (&'a FieldPath, Option<Value>);
 
 pub(super) struct Apply<'a> {
     converter: &'a Converter,
@@ -31,14 +31,14 @@ pub(super) struct Apply<'a> {
     is_status: bool,
     sent: &'a Value,
     /// The version of the applier's last write, and what it owned there.
-    last: (usize, Paths),
+    last: (usize, FieldSet),
     is_moving: bool,
     /// Whether the annotations show what only an apply does: conversion has left an index, or a witness has been pruned.
     pub has_left_a_trace: bool,
     /// What it applies now.
-    applied: Paths,
+    applied: FieldSet,
     /// What the other managers own, by version.
-    others: BTreeMap<usize, Paths>,
+    others: BTreeMap<usize, FieldSet>,
 }
 
 impl<'a> Apply<'a> {
@@ -66,14 +66,14 @@ impl<'a> Apply<'a> {
         {
             return None;
         }
-        let mut others: BTreeMap<usize, Paths> = BTreeMap::new();
+        let mut others: BTreeMap<usize, FieldSet> = BTreeMap::new();
         for entry in before.iter().chain(now).filter(|entry| !is_applier(entry)) {
             let Ok(version) = converter.version_index(&entry.api_version()) else { continue };
-            others.entry(version).or_default().extend(entry.paths());
+            others.entry(version).or_default().extend(entry.field_set());
         }
-        let last = (converter.version_index(&last.api_version()).ok()?, last.paths());
+        let last = (converter.version_index(&last.api_version()).ok()?, last.field_set());
         let is_moving = last.0 != write.version && (applied.is_some() || was_pruned_elsewhere);
-        let applied = applied.map(Entry::paths).unwrap_or_default();
+        let applied = applied.map(Entry::field_set).unwrap_or_default();
         Some(Self {
             converter,
             version: write.version,
@@ -94,7 +94,7 @@ impl<'a> Apply<'a> {
         let (had, sent) = (ownable_fields(schema, old), ownable_fields(schema, self.sent));
         let missing: Vec<_> =
             self.applied.iter().filter(|path| self.concerns(path) && !sent.contains_key(*path)).collect();
-        let is_left_over = |path: &KeyedPath<'static>| {
+        let is_left_over = |path: &FieldPath| {
             self.concerns(path)
                 && !self.applied.contains(path)
                 && had.get(path).is_some_and(|was| sent.get(path) == Some(was))
@@ -104,7 +104,7 @@ impl<'a> Apply<'a> {
         }
         // A review does not say what kind of write it is, and tools edit `managedFields` too. But an update takes each
         // field that it changes or removes out of an applier's entry, and an edit of the entry changes no field.
-        let is_changed = |path: &KeyedPath| self.concerns(path) && had.get(path) != sent.get(path);
+        let is_changed = |path: &Path| self.concerns(path) && had.get(path) != sent.get(path);
         let is_proven = self.has_left_a_trace
             || self.applied.iter().any(is_changed)
             || (self.last.0 == self.version && self.last.1.iter().any(is_changed));
@@ -157,7 +157,7 @@ impl<'a> Apply<'a> {
         });
         if budget.is_spent() {
             let version = self.converter.crd().versions[needs.first().map_or(self.version, |(it, _)| *it)].name.clone();
-            let loss = |path: &&KeyedPath| Loss { version, path: display(path), reason: Reason::Undecided };
+            let loss = |path: &&Path| Loss { version, path: display(path), reason: Reason::Undecided };
             guarded.losses.extend(staying.first().map(loss));
         } else if !staying.is_empty() {
             // These go like any field that a client removes, and the audit says what that would cost.
@@ -173,9 +173,9 @@ impl<'a> Apply<'a> {
     fn held_by_hidden_fields<'p>(
         &self,
         object: &Value,
-        staying: &[&'p KeyedPath<'static>],
+        staying: &[&'p FieldPath],
         budget: &Budget,
-    ) -> Vec<&'p KeyedPath<'static>> {
+    ) -> Vec<&'p FieldPath> {
         let mut bare = object.clone();
         self.converter.replace_saved(&mut bare, Default::default());
         let (mut needs, all) = (self.needs(&bare), self.needs(object));
@@ -183,7 +183,7 @@ impl<'a> Apply<'a> {
             let real: HashSet<_> = all.iter().filter(|(it, _)| it == version).flat_map(|(_, owned)| owned).collect();
             shown.retain(|owned| real.contains(owned));
         }
-        let is_free = |path: &&&KeyedPath<'static>| {
+        let is_free = |path: &&&FieldPath| {
             let smaller = without(bare.clone(), [**path]);
             needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths))
         };
@@ -193,11 +193,12 @@ impl<'a> Apply<'a> {
     /// Undoes what happened to the fields that the applier does not set, on their way through other versions.
     fn with_the_rest_of(&self, old: &Value, object: Value) -> Value {
         let schema = self.schema(self.version);
-        let (parents, atomic) = (with_parents(&self.applied), ownable_fields(schema, &object));
-        let is_applied = |path: &[PathElement]| {
-            parents.contains(path)
+        let atomic = ownable_fields(schema, &object);
+        let is_set = |path: &[Segment]| self.applied.contains(path) || self.applied.has_beneath(path);
+        let is_applied = |path: &[Segment]| {
+            is_set(path)
                 || (1..path.len())
-                    .any(|end| parents.contains(&path[..end]) && atomic.get(&path[..end]).is_some_and(Option::is_some))
+                    .any(|end| is_set(&path[..end]) && atomic.get(&path[..end]).is_some_and(Option::is_some))
         };
         let mut changes = diff(schema, old, &object, |_| Some(Grain::Fields));
         changes.retain(|change| self.concerns(&change.path) && !is_applied(&change.path));
@@ -217,31 +218,31 @@ impl<'a> Apply<'a> {
     }
 
     /// The paths of `object` that the applier had, and that nobody has now in this version. Children come first.
-    fn dropped(&self, old: &Value, object: &Value) -> Vec<KeyedPath<'static>> {
+    fn dropped(&self, old: &Value, object: &Value) -> Vec<FieldPath> {
         let schema = self.schema(self.version);
-        let owned: Paths = self.others.get(&self.version).into_iter().flatten().chain(&self.applied).cloned().collect();
+        let owned = self.others.get(&self.version).unwrap_or(&self.applied) | &self.applied;
         let (owned, had, has) =
-            (with_struct_parents(schema, &owned), ownable_fields(schema, old), ownable_fields(schema, object));
+            (owned.with_named_parents(schema), ownable_fields(schema, old), ownable_fields(schema, object));
         let mut left = if self.last.0 == self.version { self.last.1.clone() } else { self.last_in_this_version(old) };
         left.retain(|path| {
             self.concerns(path)
                 && !owned.contains(path)
                 && has.get(path).is_some_and(|value| had.get(path) == Some(value))
         });
-        let mut dropped = Vec::from_iter(with_struct_parents(schema, &left));
+        let mut dropped = Vec::from_iter(left.with_named_parents(schema));
         // A key goes with its item or not at all: without it, the item would be another.
-        let is_key = |path: &KeyedPath| matches!(&path[..], [.., PathElement::Item(keys), PathElement::Field(name)] if keys.contains_key(name.as_ref()));
+        let is_key = |path: &Path| matches!(&path[..], [.., Segment::Item(item), Segment::Field(name)] if item.keys.contains_key(name.as_ref()));
         dropped.retain(|path| self.concerns(path) && !owned.contains(path) && !is_key(path));
         dropped.sort_by_cached_key(|path| (Reverse(path.len()), display(path)));
         dropped
     }
 
     /// The paths here that go or change when the applier's own fields are taken out of its last version.
-    fn last_in_this_version(&self, old: &Value) -> Paths {
+    fn last_in_this_version(&self, old: &Value) -> FieldSet {
         let (version, paths) = &self.last;
         let (there, schema) = (self.view(old.clone(), self.version, *version), self.schema(self.version));
         let shared =
-            self.others.get(version).map(|paths| with_struct_parents(self.schema(*version), paths)).unwrap_or_default();
+            self.others.get(version).map(|paths| paths.with_named_parents(self.schema(*version))).unwrap_or_default();
         // What that version hides was never the applier's there, and goes only if its parent does.
         let mut bare = there.clone();
         self.converter.replace_saved(&mut bare, Default::default());
@@ -253,7 +254,7 @@ impl<'a> Apply<'a> {
         let gone = ownable_fields(schema, old)
             .into_iter()
             .filter(|(path, value)| shown.contains_key(path) && left.get(path) != Some(value));
-        gone.map(|(path, _)| path.iter().map(PathElement::to_static).collect()).collect()
+        gone.map(|(path, _)| path.to_static()).collect()
     }
 
     /// For each other version, the paths that its managers own and that the object has there.
@@ -272,8 +273,8 @@ impl<'a> Apply<'a> {
     fn still_has(&self, object: &Value, version: usize, paths: &[Owned]) -> bool {
         let view = self.view(object.clone(), self.version, version);
         let present = ownable_fields(self.schema(version), &view);
-        let went_with_item = |path: &KeyedPath| {
-            (1..path.len()).any(|end| path[end - 1].field().is_none() && !present.contains_key(&path[..end]))
+        let went_with_item = |path: &Path| {
+            (1..path.len()).any(|end| path[end - 1].name().is_none() && !present.contains_key(&path[..end]))
         };
         paths.iter().all(|(path, value)| present.get(*path) == Some(&value.as_ref()) || went_with_item(path))
     }
@@ -286,7 +287,7 @@ impl<'a> Apply<'a> {
     }
 
     /// Whether this write can change the path.
-    fn concerns(&self, path: &[PathElement]) -> bool {
+    fn concerns(&self, path: &[Segment]) -> bool {
         let is_status = root(path) == "status" && self.converter.crd().versions[self.version].status_subresource;
         in_bounds(path) && is_status == self.is_status && !is_saved_annotation(self.converter, path)
     }
@@ -294,25 +295,4 @@ impl<'a> Apply<'a> {
     fn schema(&self, version: usize) -> &'a Schema {
         &self.converter.crd().versions[version].schema
     }
-}
-
-fn with_parents(paths: &Paths) -> HashSet<&[PathElement<'static>]> {
-    paths.iter().flat_map(|path| (1..=path.len()).map(|end| &path[..end])).collect()
-}
-
-/// To own a field is to own the named fields that lead to it, but not the list items or map entries.
-fn with_struct_parents(object: &Schema, paths: &Paths) -> Paths {
-    let mut all = paths.clone();
-    for path in paths {
-        let mut parent = Some(object);
-        for (end, element) in path.iter().enumerate() {
-            let is_named =
-                element.field().zip(parent).is_some_and(|(name, parent)| parent.properties.contains_key(name));
-            if is_named && !all.contains(&path[..=end]) {
-                all.insert(path[..=end].to_vec());
-            }
-            parent = parent.and_then(|parent| element.schema(parent));
-        }
-    }
-    all
 }

@@ -3,14 +3,14 @@
 
 use std::collections::HashSet;
 
-use crdhook_schema::keyed_path::remove_at;
-use crdhook_schema::{FieldPath, Schema};
+use crdhook_schema::typed::is_entry;
+use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
 use crate::conversion::origins::{invert, origins};
 use crate::conversion::pairing::Evidence;
-use crate::conversion::{Budget, Hop, is_entry};
+use crate::conversion::{Budget, Hop};
 
 /// An edit in one version.
 pub(super) struct Edit {
@@ -60,7 +60,7 @@ pub(super) fn audit(hop: &Hop, plain: &Edit, [full, kept]: [&Value; 2], evidence
     let conflicts = Vec::from_iter(search.lost.iter().filter(|(_, reason)| *reason == Reason::Conflict));
     let shown = budget.bisect(&conflicts, &mut |some| {
         let mut rest = full.clone();
-        some.iter().rev().for_each(|(path, _)| remove_at(&mut rest, path));
+        some.iter().rev().for_each(|(path, _)| _ = path::remove(&mut rest, path));
         Some(hop.view(&rest)) == view
     });
     // If the trials ran out, some of those may be hidden after all.

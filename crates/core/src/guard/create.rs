@@ -1,7 +1,8 @@
 //! Guarding a creation. It keeps the saved annotations that it brings, which lets an export be restored. An export may
 //! have been edited, and that edit is held to the same audit as an update.
 
-use crdhook_schema::keyed_path::{PathElement, display, find};
+use crdhook_schema::Segment;
+use crdhook_schema::path::{display, find};
 use serde_json::{Map, Value};
 
 use super::loss::{Loss, Reason};
@@ -130,14 +131,14 @@ impl Export<'_> {
 }
 
 /// Whether the path leads through a list item that the object no longer has, in this list or any other.
-fn went_with_its_parent(object: &Value, path: &[PathElement]) -> bool {
-    fn has(value: &Value, item: &PathElement) -> bool {
+fn went_with_its_parent(object: &Value, path: &[Segment]) -> bool {
+    fn has(value: &Value, item: &Segment) -> bool {
         match value {
             Value::Object(fields) => fields.values().any(|field| has(field, item)),
             Value::Array(items) => items.iter().any(|other| item.sibling(other) == *item),
             _ => false,
         }
     }
-    let is_gone = |end: &usize| path[*end].field().is_none() && find(object, &path[..=*end]).is_none();
+    let is_gone = |end: &usize| path[*end].name().is_none() && find(object, &path[..=*end]).is_none();
     (0..path.len()).find(is_gone).is_some_and(|end| !has(object, &path[end]))
 }

@@ -1,6 +1,6 @@
 //! Keeping a defaulting webhook from overwriting what its version cannot show.
 
-use crdhook_schema::keyed_path::ownable_fields;
+use crdhook_schema::typed::ownable_fields;
 use serde_json::Value;
 
 use crate::conversion::change::{Change, MissingItems, State, with_changes};

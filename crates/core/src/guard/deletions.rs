@@ -1,10 +1,11 @@
 //! Telling what a client has deleted from what it has only left out.
 
-use crdhook_schema::{FieldPath, Schema, Segment};
+use crdhook_schema::json::is_blank;
+use crdhook_schema::typed::is_entry;
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
-use crate::conversion::is_entry;
-use crate::conversion::pairing::{Evidence, is_empty};
+use crate::conversion::pairing::Evidence;
 
 /// `after`, with the objects, lists and items of `before` that the client has deleted. Other values stay as in `after`.
 pub(super) fn undeleted(schema: Option<&Schema>, [before, after]: [&Value; 2], evidence: &Evidence) -> Value {
@@ -16,7 +17,7 @@ pub(super) fn undeleted(schema: Option<&Schema>, [before, after]: [&Value; 2], e
                 let child = schema.and_then(|schema| schema.child(name));
                 match new.get(name) {
                     Some(new) => _ = fields.insert(name.clone(), undeleted(child, [old, new], evidence)),
-                    None if is_entry(schema, name) || !is_empty(old) => _ = fields.insert(name.clone(), old.clone()),
+                    None if is_entry(schema, name) || !is_blank(old) => _ = fields.insert(name.clone(), old.clone()),
                     None => {}
                 }
             }
@@ -46,8 +47,8 @@ pub(super) fn put_back_omitted(
     match (before, after) {
         (before, after) if before == after => {}
         (Value::Object(old), Value::Object(new)) => {
-            for (name, old) in old.iter().filter(|(name, _)| *name != "metadata" || !path.segments().is_empty()) {
-                let is_omitted = !new.contains_key(name) && is_empty(old) && !is_entry(schema, name);
+            for (name, old) in old.iter().filter(|(name, _)| *name != "metadata" || !path.is_empty()) {
+                let is_omitted = !new.contains_key(name) && is_blank(old) && !is_entry(schema, name);
                 if is_omitted {
                     new.insert(name.clone(), if old.is_object() { serde_json::json!({}) } else { old.clone() });
                 }
@@ -55,7 +56,8 @@ pub(super) fn put_back_omitted(
                 let mut beneath =
                     new.get_mut(name).map(|new| put_back_omitted(child, old, new, &path)).unwrap_or_default();
                 // Left out alone, a field of a parent that stays would get its default, which nobody asked for.
-                beneath.retain(|field| !is_omitted || !has_default(child, &field.segments()[path.segments().len()..]));
+                let default = |field: &FieldPath| child?.at(&field[path.len()..])?.default.as_ref();
+                beneath.retain(|field| !is_omitted || default(field).is_none());
                 omitted.append(&mut beneath);
                 omitted.extend(is_omitted.then_some(path));
             }
@@ -71,12 +73,4 @@ pub(super) fn put_back_omitted(
         _ => {}
     }
     omitted
-}
-
-fn has_default(schema: Option<&Schema>, path: &[Segment]) -> bool {
-    let field = path.iter().fold(schema, |parent, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => parent?.child(name),
-        Segment::Index(_) => parent?.items.as_deref(),
-    });
-    field.is_some_and(|field| field.default.is_some())
 }

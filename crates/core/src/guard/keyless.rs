@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crdhook_schema::{ListType, Schema};
-use serde_json::Value;
+use crdhook_schema::lists::item_segment;
+use crdhook_schema::path::root;
+use crdhook_schema::{ListType, Path, Schema, Segment, Typed};
+use serde_json::{Map, Value};
 
 use super::loss::{Loss, Reason};
 use crate::conversion::Converter;
@@ -47,31 +49,17 @@ fn has_items(value: &Value) -> bool {
 }
 
 fn lists(schema: &Schema, object: &Value) -> Lists {
-    fn visit(schema: Option<&Schema>, value: &Value, path: &str, found: &mut Lists) {
-        match (schema, value) {
-            (Some(schema), Value::Object(fields)) => {
-                fields
-                    .iter()
-                    .for_each(|(name, field)| visit(schema.child(name), field, &format!("{path}.{name}"), found));
-            }
-            (Some(schema), Value::Array(items)) => {
-                let item_schema = schema.items.as_deref();
-                if let ListType::Map(keys) = &schema.list_type {
-                    let has_default =
-                        |key: &String| item_schema.and_then(|it| it.child(key)?.default.as_ref()).is_some();
-                    let is_keyless = |item: &Value| {
-                        item.is_object() && keys.iter().all(|key| item.get(key).is_none() && !has_default(key))
-                    };
-                    let (count, key) = found.entry(path.into()).or_default();
-                    *count += items.len();
-                    *key = key.take().or_else(|| keys.first().filter(|_| items.iter().any(is_keyless)).cloned());
-                }
-                items.iter().for_each(|item| visit(item_schema, item, &format!("{path}[*]"), found));
-            }
-            _ => {}
-        }
-    }
     let mut found = Lists::new();
-    super::content(object).for_each(|(name, field)| visit(schema.child(name), field, name, &mut found));
+    Typed::new(schema, object).walk(&mut |path, Typed { schema, value }| {
+        if let (Some(list @ Schema { list_type: ListType::Map(keys), .. }), Value::Array(items)) = (schema, value) {
+            let is_keyless = |item: &Value| item.is_object() && item_segment(list, item) == Segment::item(Map::new());
+            let any_item =
+                path.iter().map(|step| step.name().map_or(Segment::Each, |name| Segment::Field(name.into())));
+            let (count, key) = found.entry(Path::from_iter(any_item).to_string()).or_default();
+            *count += items.len();
+            *key = key.take().or_else(|| keys.first().filter(|_| items.iter().any(is_keyless)).cloned());
+        }
+        schema.is_some() && !matches!(root(path), "metadata" | "status")
+    });
     found
 }

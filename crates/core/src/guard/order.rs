@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crdhook_schema::Schema;
-use crdhook_schema::keyed_path::item_elements;
+use crdhook_schema::lists::distinct_segments;
 use serde_json::Value;
 
 /// Moves each list item that `pruned` lacks to where apply would have left it: behind the one that it followed in `old`.
@@ -15,7 +15,8 @@ pub(super) fn put_back_in_place(schema: Option<&Schema>, whole: &mut Value, old:
             }
         }
         (Value::Array(items), Value::Array(old), Value::Array(pruned)) => {
-            let [Some(names), Some(had), Some(left)] = [&*items, old, pruned].map(|list| item_elements(schema, list))
+            let [Some(names), Some(had), Some(left)] =
+                [&*items, old, pruned].map(|list| distinct_segments(schema, list))
             else {
                 return;
             };

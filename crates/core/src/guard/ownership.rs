@@ -1,7 +1,9 @@
 //! Putting right the `managedFields` that the API server worked out from annotations which the guard has replaced.
 
-use crdhook_schema::keyed_path::{KeyedPath, ownable_fields, root};
 use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::root;
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{FieldPath, Path};
 use serde_json::{Value, json};
 
 use super::Write;
@@ -65,22 +67,22 @@ fn give_back<'a>(
     let version = converter.version_index(&before.api_version()).ok()?;
     let views = objects.each_ref().map(|object| converter.convert(object.clone(), from, version));
     let [old, new] = views.each_ref().map(|view| ownable_fields(&converter.crd().versions[version].schema, view));
-    let mut paths = after.map(Entry::paths).unwrap_or_default();
+    let mut paths = after.map(Entry::field_set).unwrap_or_default();
     let count = paths.len();
-    let is_unchanged = |path: &KeyedPath| {
+    let is_unchanged = |path: &Path| {
         !is_saved_annotation(converter, path) && old.get(path).is_some_and(|value| new.get(path) == Some(value))
     };
-    paths.extend(before.paths().into_iter().filter(|path| is_unchanged(path)));
+    paths.extend(before.field_set().into_iter().filter(|path| is_unchanged(path)));
     if paths.len() == count {
         return None;
     }
     let is_full = !before.is_apply() && now.iter().filter(|entry| !entry.is_apply()).count() >= MAX_UPDATERS;
     let entry = if place.is_none() && is_full { before.renamed(FOLDED) } else { before.clone() };
     let place = now.iter().position(|other| other.is_same_manager(&entry));
-    paths.extend(place.into_iter().flat_map(|place| now[place].paths()));
+    paths.extend(place.into_iter().flat_map(|place| now[place].field_set()));
     now.extend(place.is_none().then_some(entry));
     let place = place.unwrap_or(now.len() - 1);
-    now[place].set_paths(&paths);
+    now[place].set_field_set(&paths);
     Some(())
 }
 
@@ -89,28 +91,21 @@ fn take_away(converter: &Converter, from: usize, entry: &mut Entry, objects: &[V
     let version = converter.version_index(&entry.api_version()).ok()?;
     let views = objects.each_ref().map(|object| converter.convert(object.clone(), from, version));
     let [old, new] = views.each_ref().map(|view| ownable_fields(&converter.crd().versions[version].schema, view));
-    let mut paths = entry.paths();
+    let mut paths = entry.field_set();
     let count = paths.len();
     paths.retain(|path| root(path) == "metadata" || !old.contains_key(path) || new.contains_key(path));
-    (paths.len() < count).then(|| entry.set_paths(&paths))
+    (paths.len() < count).then(|| entry.set_field_set(&paths))
 }
 
 fn disown(converter: &Converter, entry: &mut Entry) -> bool {
-    let mut fields = entry.fields();
-    let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") else { return false };
-    let Some(Value::Object(owned)) = metadata.get_mut("f:annotations") else { return false };
-    let count = owned.len();
-    owned.retain(|key, _| !key.strip_prefix("f:").is_some_and(|key| converter.is_saved_key(key)));
-    if owned.len() == count {
+    let (mut paths, annotations) = (entry.field_set(), FieldPath::from("metadata.annotations"));
+    if paths.extract_if(.., |path| is_saved_annotation(converter, path)).count() == 0 {
         return false;
     }
-    // An empty set would claim the whole map.
-    if owned.keys().all(|key| key == ".") {
-        metadata.remove("f:annotations");
+    // Alone, this path would claim the whole map.
+    if !paths.has_beneath(&annotations) {
+        paths.remove(&annotations);
     }
-    if metadata.is_empty() {
-        fields.as_object_mut().map(|fields| fields.remove("f:metadata"));
-    }
-    entry.set_fields(&fields);
+    entry.set_field_set(&paths);
     true
 }

@@ -1,6 +1,7 @@
 //! Fields of the live CRD that the running release has no rule for, as after a rollback.
 
-use crdhook_schema::keyed_path::{PathElement, display, find_schema, root};
+use crdhook_schema::Segment;
+use crdhook_schema::path::{display, root};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
@@ -16,7 +17,7 @@ pub(super) fn rival_write(converter: &Converter, version: usize, old: &Value, ob
         return None;
     }
     let crd = converter.crd();
-    let place = |version: usize, path: &[PathElement]| find_schema(&crd.versions[version].schema, path);
+    let place = |version: usize, path: &[Segment]| crd.versions[version].schema.at(path);
     let mut changed = diff(&crd.versions[version].schema, object, old, |_| Some(Grain::Subtrees));
     changed.retain(|change| root(&change.path) != "metadata" && !converter.knows(version, change));
     let stored = (!changed.is_empty()).then(|| converter.convert(old.clone(), version, crd.storage_index()))?;

@@ -4,7 +4,7 @@
 //! copy and the old object of its write may then come from different releases, in a rollout and also after it, since the
 //! API server takes the old object from a cache of earlier conversions.
 
-use crdhook_schema::keyed_path::{display, find, root};
+use crdhook_schema::path::{display, find, root};
 use serde_json::{Map, Value};
 
 use crate::conversion::Converter;

@@ -2,6 +2,7 @@
 
 use crdhook_schema::Version;
 use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::display;
 use serde_json::{Map, Value};
 
 use super::apply::Apply;
@@ -209,7 +210,7 @@ fn ignored_annotation(converter: &Converter, write: Write, known: [&Map<String, 
         let held = held.map(|(other, old)| converter.convert(old.clone(), write.version, other));
         let message = "saved annotations are read-only, and changes to them were ignored";
         (!held.is_some_and(|held| is_true_of(key, value, &held)))
-            .then(|| format!("{message}: edit {} in {version}", crdhook_schema::keyed_path::display(&path)))
+            .then(|| format!("{message}: edit {} in {version}", display(&path)))
     })
 }
 

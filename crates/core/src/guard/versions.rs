@@ -1,7 +1,6 @@
 //! Carrying an edit from the client's version to every other.
 
-use crdhook_schema::FieldPath;
-use crdhook_schema::keyed_path::remove_at;
+use crdhook_schema::{FieldPath, path};
 use serde_json::{Map, Value};
 
 use super::audit::{Edit, audit};
@@ -61,7 +60,7 @@ impl Rebase<'_> {
         let mut best = self.exactly(&fuller);
         let kept = Budget::for_object(new).bisect(&omitted, &mut |paths| {
             let mut smaller = fuller.clone();
-            paths.iter().for_each(|path| remove_at(&mut smaller, path));
+            paths.iter().for_each(|path| _ = path::remove(&mut smaller, path));
             let rewritten = self.exactly(&smaller);
             let is_as_good = rewritten.losses.len() <= best.losses.len()
                 && rewritten.replaces_an_exact_value <= best.replaces_an_exact_value;

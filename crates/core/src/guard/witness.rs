@@ -6,7 +6,7 @@
 
 use std::cell::LazyCell;
 
-use crdhook_schema::keyed_path::PathElement;
+use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::{Entry, entries_of};
 use serde_json::{Value, json};
 
@@ -46,16 +46,14 @@ pub(super) fn renewed(converter: &Converter, write: Write, object: &Value) -> Op
         if used.iter().any(|&other| other != own && !converter.fits_field_by_field(&view, own, other))
             && *size + room <= ANNOTATION_LIMIT
         {
-            let (key, mut paths) = (converter.witness_key(&applier.manager()), applier.paths());
-            paths.insert(
-                ["metadata", "annotations", &key].map(|name| PathElement::Field(name.to_owned().into())).into(),
-            );
-            applier.set_paths(&paths);
+            let (key, mut paths) = (converter.witness_key(&applier.manager()), applier.field_set());
+            paths.insert(FieldPath::from("metadata.annotations").field(&key));
+            applier.set_field_set(&paths);
             // The API server has taken the pruning of this annotation for a change, and has moved the entry's time.
             let is_its = |earlier: &&Entry| earlier.is_apply() && earlier.manager() == applier.manager();
             let is_idle = |earlier: &&Entry| {
                 earlier.api_version() == applier.api_version()
-                    && earlier.paths() == paths
+                    && earlier.field_set() == paths
                     && write.old.is_some_and(|old| same_content(old, object))
             };
             if let Some(earlier) = write.managed_fields[1].iter().filter(is_its).find(is_idle) {

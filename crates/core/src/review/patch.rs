@@ -1,79 +1,41 @@
 //! The JSON Patch with which a mutating hook answers.
 
-use crdhook_schema::managed_fields::Entry;
-use serde_json::Value;
+use std::borrow::Cow;
 
-use super::wire::write_json;
+use crdhook_schema::compare::{Difference, differences};
+use crdhook_schema::managed_fields::Entry;
+use json_patch::jsonptr::PointerBuf;
+use serde::Serialize;
+use serde_json::Value;
 
 /// The operations that turn `sent` into `mutated`, as JSON; `None` if there are none. `managed_fields` are those of
 /// `sent`, which lacks them. `mutated` has them only if they are to change.
 pub(super) fn between(sent: &Value, managed_fields: &[Entry], mutated: &Value) -> Option<Vec<u8>> {
-    let mut patch = Patch { json: Vec::with_capacity(512), pointer: String::with_capacity(128) };
-    if managed_fields.is_empty() || mutated["metadata"].get("managedFields").is_none() {
-        patch.compare(sent, mutated);
-    } else {
-        let mut sent = sent.clone();
-        sent["metadata"]["managedFields"] = serde_json::to_value(managed_fields).unwrap_or_default();
-        patch.compare(&sent, mutated);
+    let mut sent = Cow::Borrowed(sent);
+    if !managed_fields.is_empty() && mutated["metadata"].get("managedFields").is_some() {
+        sent.to_mut()["metadata"]["managedFields"] = serde_json::to_value(managed_fields).unwrap_or_default();
     }
-    let mut json = Some(patch.json).filter(|json| !json.is_empty())?;
-    json.push(b']');
-    Some(json)
+    // json-patch's own `diff` spells out a pointer for every value, equal or not, which took an eighth of a call.
+    let operations = Vec::from_iter(differences(Some(&sent), Some(mutated)).into_iter().map(Operation::from));
+    serde_json::to_vec(&operations).ok().filter(|_| !operations.is_empty())
 }
 
-/// A hook changes little, so this steps over whatever is equal. json-patch's own `diff` spells out a pointer for every
-/// value, which took an eighth of a call.
-struct Patch {
-    json: Vec<u8>,
-    pointer: String,
+#[derive(Serialize)]
+struct Operation<'a> {
+    op: &'static str,
+    path: PointerBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<&'a Value>,
 }
 
-impl Patch {
-    fn compare(&mut self, before: &Value, after: &Value) {
-        match (before, after) {
-            (Value::Object(before), Value::Object(after)) => {
-                after.iter().for_each(|(name, field)| self.child(name, before.get(name), Some(field)));
-                let removed = before.iter().filter(|(name, _)| !after.contains_key(*name));
-                removed.for_each(|(name, field)| self.child(name, Some(field), None));
-            }
-            (Value::Array(before), Value::Array(after)) if before.len() == after.len() => {
-                let changed = before.iter().zip(after).enumerate().filter(|(_, (before, after))| before != after);
-                changed.for_each(|(index, (before, after))| self.child(&index.to_string(), Some(before), Some(after)));
-            }
-            _ => self.operation("replace", Some(after)),
-        }
-    }
-
-    fn child(&mut self, name: &str, before: Option<&Value>, after: Option<&Value>) {
-        if before == after {
-            return;
-        }
-        let parent = self.pointer.len();
-        self.pointer.push('/');
-        for character in name.chars() {
-            match character {
-                '~' => self.pointer.push_str("~0"),
-                '/' => self.pointer.push_str("~1"),
-                other => self.pointer.push(other),
-            }
-        }
-        match (before, after) {
-            (Some(before), Some(after)) => self.compare(before, after),
-            (None, _) => self.operation("add", after),
-            (_, None) => self.operation("remove", None),
-        }
-        self.pointer.truncate(parent);
-    }
-
-    fn operation(&mut self, op: &str, value: Option<&Value>) {
-        let opening = if self.json.is_empty() { "[" } else { "," };
-        [opening, r#"{"op":""#, op, r#"","path":"#].iter().for_each(|part| self.json.extend(part.as_bytes()));
-        write_json(&mut self.json, &self.pointer);
-        if let Some(value) = value {
-            self.json.extend(br#","value":"#);
-            write_json(&mut self.json, value);
-        }
-        self.json.push(b'}');
+impl<'a> From<Difference<'a>> for Operation<'a> {
+    fn from(Difference { path, old, new }: Difference<'a>) -> Self {
+        let op = match (old, new) {
+            (None, _) => "add",
+            (_, None) => "remove",
+            _ => "replace",
+        };
+        Self { op, path: path.pointer(), value: new }
     }
 }
 

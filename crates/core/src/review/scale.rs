@@ -3,7 +3,8 @@
 
 use std::error::Error;
 
-use crdhook_schema::{Crd, Segment, Version, names};
+use crdhook_schema::path::find_or_make;
+use crdhook_schema::{Crd, Version, names};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
@@ -64,12 +65,7 @@ fn path(crd: &Crd, version: &Version, object: &Value) -> Result<String, Failure>
 
 /// The object as the write to `/scale` leaves it.
 pub(super) fn scaled(mut object: Value, version: &Version, scale: &Value) -> Value {
-    let path = version.replicas_path.iter().flat_map(|path| path.segments());
-    let place = path.into_iter().try_fold(&mut object, |parent, segment| match segment {
-        Segment::Field(name) if parent.is_object() || parent.is_null() => Some(&mut parent[name]),
-        _ => None,
-    });
-    if let Some(replicas) = place.filter(|_| version.replicas_path.is_some()) {
+    if let Some(replicas) = version.replicas_path.as_ref().and_then(|path| find_or_make(&mut object, path)) {
         // A Scale leaves out a zero.
         *replicas = scale["spec"].get("replicas").cloned().unwrap_or(0.into());
     }

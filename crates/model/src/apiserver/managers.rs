@@ -1,13 +1,24 @@
 //! The field manager: who owns what after an update or an apply, and what an apply prunes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crdhook_schema::{Crd, Schema, Version};
+use crdhook_schema::compare::Comparison;
+use crdhook_schema::path::{display, root};
+use crdhook_schema::{Crd, FieldPath, FieldSet, Path, Schema, Segment, Typed, Version};
 use serde_json::{Value, json};
 
-use super::fields::{self, FieldSet, Path, field_set, with_named_parents};
-use super::merge::merge;
 use crate::scenario::{BAD_MANIFEST, Rejection};
+
+/// A version's schema with the metadata that managers can own, which a CRD leaves out.
+pub(crate) fn managed_schema(version: &Version) -> Schema {
+    let (any, map) = (json!({}), json!({"type": "object", "additionalProperties": {"type": "string"}}));
+    let finalizers = json!({"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"});
+    let fields = json!({"labels": map, "annotations": map, "finalizers": finalizers, "name": any, "namespace": any});
+    let metadata = Schema::parse(&json!({"type": "object", "properties": fields}), &FieldPath::root());
+    let mut schema = version.schema.clone();
+    schema.properties.insert("metadata".into(), metadata.expect("the schema above is well formed"));
+    schema
+}
 
 /// One entry of `managedFields`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +38,7 @@ impl Manager {
             applies: entry["operation"] == "Apply",
             subresource: text(&entry["subresource"]),
             api_version: text(&entry["apiVersion"]),
-            owns: fields::decode(&entry["fieldsV1"]),
+            owns: FieldSet::from_fields_v1(&entry["fieldsV1"]),
         };
         object["metadata"]["managedFields"].as_array().into_iter().flatten().map(manager).collect()
     }
@@ -45,7 +56,7 @@ impl Manager {
     fn entry(&self) -> Value {
         let operation = if self.applies { "Apply" } else { "Update" };
         let mut entry = json!({"manager": self.name, "operation": operation, "apiVersion": self.api_version});
-        (entry["fieldsType"], entry["fieldsV1"]) = ("FieldsV1".into(), fields::encode(&self.owns));
+        (entry["fieldsType"], entry["fieldsV1"]) = ("FieldsV1".into(), self.owns.to_fields_v1());
         if !self.subresource.is_empty() {
             entry["subresource"] = self.subresource.as_str().into();
         }
@@ -57,7 +68,7 @@ pub(crate) struct FieldManager<'a> {
     /// By apiVersion.
     pub schemas: &'a BTreeMap<String, Schema>,
     pub convert: &'a dyn Fn(&Value, &str) -> Result<Value, Rejection>,
-    /// The top-level field that this request cannot change, as a path element.
+    /// The top-level field that this request cannot change.
     pub reset: Option<&'a str>,
 }
 
@@ -66,9 +77,7 @@ impl FieldManager<'_> {
     pub fn update(&self, live: &Value, mut object: Value, mut writer: Manager) -> Result<Value, Rejection> {
         let mut managers = Manager::all_of(live);
         for manager in &mut managers {
-            self.schemas
-                .get(&manager.api_version)
-                .inspect(|schema| manager.owns = fields::reconciled(schema, &manager.owns));
+            self.schemas.get(&manager.api_version).inspect(|schema| manager.owns = manager.owns.reconciled(schema));
         }
         object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
         writer.owns = self.take_over(live, &object, &writer, &mut managers, true)?;
@@ -81,11 +90,11 @@ impl FieldManager<'_> {
 
     pub fn apply(&self, live: &Value, applied: &Value, mut applier: Manager, force: bool) -> Result<Value, Rejection> {
         let schema = &self.schemas[&applier.api_version];
-        let mut named = FieldSet::new();
+        let mut named = HashSet::new();
         let mut unnameable = None;
-        fields::walk(Some(schema), applied, &mut Path::new(), &mut |path, item, _| {
-            if item.element == "k:{}" || !named.insert(path.clone()) {
-                unnameable.get_or_insert_with(|| fields::show(path));
+        Typed::new(schema, applied).walk_ownable(&mut Path::root(), &mut |path, _, _| {
+            if path.last() == Some(&Segment::item(Default::default())) || !named.insert(path.clone()) {
+                unnameable.get_or_insert_with(|| display(path));
             }
         });
         if let Some(path) = unnameable {
@@ -93,10 +102,10 @@ impl FieldManager<'_> {
         }
         let mut others = Manager::all_of(live);
         let last = others.iter().position(|manager| manager.is(&applier)).map(|place| others.remove(place));
-        applier.owns = field_set(schema, applied);
-        applier.owns.retain(|path| Some(path[0].as_str()) != self.reset);
+        applier.owns = Typed::new(schema, applied).to_field_set();
+        applier.owns.retain(|path| Some(root(path)) != self.reset);
 
-        let mut object = merge(Some(schema), live, applied);
+        let mut object = Typed::new(schema, live).merge(applied);
         if let Some(last) = last {
             let pruned = self.prune(&object, &last, others.iter().chain([&applier]))?;
             object = (self.convert)(&pruned, &applier.api_version)?;
@@ -117,19 +126,20 @@ impl FieldManager<'_> {
         for Manager { api_version, owns, .. } in managers {
             owned.entry((*api_version != last.api_version, api_version)).or_default().extend(owns.iter().cloned());
         }
-        let all_paths = |schema: &Schema, object: &Value| with_named_parents(schema, &field_set(schema, object));
+        let all_paths =
+            |schema: &Schema, object: &Value| Typed::new(schema, object).to_field_set().with_named_parents(schema);
         let schema = &self.schemas[&last.api_version];
-        let (original, had) = ((self.convert)(merged, &last.api_version)?, with_named_parents(schema, &last.owns));
+        let (original, had) = ((self.convert)(merged, &last.api_version)?, last.owns.with_named_parents(schema));
 
-        let (mut merged, mut pruned) = (original.clone(), fields::remove(schema, &original, &had));
+        let (mut merged, mut pruned) = (original.clone(), Typed::new(schema, &original).remove(&had));
         for ((_, api_version), owned) in owned {
             let schema = &self.schemas[api_version];
             merged = (self.convert)(&merged, api_version)?;
-            let kept = &all_paths(schema, &(self.convert)(&pruned, api_version)?) | &with_named_parents(schema, &owned);
-            pruned = fields::remove(schema, &merged, &(&all_paths(schema, &merged) - &kept));
+            let kept = &all_paths(schema, &(self.convert)(&pruned, api_version)?) | &owned.with_named_parents(schema);
+            pruned = Typed::new(schema, &merged).remove(&(&all_paths(schema, &merged) - &kept));
         }
         let kept = all_paths(schema, &(self.convert)(&pruned, &last.api_version)?);
-        Ok(fields::remove(schema, &original, &(&(&all_paths(schema, &original) - &kept) & &had)))
+        Ok(Typed::new(schema, &original).remove(&(&(&all_paths(schema, &original) - &kept) & &had)))
     }
 
     /// Takes from the managers what the write changes or removes, and returns what it adds or changes.
@@ -141,42 +151,32 @@ impl FieldManager<'_> {
         managers: &mut [Manager],
         force: bool,
     ) -> Result<FieldSet, Rejection> {
-        let mut by_version: HashMap<String, [FieldSet; 2]> = HashMap::new();
+        let mut by_version: HashMap<String, Comparison> = HashMap::new();
         for api_version in managers.iter().map(|manager| &manager.api_version).chain([&writer.api_version]) {
             if !by_version.contains_key(api_version) {
                 let (old, new) = ((self.convert)(live, api_version)?, (self.convert)(object, api_version)?);
-                let mut changes = compare(&self.schemas[api_version], &old, &new);
+                let mut changes = Typed::new(&self.schemas[api_version], &old).compare(&new);
                 if *api_version == writer.api_version {
-                    changes.iter_mut().for_each(|set| set.retain(|path| Some(path[0].as_str()) != self.reset));
+                    for set in [&mut changes.written, &mut changes.removed] {
+                        set.retain(|path| Some(root(path)) != self.reset);
+                    }
                 }
                 by_version.insert(api_version.clone(), changes);
             }
         }
         for manager in managers {
-            let [written, removed] = &by_version[&manager.api_version];
+            let Comparison { written, removed } = &by_version[&manager.api_version];
             if let Some(path) = manager.owns.intersection(written).next().filter(|_| !force) {
-                return Err(Rejection::new(409, format!("conflict with {:?}: {}", manager.name, fields::show(path))));
+                return Err(Rejection::new(409, format!("conflict with {:?}: {}", manager.name, display(path))));
             }
             manager.owns.retain(|path| !written.contains(path) && !removed.contains(path));
         }
-        Ok(by_version.remove(&writer.api_version).map(|[written, _]| written).unwrap_or_default())
+        Ok(by_version.remove(&writer.api_version).map(|changes| changes.written).unwrap_or_default())
     }
 }
 
-/// The paths that are added or changed, and those that are removed.
-fn compare(schema: &Schema, old: &Value, new: &Value) -> [FieldSet; 2] {
-    let (old, new) = (fields::values(schema, old), fields::values(schema, new));
-    // A parent that apply has emptied is `null`, and still no value of its own.
-    let is_emptied = |a: &Option<&Value>, b: &Option<&Value>| a.is_none() && *b == Some(&Value::Null);
-    let is_written = |(path, value): &(&Path, &Option<&Value>)| {
-        old.get(*path).is_none_or(|was| was != *value && !is_emptied(was, value))
-    };
-    let written = new.iter().filter(is_written).map(|(path, _)| path.clone());
-    [written.collect(), old.keys().filter(|path| !new.contains_key(*path)).cloned().collect()]
-}
-
-fn replicas_path(version: Option<&Version>) -> Option<Path> {
-    Some(version?.replicas_path.as_ref()?.to_string().split('.').map(|name| format!("f:{name}")).collect())
+fn replicas_path(version: Option<&Version>) -> Option<FieldPath> {
+    version?.replicas_path.clone()
 }
 
 /// A write to `/scale` changes who owns the replicas, and nothing else.
@@ -202,11 +202,9 @@ pub(super) fn after_scale(crd: &Crd, version: &Version, [live, object]: [&Value;
 }
 
 fn with_managers(mut object: Value, mut managers: Vec<Manager>) -> Value {
-    let is_ownable = |path: &Path| match &path[..] {
-        [root, rest @ ..] if root == "f:metadata" => {
-            rest.first().is_some_and(|field| ["f:labels", "f:annotations", "f:finalizers"].contains(&field.as_str()))
-        }
-        _ => !["f:apiVersion", "f:kind"].contains(&path[0].as_str()),
+    let is_ownable = |path: &FieldPath| match root(path) {
+        "metadata" => matches!(root(&path[1..]), "labels" | "annotations" | "finalizers"),
+        field => !matches!(field, "apiVersion" | "kind"),
     };
     managers.iter_mut().for_each(|manager| manager.owns.retain(is_ownable));
     managers.retain(|manager| !manager.owns.is_empty());

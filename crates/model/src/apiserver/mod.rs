@@ -3,9 +3,7 @@
 //! It follows Kubernetes 1.34, and a test runs the same writes through both.
 
 mod admission;
-pub(crate) mod fields;
 pub(crate) mod managers;
-pub(crate) mod merge;
 mod webhooks;
 mod write;
 
@@ -38,8 +36,11 @@ pub struct ApiServer<'a> {
 impl<'a> ApiServer<'a> {
     /// A server with this CRD, and no admission webhook.
     pub fn new(crd: &'a Crd, conversion: Option<&'a dyn ConversionWebhook>) -> Self {
-        let schemas =
-            crd.versions.iter().map(|version| (version.api_version.clone(), fields::managed_schema(version))).collect();
+        let schemas = crd
+            .versions
+            .iter()
+            .map(|version| (version.api_version.clone(), managers::managed_schema(version)))
+            .collect();
         Self {
             crd,
             stored: crd.storage_version(),

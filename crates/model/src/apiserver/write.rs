@@ -1,12 +1,12 @@
 //! One write, from the request to the object that is stored.
 
+use crdhook_schema::path::find_or_make;
 use crdhook_schema::{FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::ApiServer;
 use super::managers::{FieldManager, Manager, after_scale};
-use super::merge::merge_patch;
-use crate::scenario::{Rejection, Request, Verb, json_patched};
+use crate::scenario::{Rejection, Request, Verb, json_patched, merge_patch};
 
 impl ApiServer<'_> {
     /// The object as it goes to storage, in the request's version.
@@ -43,7 +43,7 @@ impl ApiServer<'_> {
     /// The request's object with its defaults and its `managedFields`.
     fn managed(&self, request: &Request, version: &Version, old: Option<&Value>) -> Result<Value, Rejection> {
         let convert = |object: &Value, api_version: &str| self.convert(object, api_version);
-        let reset = if request.status { Some("f:spec") } else { version.status_subresource.then_some("f:status") };
+        let reset = if request.status { Some("spec") } else { version.status_subresource.then_some("status") };
         let field_manager = FieldManager { schemas: &self.schemas, convert: &convert, reset };
         let subresource = request.subresource();
         let writer = Manager {
@@ -106,10 +106,10 @@ pub(crate) fn decoded(version: &Version, mut object: Value) -> Value {
 }
 
 pub(crate) fn scaled(version: &Version, live: &Value, replicas: &Value) -> Value {
-    let path = version.replicas_path.iter().flat_map(|path| path.segments()).rev();
-    let patch =
-        path.fold(replicas.clone(), |inner, name| json!({FieldPath::from_iter([name.clone()]).to_string(): inner}));
-    merge_patch(live, &patch)
+    let mut scaled = live.clone();
+    let place = version.replicas_path.as_ref().and_then(|path| find_or_make(&mut scaled, path));
+    place.into_iter().for_each(|place| place.clone_from(replicas));
+    scaled
 }
 
 /// `object`, with the status of `model` in place of its own.
@@ -148,7 +148,7 @@ fn validate(version: &Version, object: &Value, old: Option<&Value>, is_status: b
     let mut faults = version.value_faults(object);
     // A write to `/status` is checked against that field's schema alone.
     let status = FieldPath::root().field("status");
-    faults.retain(|fault| !is_status || fault.path.segments().starts_with(status.segments()));
+    faults.retain(|fault| !is_status || fault.path.starts_with(status.segments()));
     #[cfg(feature = "cel")]
     if let Some(old) = old {
         let mut ratchet = crdhook_schema::ratchet::Ratchet::new(&version.schema, object, old);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crdhook_schema::path::find_mut;
 use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
@@ -20,21 +21,13 @@ pub(super) fn decode(version: &Version, object: &mut Value) -> Decoded {
     decoded
 }
 
-fn find_mut<'a>(object: &'a mut Value, path: &FieldPath) -> Option<&'a mut Value> {
-    path.segments().iter().try_fold(object, |value, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
-        Segment::Index(index) => value.get_mut(index),
-    })
-}
-
 /// The schema of the value at a path, with Kubernetes' own for metadata.
 pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {
     path.iter().enumerate().try_fold(root, |schema, (depth, segment)| match segment {
         Segment::Field(name) if name == "metadata" && (depth == 0 || schema.embedded_resource) => {
             Some(&*metadata::SCHEMA)
         }
-        Segment::Field(name) | Segment::Key(name) => schema.child(name),
-        Segment::Index(_) => schema.items.as_deref(),
+        _ => schema.step(segment),
     })
 }
 
@@ -52,9 +45,9 @@ pub(super) fn unknown_field(root: &Schema, path: FieldPath, severity: Severity) 
 }
 
 /// The nearest place that has a field of this very name, for when the indentation is off.
-fn other_place(root: &Schema, parent: &[Segment], name: &str) -> Option<String> {
+fn other_place(root: &Schema, parent: &[Segment<'static>], name: &str) -> Option<String> {
     (parent.len().saturating_sub(2)..=parent.len()).rev().find_map(|depth| {
-        let start: FieldPath = parent[..depth].iter().cloned().collect();
+        let start: FieldPath = parent[..depth].into();
         let mut queue = VecDeque::from([(start, schema_at(root, &parent[..depth])?, 0)]);
         while let Some((path, schema, level)) = queue.pop_front() {
             if schema.properties.contains_key(name) {

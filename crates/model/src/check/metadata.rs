@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crdhook_schema::borrowed_path::BorrowedPath;
-use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Type, format, names, shown};
+use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, shown};
 use serde_json::{Value, json};
 
 use super::{CheckFinding, Severity};
@@ -94,25 +93,12 @@ fn is_empty(value: &Value) -> bool {
 
 /// The places in an object that hold whole Kubernetes objects of their own.
 pub(super) fn embedded_resources(root: &Schema, object: &Value) -> Vec<FieldPath> {
-    fn walk(schema: &Schema, value: &Value, at: &BorrowedPath, found: &mut Vec<FieldPath>) {
-        match (value, &schema.items) {
-            (Value::Object(fields), _) => {
-                found.extend((schema.embedded_resource && !matches!(at, BorrowedPath::Root)).then(|| at.path()));
-                for (name, field) in fields {
-                    schema.child(name).inspect(|child| walk(child, field, &at.child(schema, name), found));
-                }
-            }
-            (Value::Array(items), Some(schema)) => {
-                items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, item)| walk(schema, item, &BorrowedPath::Index(at, index), found));
-            }
-            _ => {}
-        }
-    }
     let mut found = Vec::new();
-    walk(root, object, &BorrowedPath::Root, &mut found);
+    Typed::new(root, object).walk(&mut |path, Typed { schema, value }| {
+        let is_resource = schema.is_some_and(|schema| schema.embedded_resource) && value.is_object();
+        found.extend((is_resource && !path.is_empty()).then(|| path.to_static()));
+        schema.is_some()
+    });
     found
 }
 

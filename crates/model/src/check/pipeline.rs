@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use crdhook_core::Webhook;
-use crdhook_schema::borrowed_path::BorrowedPath;
 use crdhook_schema::ratchet::Ratchet;
 use crdhook_schema::{Fault, FaultKind, FieldPath, Type, Version};
 use serde_json::{Value, json};
@@ -58,7 +57,7 @@ impl<'a> Target<'a> {
             findings.extend(report.warnings.into_iter().map(|text| webhook_warning(text, &object)));
             findings.extend(metadata::warnings(&object, old));
             findings.extend(self.lost_in_storage(&object));
-            server_rules::check_newer_formats(&self.version.schema, &object, &BorrowedPath::Root, &mut findings);
+            server_rules::check_newer_formats(&self.version.schema, &object, &mut findings);
         }
         Outcome { accepted: (!findings.iter().any(CheckFinding::is_error)).then_some(object), findings }
     }

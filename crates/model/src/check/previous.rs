@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value, json};
+use crdhook_schema::Typed;
+use serde_json::{Value, json};
 
 use crate::scenario::LAST_APPLIED;
 
@@ -42,13 +43,9 @@ pub(super) fn is_export(object: &Value) -> bool {
 /// The `managedFields` that the cluster would have, for an object that comes without them. Webhooks read them to tell
 /// a value that someone wrote from a default.
 pub(super) fn presumed_managed_fields(object: &Value) -> Value {
-    fn owned(value: &Value) -> Value {
-        let fields = value.as_object().into_iter().flatten();
-        fields.map(|(name, field)| (format!("f:{name}"), owned(field))).collect::<Map<_, _>>().into()
-    }
     let applied = object["metadata"]["annotations"][LAST_APPLIED].as_str();
     let applied = applied.and_then(|text| serde_json::from_str::<Value>(text).ok());
     let written = applied.as_ref().unwrap_or(object);
-    let (api_version, fields) = (&written["apiVersion"], owned(written));
+    let (api_version, fields) = (&written["apiVersion"], Typed::untyped(written).to_field_set().to_fields_v1());
     json!([{"manager": "kubectl", "operation": "Update", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields}])
 }

@@ -1,7 +1,6 @@
 //! What the API server holds against an object beyond its schema and metadata.
 
-use crdhook_schema::borrowed_path::BorrowedPath;
-use crdhook_schema::{Fault, FieldPath, Schema, names, shown};
+use crdhook_schema::{Fault, FieldPath, Schema, Typed, names, shown};
 use serde_json::Value;
 
 use super::{CheckFinding, Severity};
@@ -37,31 +36,18 @@ pub(super) fn size(object: &Value) -> Option<CheckFinding> {
 }
 
 /// Warns of values that only newer API servers refuse.
-pub(super) fn check_newer_formats(schema: &Schema, value: &Value, at: &BorrowedPath, findings: &mut Vec<CheckFinding>) {
-    match (value, &schema.items) {
-        (Value::Object(fields), _) => {
-            for (name, field) in fields {
-                schema
-                    .child(name)
-                    .inspect(|child| check_newer_formats(child, field, &at.child(schema, name), findings));
-            }
-        }
-        (Value::Array(items), Some(schema)) => {
-            for (index, item) in items.iter().enumerate() {
-                check_newer_formats(schema, item, &BorrowedPath::Index(at, index), findings);
-            }
-        }
-        _ => {
-            let format = schema.keywords.get("format").and_then(Value::as_str).unwrap_or_default();
-            let since = match (format, value) {
-                ("k8s-short-name", Value::String(name)) if names::dns_label(name).is_err() => "1.35",
-                ("k8s-long-name", Value::String(name)) if names::dns_subdomain(name).is_err() => "1.35",
-                ("int32", _) if value.as_i64().is_some_and(|number| i32::try_from(number).is_err()) => "1.36",
-                _ => return,
-            };
-            let message =
-                format!("{} does not fit the format {format}, which Kubernetes enforces from {since}", shown(value));
-            findings.push(CheckFinding::new(Severity::Warning, "Warning", at.path(), message));
-        }
-    }
+pub(super) fn check_newer_formats(schema: &Schema, object: &Value, findings: &mut Vec<CheckFinding>) {
+    Typed::new(schema, object).walk(&mut |path, Typed { schema, value }| {
+        let format = schema.and_then(|schema| schema.keywords.get("format")?.as_str()).unwrap_or_default();
+        let since = match (format, value) {
+            ("k8s-short-name", Value::String(name)) if names::dns_label(name).is_err() => "1.35",
+            ("k8s-long-name", Value::String(name)) if names::dns_subdomain(name).is_err() => "1.35",
+            ("int32", _) if value.as_i64().is_some_and(|number| i32::try_from(number).is_err()) => "1.36",
+            _ => return schema.is_some(),
+        };
+        let message =
+            format!("{} does not fit the format {format}, which Kubernetes enforces from {since}", shown(value));
+        findings.push(CheckFinding::new(Severity::Warning, "Warning", path.to_static(), message));
+        false
+    });
 }

@@ -74,11 +74,12 @@ impl Change {
         let mut source = FieldPath::from("spec.versions");
         if let Some(index) = crd.versions.iter().position(|other| other.name == version.name) {
             source = source.index(index);
-            if !path.segments().is_empty() {
-                source = path.segments().iter().fold(source.field("schema").field("openAPIV3Schema"), schema_source);
+            if !path.is_empty() {
+                source = path.iter().fold(source.field("schema").field("openAPIV3Schema"), schema_source);
             }
         }
-        let (version, field) = (Some(version.name.clone()), Some(shown(path)).filter(|field| !field.is_empty()));
+        let (version, field) =
+            (Some(version.name.clone()), Some(path.generalized().to_string()).filter(|field| !field.is_empty()));
         Self { version, field, source: Some(source), ..Self::new(severity, crd, message) }
     }
 
@@ -96,17 +97,8 @@ impl Change {
 
 fn schema_source(source: FieldPath, segment: &Segment) -> FieldPath {
     match segment {
-        Segment::Field(name) => source.field("properties").field(name),
+        Segment::Field(name) => source.field("properties").field(name.as_ref()),
         Segment::Key(_) => source.field("additionalProperties"),
-        Segment::Index(_) => source.field("items"),
+        _ => source.field("items"),
     }
-}
-
-/// In a schema's path, a key or an index stands for all of them.
-pub(super) fn shown(path: &FieldPath) -> String {
-    let any = |segment: &Segment| match segment {
-        Segment::Field(_) => segment.clone(),
-        _ => Segment::Key("*".into()),
-    };
-    path.segments().iter().map(any).collect::<FieldPath>().to_string()
 }

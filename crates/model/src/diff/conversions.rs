@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crdhook_core::Webhook;
+use crdhook_schema::compare::losses;
 use crdhook_schema::generate::Shape;
 use crdhook_schema::{FieldPath, Schema, Version};
 use futures::FutureExt;
@@ -11,11 +12,10 @@ use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
-use super::change::shown;
 use super::edits::{Editor, Vocabulary};
 use super::samples::Samples;
 use super::search::Search;
-use super::write::{Written, losses};
+use super::write::Written;
 use super::{Change, Release, Releases};
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
@@ -102,7 +102,7 @@ fn differing_fields(releases: Releases, object: &Value, target: &Version) -> Opt
     target.prune(&mut now);
     let describe = |path: FieldPath| {
         let [before, now] = [&before, &now].map(|result| path.find(result).map_or("absent".into(), Value::to_string));
-        (shown(&path), format!("the field was {before} and is {now}"))
+        (path.generalized().to_string(), format!("the field was {before} and is {now}"))
     };
     Some(losses(&before, &now).into_iter().chain(losses(&now, &before)).map(describe).collect())
 }
@@ -138,7 +138,7 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
             (_, Err(fault)) => Some(format!("now refuse an object: {fault}")).filter(|_| key == "validations"),
             (before, Ok(now)) => losses(&before, &now)
                 .first()
-                .map(|path| format!("now give {} another value, or none", shown(path)))
+                .map(|path| format!("now give {} another value, or none", path.generalized()))
                 .filter(|_| key == "defaults"),
         };
         let samples = Samples::default();

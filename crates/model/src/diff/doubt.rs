@@ -1,12 +1,13 @@
 //! A change that no argument shows to be safe, and the search for an object that it breaks.
 
+use crdhook_schema::compare::losses;
 use crdhook_schema::{FaultKind, FieldPath, Version};
 use serde_json::Value;
 
 use super::edits::Vocabulary;
 use super::samples::{Samples, allowed};
 use super::search::{Search, may_give};
-use super::write::{Written, is_within, losses, schema_at, with};
+use super::write::{Written, is_within, with};
 use super::{Update, cel};
 
 pub(super) struct Doubt {
@@ -67,7 +68,7 @@ impl Doubt {
         let search = Search::new(old, samples);
         let is_hit =
             |object: &Value| self.hits(path, old, &Written::new(old, object, None), &Written::new(new, object, None));
-        let list = || schema_at(&old.schema, path.segments());
+        let list = || old.schema.at(&path);
         let with_list = |lists_of: &dyn Fn(&Value) -> Vec<Value>| {
             // Rules may let only some members of a tagged union occur twice.
             let item = list().and_then(|list| list.items.as_deref())?;
@@ -120,8 +121,8 @@ impl Doubt {
         let is_new = |fault: &&_| !before.faults().any(|known| known == *fault);
         match &self.symptom {
             Symptom::Refused => after.schema_faults.iter().filter(is_new).any(|fault| {
-                let depth = path.segments().len() + usize::from(fault.kind == FaultKind::Duplicate);
-                is_within(&fault.path, path) && fault.path.segments().len() == depth
+                let depth = path.len() + usize::from(fault.kind == FaultKind::Duplicate);
+                is_within(&fault.path, path) && fault.path.len() == depth
             }),
             Symptom::RefusedBy(rule) => after
                 .rule_faults

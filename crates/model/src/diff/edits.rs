@@ -75,7 +75,7 @@ impl Editor<'_> {
         const FEW: usize = 3;
         match value {
             Value::Object(fields) => {
-                let is_envelope = |name: &str| path.segments().is_empty() && matches!(name, "apiVersion" | "kind");
+                let is_envelope = |name: &str| path.is_empty() && matches!(name, "apiVersion" | "kind");
                 let all = schema.properties.iter().filter(|(name, _)| !is_envelope(name));
                 let mut named: Vec<_> = all.clone().filter(|(name, _)| self.vocabulary.has(name)).collect();
                 if named.is_empty() && self.unnamed_too {

@@ -109,8 +109,8 @@ impl Keywords<'_> {
             }
             "maxItems" | "maxProperties" => {
                 let is_closed = old.kind == Type::Object && old.additional.is_none() && !old.preserve_unknown;
-                let room = (is_closed && !old.embedded_resource && !self.path.segments().is_empty())
-                    .then_some(old.properties.len());
+                let room =
+                    (is_closed && !old.embedded_resource && !self.path.is_empty()).then_some(old.properties.len());
                 let (most, before) = (count(new, keyword)?, count(old, keyword).or(room));
                 before.is_none_or(|before| before > most).then(|| self.sized(most.saturating_add(1)))
             }

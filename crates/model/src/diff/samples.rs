@@ -41,12 +41,12 @@ impl Samples {
             Segment::Field(name) | Segment::Key(name) => {
                 let mut fields = own.as_object().cloned().unwrap_or_default();
                 match self.around(schema.child(name).unwrap_or(&any), rest, value) {
-                    Some(child) => fields.insert(name.clone(), child),
-                    None => fields.remove(name),
+                    Some(child) => fields.insert(name.to_string(), child),
+                    None => fields.remove(name.as_ref()),
                 };
                 fields.into()
             }
-            Segment::Index(_) => {
+            _ => {
                 let first = self.around(schema.items.as_deref().unwrap_or(&any), rest, value);
                 first.into_iter().chain(own.as_array().into_iter().flatten().skip(1).cloned()).collect()
             }

@@ -7,7 +7,6 @@ use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
 use super::cel::{self, Facts};
-use super::change::shown;
 use super::definition::written_version;
 use super::doubt::{Attempt, Doubt, Proof, Symptom, Versions};
 use super::edits::Vocabulary;
@@ -15,7 +14,7 @@ use super::keywords::Keywords;
 use super::moved::Arrivals;
 use super::samples::Samples;
 use super::search::{constraints, rules};
-use super::write::{Written, schema_at};
+use super::write::Written;
 use super::{Change, Releases, Severity};
 
 /// What stands where unknown fields are kept.
@@ -118,10 +117,10 @@ impl<'a> Walk<'a> {
 
     fn default(&mut self, old: &Schema, new: &Schema, path: &FieldPath) {
         // An item's default stands in for `null`, and a required field was never left without a value.
-        let (unset, was_always_set) = match path.segments().split_last() {
+        let (unset, was_always_set) = match path.split_last() {
             Some((Segment::Field(name), parent)) => {
-                let parent = schema_at(&self.versions.old.schema, parent);
-                (Attempt::Absent, parent.is_some_and(|parent| parent.required.contains(name)))
+                let parent = self.versions.old.schema.at(parent);
+                (Attempt::Absent, parent.is_some_and(|parent| parent.requires(name)))
             }
             _ => (Attempt::Value(Value::Null), true),
         };
@@ -139,8 +138,8 @@ impl<'a> Walk<'a> {
     }
 
     fn default_refused(&self, path: &FieldPath) -> Doubt {
-        let parent: FieldPath = path.segments().iter().take(path.segments().len().saturating_sub(1)).cloned().collect();
-        let around = schema_at(&self.versions.new.schema, parent.segments()).map(|schema| constraints(schema, None));
+        let parent: FieldPath = path[..path.len().saturating_sub(1)].into();
+        let around = self.versions.new.schema.at(&parent).map(|schema| constraints(schema, None));
         let explore = around
             .filter(|around| *around != json!([]))
             .map(|around| Attempt::Explore(parent, Vocabulary::of(&around)));
@@ -152,11 +151,7 @@ impl<'a> Walk<'a> {
         const MERGING: &str = "which changes how server-side apply merges it";
         if old.nullable != new.nullable {
             // In a list `null` is refused, and elsewhere pruned.
-            let symptom = if matches!(path.segments().last(), Some(Segment::Index(_))) {
-                Symptom::Refused
-            } else {
-                Symptom::Lost
-            };
+            let symptom = if matches!(path.last(), Some(Segment::Index(_))) { Symptom::Refused } else { Symptom::Lost };
             let doubt = old.nullable.then(|| Doubt::new(symptom, [Attempt::Value(Value::Null)]));
             self.note(path, if new.nullable { "may now be null" } else { "may no longer be null" }, doubt);
         }
@@ -284,7 +279,7 @@ impl<'a> Walk<'a> {
     }
 
     fn is_envelope(&self, schema: &Schema, path: &FieldPath, name: &str) -> bool {
-        (path.segments().is_empty() || schema.embedded_resource) && matches!(name, "apiVersion" | "kind" | "metadata")
+        (path.is_empty() || schema.embedded_resource) && matches!(name, "apiVersion" | "kind" | "metadata")
     }
 
     /// These fields are kept whether the schema names them or not, so only constraints on them matter.
@@ -308,7 +303,7 @@ impl<'a> Walk<'a> {
             let (path, message, _) = &mut self.found[index];
             if let Some(arrival) = arrivals.successor(path, schema, self.removed.len() == 1) {
                 let advice = "only a new version, with a rule, can carry its values there";
-                *message = format!("the field seems to have moved to {}; {advice}", shown(arrival));
+                *message = format!("the field seems to have moved to {}; {advice}", arrival.generalized());
             }
         }
     }
@@ -322,14 +317,15 @@ fn child<'a>(schema: &'a Schema, name: &str) -> Option<&'a Schema> {
 fn is_read(version: &Version, path: &FieldPath) -> bool {
     let segments = path.segments();
     (0..=segments.len()).any(|length| {
-        let all = schema_at(&version.schema, &segments[..length]).map_or(&[][..], rules);
+        let all = version.schema.at(&segments[..length]).map_or(&[][..], rules);
         let name = segments[length..]
             .iter()
             .rev()
-            .find_map(|step| if let Segment::Field(name) = step { Some(name) } else { None });
+            .find_map(|step| if let Segment::Field(name) = step { Some(name.as_ref()) } else { None });
         // A name that CEL has to escape is not looked for.
-        let names =
-            |rule| name.is_none_or(|name| !name.chars().all(char::is_alphanumeric) || cel::source(rule).contains(name));
+        let names = |rule| {
+            name.is_none_or(|name: &str| !name.chars().all(char::is_alphanumeric) || cel::source(rule).contains(name))
+        };
         all.iter().any(names)
     })
 }

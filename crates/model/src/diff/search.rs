@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::cel;
 use super::edits::{Edit, Editor, Vocabulary};
 use super::samples::{Samples, generated};
-use super::write::{Written, schema_at, with};
+use super::write::{Written, with};
 
 /// The keywords whose faults no value can be sure to avoid without knowing its neighbours.
 pub(super) const COMBINATORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
@@ -41,7 +41,7 @@ impl<'a> Search<'a> {
 
     /// A valid object with any value at the path.
     pub fn object_at(&self, path: &FieldPath) -> Option<Value> {
-        let schema = schema_at(&self.version.schema, path.segments())?;
+        let schema = self.version.schema.at(&path)?;
         let vocabulary = Vocabulary::of(&constraints(schema, None));
         let editor = Editor { samples: self.samples, vocabulary: &vocabulary, unnamed_too: false };
         let smallest = self.object_with(path, Some(self.samples.smallest(schema)));
@@ -60,7 +60,7 @@ impl<'a> Search<'a> {
             let mut best = None;
             for (path, value) in self.repairs(&object, fault) {
                 let edited = with(&object, &path, value);
-                if kept.segments().starts_with(path.segments()) || visited.contains(&edited) {
+                if kept.starts_with(path.segments()) || visited.contains(&edited) {
                     continue;
                 }
                 let outcome = self.write(&edited)?;
@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         let mut edits = Vec::new();
         for length in (0..=segments.len()).rev() {
             let path: FieldPath = segments[..length].iter().cloned().collect();
-            let Some((schema, value)) = schema_at(&self.version.schema, path.segments()).zip(path.find(object)) else {
+            let Some((schema, value)) = self.version.schema.at(&path).zip(path.find(object)) else {
                 continue;
             };
             let constraints = constraints(schema, Some(fault));
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         wanted: impl Fn(&Value, &Value) -> bool,
     ) -> Option<[Value; 2]> {
         const STEPS: usize = 8;
-        let (schema, start) = (schema_at(&self.version.schema, path.segments())?, self.object_at(path)?);
+        let (schema, start) = (self.version.schema.at(&path)?, self.object_at(path)?);
         let editor = Editor { samples: self.samples, vocabulary, unnamed_too: true };
         let edits = |object: &Value| {
             let mut edits = Vec::new();

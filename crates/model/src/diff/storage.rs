@@ -1,14 +1,14 @@
 //! Follows a served version's fields into the stored version, where they are lost unless something converts them.
 
+use crdhook_schema::compare::losses;
 use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
 use super::Severity::{Breaking, Safe, Unknown};
-use super::change::shown;
 use super::conversions::converted;
 use super::samples::Samples;
 use super::search::Search;
-use super::write::{is_within, losses, with};
+use super::write::{is_within, with};
 use super::{Change, Releases};
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
@@ -78,7 +78,7 @@ fn fate(Releases { new, stored, .. }: Releases, version: &Version, path: &FieldP
         Safe,
         match arrival {
             Some(arrival) => {
-                format!("the rules move it to {} in the stored version, {}", shown(&arrival), storage.name)
+                format!("the rules move it to {} in the stored version, {}", arrival.generalized(), storage.name)
             }
             None => format!("{lacks}, so what the rules do not move is saved in an annotation"),
         },
@@ -92,9 +92,9 @@ fn only_field(value: &Value) -> Option<(&String, &Value)> {
 /// The topmost fields of `version` that `other` would prune.
 fn lacking(version: &Version, other: &Version) -> Vec<FieldPath> {
     fn walk(schema: &Schema, other: &Schema, path: &FieldPath, found: &mut Vec<FieldPath>) {
-        let is_envelope = |name: &str| path.segments().is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
+        let is_envelope = |name: &str| path.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
         let fields = schema.properties.iter().filter(|(name, _)| !is_envelope(name));
-        let fields = fields.map(|(name, field)| (Segment::Field(name.clone()), field, other.child(name)));
+        let fields = fields.map(|(name, field)| (Segment::Field(name.clone().into()), field, other.child(name)));
         let entries =
             schema.additional.as_deref().map(|entry| (Segment::Key("a".into()), entry, other.additional.as_deref()));
         let items = schema
@@ -103,7 +103,7 @@ fn lacking(version: &Version, other: &Version) -> Vec<FieldPath> {
             .zip(other.items.as_deref())
             .map(|(item, other)| (Segment::Index(0), item, Some(other)));
         for (segment, child, counterpart) in fields.chain(entries).chain(items) {
-            let path = || path.segments().iter().cloned().chain([segment]).collect();
+            let path = || path.join([segment]);
             match counterpart {
                 Some(counterpart) if child != counterpart => walk(child, counterpart, &path(), found),
                 None if !other.preserve_unknown => found.push(path()),

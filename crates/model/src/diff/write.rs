@@ -1,6 +1,6 @@
 //! What the API server makes of an object that is written in one version.
 
-use crdhook_schema::{Fault, FieldPath, Schema, Segment, Version};
+use crdhook_schema::{Fault, FieldPath, Version, path};
 use serde_json::Value;
 
 pub(super) struct Written {
@@ -45,57 +45,12 @@ fn is_name(name: &str) -> bool {
 
 /// Whether `path` lies at or beneath a schema's path, in which a key or an index stands for any.
 pub(super) fn is_within(path: &FieldPath, schema_path: &FieldPath) -> bool {
-    let (path, schema_path) = (path.segments(), schema_path.segments());
-    let agree = |(step, wanted): (&Segment, &Segment)| match (step, wanted) {
-        (Segment::Field(name) | Segment::Key(name), Segment::Field(wanted)) => name == wanted,
-        (_, wanted) => !matches!(wanted, Segment::Field(_)),
-    };
-    path.len() >= schema_path.len() && path.iter().zip(schema_path).all(agree)
-}
-
-/// The path of each value of `before` that `after` lacks or has otherwise.
-pub(super) fn losses(before: &Value, after: &Value) -> Vec<FieldPath> {
-    fn walk(before: &Value, after: Option<&Value>, path: &FieldPath, found: &mut Vec<FieldPath>) {
-        match (before, after) {
-            _ if Some(before) == after => {}
-            (Value::Object(fields), Some(Value::Object(others))) => {
-                fields.iter().for_each(|(name, field)| walk(field, others.get(name), &path.field(name), found));
-            }
-            (Value::Array(items), Some(Value::Array(others))) => {
-                (0..).zip(items).for_each(|(index, item)| walk(item, others.get(index), &path.index(index), found));
-            }
-            _ => found.push(path.clone()),
-        }
-    }
-    let mut found = Vec::new();
-    walk(before, Some(after), &FieldPath::root(), &mut found);
-    found
-}
-
-pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {
-    path.iter().try_fold(root, |schema, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => schema.child(name),
-        Segment::Index(_) => schema.items.as_deref(),
-    })
+    schema_path.generalized().covers(path)
 }
 
 /// A copy of `object` with another value at the path, or none. The same object if the path's parent is missing.
 pub(super) fn with(object: &Value, path: &FieldPath, value: Option<Value>) -> Value {
     let mut copy = object.clone();
-    let Some((last, parents)) = path.segments().split_last() else { return value.unwrap_or(copy) };
-    let parent = parents.iter().try_fold(&mut copy, |value, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
-        Segment::Index(index) => value.get_mut(index),
-    });
-    match (parent, last, value) {
-        (Some(Value::Object(fields)), Segment::Field(name) | Segment::Key(name), value) => match value {
-            Some(value) => _ = fields.insert(name.clone(), value),
-            None => _ = fields.remove(name),
-        },
-        (Some(Value::Array(items)), &Segment::Index(index), Some(value)) if index < items.len() => items[index] = value,
-        (Some(Value::Array(items)), &Segment::Index(index), None) if index < items.len() => _ = items.remove(index),
-        (Some(Value::Array(items)), Segment::Index(_), Some(value)) => items.push(value),
-        _ => {}
-    }
+    path::set(&mut copy, path, value);
     copy
 }

@@ -1,9 +1,11 @@
 //! Differences that are somebody's intent, and no fault of conversion.
 
-use crdhook_schema::Version;
+use crdhook_schema::json::is_blank;
+use crdhook_schema::path::{self, find, root};
+use crdhook_schema::{FieldPath, Segment, Version};
 use serde_json::Value;
 
-use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at, twin};
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, twin};
 use crate::apiserver::managers::Manager;
 use crate::scenario::{Step, Verb};
 
@@ -15,12 +17,12 @@ impl Judge<'_> {
         difference: &Difference,
         [before, after]: [Option<&Value>; 2],
     ) -> bool {
-        let pointer = &difference.pointer;
+        let path = &difference.path;
         let mut comes_by_itself = |object: Option<&Value>, value: &Option<Value>| {
             let Some(mut object) = object.cloned() else { return false };
-            remove_at(&mut object, pointer);
+            path::remove(&mut object, path);
             let defaulted = self.backend.defaulted(&object).map(|defaulted| self.content(version, &defaulted));
-            defaulted.is_some_and(|defaulted| defaulted.pointer(pointer) == value.as_ref())
+            defaulted.is_some_and(|defaulted| find(&defaulted, path) == value.as_ref())
         };
         let is_default = (difference.expected.as_ref().is_none_or(Value::is_null)
             || comes_by_itself(before, &difference.expected))
@@ -48,9 +50,9 @@ impl Judge<'_> {
         let [Some(was), Some(written), Some(is)] = [was, written, is].map(|object| self.fresh(&object, other)) else {
             return false;
         };
-        let mut parents = lost.pointer.match_indices('/').map(|(end, _)| &lost.pointer[..end]);
+        let mut parents = (0..lost.path.len()).map(|end| &lost.path[..end]);
         let went = parents.any(|at| {
-            !at.starts_with("/status") && written.pointer(at).is_none() && was.pointer(at).and(is.pointer(at)).is_some()
+            root(at) != "status" && find(&written, at).is_none() && find(&was, at).and(find(&is, at)).is_some()
         });
         self.let_off.extend(went.then_some(LetOff::WentWithItsParent));
         went
@@ -63,14 +65,14 @@ impl Judge<'_> {
         appliers.retain(|it| step.verb == Verb::Apply && it.applies && it.api_version != version.api_version);
         let [was, is] =
             [before, self.views.get(&version.name)].map(|view| view.map(|view| self.content(version, view)));
-        let omits = differences(was.as_ref(), is.as_ref(), "")
+        let omits = differences(was.as_ref(), is.as_ref(), &FieldPath::root())
             .iter()
             .any(|it| it.actual.is_none() && it.expected.as_ref().is_some_and(is_blank));
         for mistake in mistakes {
-            let [pointer, name] = [&mistake.pointer, &mistake.version];
-            let found = self.views.get(name).filter(|_| !pointer.is_empty()).and_then(|view| view.pointer(pointer));
+            let (path, name) = (&mistake.path, &mistake.version);
+            let found = self.views.get(name).filter(|_| !path.is_empty()).and_then(|view| find(&view, path));
             let is_old = found.is_some()
-                && self.history.iter().filter_map(|views| views.get(name)).any(|view| had(view, pointer, found));
+                && self.history.iter().filter_map(|views| views.get(name)).any(|view| had(view, path, found));
             mistake.needs_guard |= match mistake.wrong {
                 Wrong::Failed => false,
                 // Conversion never sees what kubectl applied last, or that a client left a value out.
@@ -86,21 +88,19 @@ impl Judge<'_> {
         }
     }
 
-    /// Whether a client of `viewer` would see any change if the field at `pointer` were not in the object.
-    pub(super) fn shows_in(&mut self, viewer: &Version, object: &Value, pointer: &str) -> bool {
+    /// Whether a client of `viewer` would see any change if the field at `path` were not in the object.
+    pub(super) fn shows_in(&mut self, viewer: &Version, object: &Value, path: &FieldPath) -> bool {
         let mut without = object.clone();
-        remove_at(&mut without, pointer);
+        path::remove(&mut without, path);
         self.fresh(&without, viewer) != self.fresh(object, viewer)
     }
 }
 
-/// Whether the object has the value at this pointer, whichever index an item on the way has.
-fn had(object: &Value, pointer: &str, value: Option<&Value>) -> bool {
-    let Some(end) = pointer.get(1..).map(|rest| rest.find('/').map_or(pointer.len(), |at| at + 1)) else {
-        return Some(object) == value;
-    };
-    match object {
-        Value::Array(items) => items.iter().any(|item| had(item, &pointer[end..], value)),
-        _ => object.pointer(&pointer[..end]).is_some_and(|inner| had(inner, &pointer[end..], value)),
+/// Whether the object has the value at this path, whichever index an item on the way has.
+fn had(object: &Value, path: &[Segment], value: Option<&Value>) -> bool {
+    match (object, path) {
+        (_, []) => Some(object) == value,
+        (Value::Array(items), [_, rest @ ..]) => items.iter().any(|item| had(item, rest, value)),
+        _ => find(object, &path[..1]).is_some_and(|inner| had(inner, &path[1..], value)),
     }
 }

@@ -1,12 +1,14 @@
 //! Another version than the client's: what the edit reaches must follow it, and everything else must stay as it was.
 
-use crdhook_schema::{Schema, Version};
+use crdhook_schema::json::is_blank;
+use crdhook_schema::path::find_or_make;
+use crdhook_schema::{FieldPath, Schema, Version};
 use serde_json::Value;
 
 use super::identity::Evidence;
 use super::items::is_keyless;
 use super::places::visit;
-use super::{Difference, Findings, Found, Judge, LetOff, Mistake, Place, Views, Wrong, differences, is_blank};
+use super::{Difference, Findings, Found, Judge, LetOff, Mistake, Place, Views, Wrong, differences};
 use crate::scenario::Step;
 
 /// Judges `version` by what became of `source`. `None` if the backend will not say how a new object reads.
@@ -39,9 +41,11 @@ pub(super) fn judge(
             &was.as_ref().map(|was| Evidence::of(&source.schema, [was, &is], patch, keys)).unwrap_or_default();
         let root =
             Place { schema: Some(&version.schema), before, after, seen, now, undeleted, depth: 0, evidence, keys };
-        visit(root, ["", ""], &mut findings);
+        visit(root, [&FieldPath::root(); 2], &mut findings);
     } else {
-        findings.found.extend(differences(before.as_ref(), Some(&after), "").into_iter().map(Found::plain));
+        findings
+            .found
+            .extend(differences(before.as_ref(), Some(&after), &FieldPath::root()).into_iter().map(Found::plain));
     }
 
     judge.let_off.append(&mut findings.let_off);
@@ -50,7 +54,7 @@ pub(super) fn judge(
         // What the client's view comes from is not hidden, however it is spelt, and may change with the view.
         let is_part_of_the_edit = hidden_at.as_ref().is_some_and(|at| match (&difference.expected, &before) {
             (Some(_), Some(before)) => judge.shows_in(source, before, at),
-            _ => judge.shows_in(source, &after, &difference.pointer),
+            _ => judge.shows_in(source, &after, &difference.path),
         });
         judge.let_off.extend(is_part_of_the_edit.then_some(LetOff::ShownToTheClient));
         if is_part_of_the_edit || (is_edit && judge.is_default(version, &difference, [before.as_ref(), Some(&after)])) {
@@ -75,14 +79,7 @@ impl Judge<'_> {
     /// Whether the expected value could stand in the object with no change to what a client of `viewer` sees.
     fn could_stand(&mut self, viewer: &Version, object: &Value, difference: &Difference) -> bool {
         let mut mended = object.clone();
-        let mut place = &mut mended;
-        for token in Difference::names(&difference.pointer) {
-            place = match token.parse::<usize>() {
-                Ok(index) if place.get(index).is_some() => &mut place[index],
-                Err(_) if place.is_object() || place.is_null() => &mut place[token],
-                _ => return false,
-            };
-        }
+        let Some(place) = find_or_make(&mut mended, &difference.path) else { return false };
         *place = difference.expected.clone().unwrap_or_default();
         self.fresh(&mended, viewer) == self.fresh(object, viewer)
     }

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_schema::json::without_blanks;
 use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
-use super::is_blank;
 use crate::scenario::json_patched;
 
 /// A field that no schema has, in which an item carries its index through a patch.
@@ -167,16 +167,6 @@ fn differs_outside_lists(was: &Value, is: &Value) -> bool {
             old.keys().chain(new.keys()).any(|name| differs_outside_lists(&was[name], &is[name]))
         }
         _ => was != is && [was, is].iter().all(|value| !value.is_array() && !value.is_object()),
-    }
-}
-
-pub(super) fn without_blanks(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            fields.iter().filter(|(_, it)| !is_blank(it)).map(|(name, field)| (name, without_blanks(field))).collect()
-        }
-        Value::Array(items) => items.iter().map(without_blanks).collect(),
-        other => other.clone(),
     }
 }
 

@@ -3,19 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::lists::item_segment;
+use crdhook_schema::{FieldPath, ListType, Schema};
 use serde_json::Value;
 
 use super::identity::Moves;
 use super::{Difference, Findings, Found, LetOff, Place, differences};
-use crate::apiserver::fields::item_element;
 
-/// Judges one item, given the pointers to it before and after.
-type Visit = fn(Place, [&str; 2], &mut Findings);
+/// Judges one item, given the paths to it before and after.
+type Visit = fn(Place, [&FieldPath; 2], &mut Findings);
 
 struct List<'a> {
     place: Place<'a>,
-    pointers: [&'a str; 2],
+    paths: [&'a FieldPath; 2],
     /// Before, after, seen and now, as in [`Place`].
     items: [&'a [Value]; 4],
     /// For each item of `seen` and of `now`, the whole item that it shows.
@@ -25,22 +25,22 @@ struct List<'a> {
 
 /// Holds the list to what the client's patch did. A webhook sees only the result, so a list that fails that is held to
 /// what the items' identities say.
-pub(super) fn visit(place: Place, pointers: [&str; 2], findings: &mut Findings, visit: Visit) {
+pub(super) fn visit(place: Place, paths: [&FieldPath; 2], findings: &mut Findings, visit: Visit) {
     // Where some items are hidden, one on show may come from the one in its place or from the one that equals it.
-    let mut best = judged(place, pointers, visit, true);
+    let mut best = judged(place, paths, visit, true);
     if !best.found.is_empty() {
-        best = std::cmp::min_by_key(best, judged(place, pointers, visit, false), |verdict| verdict.found.len());
+        best = std::cmp::min_by_key(best, judged(place, paths, visit, false), |verdict| verdict.found.len());
     }
     findings.found.append(&mut best.found);
     findings.let_off.append(&mut best.let_off);
 }
 
-fn judged(place: Place, pointers: [&str; 2], visit: Visit, by_place: bool) -> Findings {
+fn judged(place: Place, paths: [&FieldPath; 2], visit: Visit, by_place: bool) -> Findings {
     let items = [place.before, place.after, place.seen, place.now]
         .map(|list| list.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
     let [before, after, seen, now] = items;
     let list =
-        List { place, pointers, items, behind: [behind(before, seen, by_place), behind(after, now, by_place)], visit };
+        List { place, paths, items, behind: [behind(before, seen, by_place), behind(after, now, by_place)], visit };
     let fits = |moves: &&Moves| moves.fit(place.depth, seen, now);
     let judged = |moves: &Moves| list.judge(&moves.origins, &moves.doubtful);
     let patched = Vec::from_iter(place.evidence.patched.iter().filter(fits).map(judged));
@@ -79,7 +79,7 @@ impl List<'_> {
                 .then_some(())?;
         }
         let places = (self.items)
-            .map(|items| items.iter().map(|item| item_element(keyed, item)).zip(0..).collect::<HashMap<_, usize>>());
+            .map(|items| items.iter().map(|item| item_segment(keyed, item)).zip(0..).collect::<HashMap<_, usize>>());
         let mut findings = Findings::default();
         for key in places.iter().flat_map(HashMap::keys).collect::<BTreeSet<_>>() {
             self.item(places.each_ref().map(|places| places.get(key).copied()), false, &mut findings);
@@ -97,8 +97,8 @@ impl List<'_> {
             self.item(indices, is_pairing, &mut findings);
         }
         for (shown, was) in doubtful.iter().filter_map(|&shown| Some((shown, behind_seen[shown]?))) {
-            let pointer = format!("{}/{was}", self.pointers[0]);
-            let lost = differences(before.get(was), seen.get(shown), &pointer).into_iter();
+            let path = self.paths[0].index(was);
+            let lost = differences(before.get(was), seen.get(shown), &path).into_iter();
             let lost = lost.filter(|lost| lost.actual.is_none() && !after.contains(&before[was]));
             findings.found.extend(lost.map(|difference| Found { is_pairing: true, ..Found::plain(difference) }));
         }
@@ -112,14 +112,14 @@ impl List<'_> {
                 Some(place) => _ = surplus.remove(place),
                 None if after.iter().any(is_shown) => _ = findings.let_off.insert(LetOff::HiddenItemIsShown),
                 None => {
-                    let pointer = format!("{}/{was}", self.pointers[0]);
+                    let path = self.paths[0].index(was);
                     let difference =
-                        Difference { pointer: pointer.clone(), expected: Some(before[was].clone()), actual: None };
-                    findings.found.push(Found { difference, hidden_at: Some(pointer), is_pairing: false });
+                        Difference { path: path.clone(), expected: Some(before[was].clone()), actual: None };
+                    findings.found.push(Found { difference, hidden_at: Some(path), is_pairing: false });
                 }
             }
         }
-        let invented = |is: usize| differences(None, after.get(is), &format!("{}/{is}", self.pointers[1]));
+        let invented = |is: usize| differences(None, after.get(is), &self.paths[1].index(is));
         findings.found.extend(surplus.into_iter().flat_map(invented).map(Found::plain));
         findings
     }
@@ -134,10 +134,9 @@ impl List<'_> {
         let schema = self.place.schema.and_then(|schema| schema.items.as_deref());
         let place =
             Place { schema, before, after, seen, now, undeleted: seen, depth: self.place.depth + 1, ..self.place };
-        let pointer =
-            |list: usize, index: Option<usize>| format!("{}/{}", self.pointers[list], index.unwrap_or_default());
+        let path = |list: usize, index: Option<usize>| self.paths[list].index(index.unwrap_or_default());
         let first = findings.found.len();
-        (self.visit)(place, [&pointer(0, indices[0]), &pointer(1, indices[1].or(indices[0]))], findings);
+        (self.visit)(place, [&path(0, indices[0]), &path(1, indices[1].or(indices[0]))], findings);
         findings.found[first..].iter_mut().for_each(|found| found.is_pairing |= is_pairing);
     }
 }

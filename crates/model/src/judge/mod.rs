@@ -14,11 +14,12 @@ mod twin;
 
 use std::collections::BTreeMap;
 
-use crdhook_schema::{Crd, ListType, Schema, Version};
+use crdhook_schema::path::root;
+use crdhook_schema::{Crd, FieldPath, ListType, Schema, Version};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::difference::{Difference, beneath, differences, is_blank, remove_at};
+pub(crate) use self::difference::{Difference, differences, object_differences};
 pub use self::let_off::LetOff;
 pub(crate) use self::let_off::LetOffs;
 use self::places::{Findings, Found, Place};
@@ -59,8 +60,8 @@ pub(crate) struct Mistake {
     pub wrong: Wrong,
     /// The version in which it shows.
     pub version: String,
-    /// A JSON pointer, or nothing.
-    pub pointer: String,
+    /// The root, if it is about no one field.
+    pub path: FieldPath,
     pub problem: String,
     /// Whether conversion alone could not have done better.
     pub needs_guard: bool,
@@ -250,12 +251,12 @@ fn list_keys(schema: &Schema) -> Vec<Vec<String>> {
 
 impl Mistake {
     fn of_object(wrong: Wrong, version: &Version, problem: String) -> Self {
-        Self { wrong, version: version.name.clone(), pointer: String::new(), problem, needs_guard: false }
+        Self { wrong, version: version.name.clone(), path: FieldPath::root(), problem, needs_guard: false }
     }
 
     fn of_field(wrong: Wrong, version: &Version, difference: &Difference) -> Self {
         let problem = format!("in {}, {difference}", version.name);
-        let needs_guard = version.status_subresource && difference.pointer.starts_with("/status");
-        Self { pointer: difference.pointer.clone(), needs_guard, ..Self::of_object(wrong, version, problem) }
+        let needs_guard = version.status_subresource && root(&difference.path) == "status";
+        Self { path: difference.path.clone(), needs_guard, ..Self::of_object(wrong, version, problem) }
     }
 }

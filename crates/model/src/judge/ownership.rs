@@ -1,11 +1,13 @@
 //! Ownership: a write takes from other managers only what it changes, and an apply prunes nothing of theirs.
 
-use crdhook_schema::Version;
-use serde_json::{Map, Value};
+use crdhook_schema::path::display;
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{FieldPath, FieldSet, Path, Segment, Typed, Version};
+use serde_json::Value;
 
-use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, beneath};
-use crate::apiserver::fields::{self, FieldSet, Path, managed_schema, show};
-use crate::apiserver::managers::Manager;
+use super::twin::default_at;
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong};
+use crate::apiserver::managers::{Manager, managed_schema};
 use crate::scenario::{Step, Verb};
 
 pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mistake> {
@@ -31,42 +33,28 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
         let schema = managed_schema(version);
         let (was, is) =
             (judge.content(version, before.get(&version.name)?), judge.content(version, &judge.views[&version.name]));
-        let (old, new) = (fields::values(&schema, &was), fields::values(&schema, &is));
+        let (old, new) = (ownable_fields(&schema, &was), ownable_fields(&schema, &is));
         // A field that is pruned or overwritten, and then defaulted to the same value, loses its owner in any CRD.
         let spared = without_overwritten(judge, step, version, before);
-        let spared = spared.as_ref().map(|object| fields::values(&schema, object));
-        let is_unchanged = |path: &Path| {
+        let spared = spared.as_ref().map(|object| ownable_fields(&schema, object));
+        let is_unchanged = |path: &FieldPath| {
             old.get(path).is_some_and(|value| {
                 value.is_some()
                     && new.get(path) == Some(value)
                     && spared.as_ref().is_none_or(|spared| spared.get(path) == Some(value))
-                    && *value != fields::default_at(&schema, path)
+                    && *value != default_at(&schema, path)
             })
         };
-        let mut is_from_a_defaulter = |path: &Path| {
-            pointer_to(path, &is).is_some_and(|pointer| {
-                let actual = is.pointer(&pointer).cloned();
-                judge.is_default(version, &Difference { pointer, expected: None, actual }, [None, Some(&is)])
-            })
+        let mut is_from_a_defaulter = |path: &FieldPath| {
+            let difference = Difference { path: path.clone(), expected: None, actual: path.find(&is).cloned() };
+            !matches!(path.last(), Some(Segment::Member(_)))
+                && judge.is_default(version, &difference, [None, Some(&is)])
         };
         let mut lost = manager.owns.iter().filter(|path| !kept.contains(*path));
         let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
         let problem =
-            format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, show(path));
+            format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, display(path));
         Some(Mistake { needs_guard: true, ..Mistake::of_object(Wrong::Disowned, version, problem) })
-    })
-}
-
-/// Where a manager's path leads in an object, unless it is to a member of a set.
-fn pointer_to(path: &Path, object: &Value) -> Option<String> {
-    path.iter().try_fold(String::new(), |at, element| match element.split_once(':')? {
-        ("f", name) => Some(beneath(&at, name)),
-        ("k", keys) => {
-            let keys: Map<String, Value> = serde_json::from_str(keys).ok()?;
-            let has_keys = |item: &Value| keys.iter().all(|(name, key)| item[name] == *key);
-            Some(format!("{at}/{}", object.pointer(&at)?.as_array()?.iter().position(has_keys)?))
-        }
-        _ => None,
     })
 }
 
@@ -76,10 +64,10 @@ fn without_overwritten(judge: &mut Judge, step: &Step, version: &Version, before
     let written = judge.crd.version(&step.version).filter(|_| step.verb == Verb::Apply)?;
     let schema = managed_schema(written);
     let [was, is] = [before, &judge.views].map(|views| judge.content(written, &views[&written.name]));
-    let [old, new, applied] = [&was, &is, &step.body].map(|object| fields::values(&schema, object));
+    let [old, new, applied] = [&was, &is, &step.body].map(|object| ownable_fields(&schema, object));
     let is_overwritten =
         |path: &&Path| old.get(*path).is_some_and(|value| *value != applied[*path] && new.get(*path) == Some(value));
-    let overwritten: FieldSet = applied.keys().filter(is_overwritten).cloned().collect();
-    let rest = (!overwritten.is_empty()).then(|| fields::remove(&schema, &was, &overwritten))?;
+    let overwritten: FieldSet = applied.keys().filter(is_overwritten).map(Path::to_static).collect();
+    let rest = (!overwritten.is_empty()).then(|| Typed::new(&schema, &was).remove(&overwritten))?;
     if version.name == written.name { Some(rest) } else { judge.fresh(&rest, version) }
 }

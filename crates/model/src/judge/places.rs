@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_schema::Schema;
+use crdhook_schema::typed::is_entry;
+use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
 use super::identity::Evidence;
-use super::{Difference, LetOffs, beneath, differences, items};
+use super::{Difference, LetOffs, differences, items};
 
 /// One place in the judged version.
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ pub(super) struct Findings {
 pub(super) struct Found {
     pub difference: Difference,
     /// Where the expected value stood before the write, if it was one that a new object would not have.
-    pub hidden_at: Option<String>,
+    pub hidden_at: Option<FieldPath>,
     /// Whether it is about which list item is which.
     pub is_pairing: bool,
 }
@@ -48,7 +49,7 @@ impl Found {
 }
 
 /// `was_at` and `at` point to the place before the write and after it.
-pub(super) fn visit(place: Place, [was_at, at]: [&str; 2], findings: &mut Findings) {
+pub(super) fn visit(place: Place, [was_at, at]: [&FieldPath; 2], findings: &mut Findings) {
     let Place { schema, before, after, seen, now, undeleted, .. } = place;
     let found = &mut findings.found;
     let is_deleted = seen.is_some() && now.is_none() && after.is_none() && undeleted.is_some();
@@ -60,7 +61,7 @@ pub(super) fn visit(place: Place, [was_at, at]: [&str; 2], findings: &mut Findin
         found.extend(differences(now, after, at).into_iter().map(Found::plain));
     } else if seen == now && (before.is_none() || after.is_none() || !all(Value::is_object)) {
         found.extend(differences(before, after, at).into_iter().map(|difference| {
-            let hidden_at = Some(format!("{was_at}{}", &difference.pointer[at.len()..]));
+            let hidden_at = Some(was_at.join(&difference.path[at.len()..]));
             Found { difference, hidden_at, is_pairing: false }
         }));
     } else if all(Value::is_object) {
@@ -69,12 +70,10 @@ pub(super) fn visit(place: Place, [was_at, at]: [&str; 2], findings: &mut Findin
             let [before, after, seen, now, undeleted] =
                 [before, after, seen, now, undeleted].map(|object| object?.get(name));
             // Deleting a map's entry deletes what is hidden inside it.
-            let is_entry =
-                schema.is_some_and(|schema| !schema.properties.contains_key(name) && schema.additional.is_some());
-            let undeleted = if is_entry { seen } else { undeleted };
+            let undeleted = if is_entry(schema, name) { seen } else { undeleted };
             let schema = schema.and_then(|schema| schema.child(name));
             let place = Place { schema, before, after, seen, now, undeleted, ..place };
-            visit(place, [&beneath(was_at, name), &beneath(at, name)], findings);
+            visit(place, [&was_at.field(name), &at.field(name)], findings);
         }
     } else if all(Value::is_array) {
         items::visit(place, [was_at, at], findings, visit);

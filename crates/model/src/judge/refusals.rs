@@ -1,12 +1,12 @@
 //! Refusals that there was no need for.
 
-use crdhook_schema::Version;
+use crdhook_schema::json::without_blanks;
+use crdhook_schema::{Typed, Version};
 use serde_json::Value;
 
-use super::identity::{Evidence, without_blanks};
-use super::{Judge, Mistake, Wrong, differences, twin};
-use crate::apiserver::fields::managed_schema;
-use crate::apiserver::merge::merge;
+use super::identity::Evidence;
+use super::{Judge, Mistake, Wrong, object_differences, twin};
+use crate::apiserver::managers::managed_schema;
 use crate::scenario::{Client, Rejection, Step, Verb};
 
 /// The guard's words for any loss.
@@ -42,7 +42,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, rejection
 fn only_omits(judge: &mut Judge, step: &Step, version: &Version) -> Option<bool> {
     let views = judge.views.clone();
     let [was, is] = [judge.content(version, views.get(&version.name)?), twin::outcome(judge, step, version, &views)?];
-    let only_removes = differences(Some(&was), Some(&is), "").iter().all(|difference| difference.actual.is_none());
+    let only_removes = object_differences(&was, &is).iter().all(|difference| difference.actual.is_none());
     Some(step.verb == Verb::Replace && only_removes && without_blanks(&was) == without_blanks(&is))
 }
 
@@ -56,9 +56,10 @@ fn leaves_no_doubt(judge: &mut Judge, step: &Step, version: &Version) -> Option<
     let views = judge.views.clone();
     let was = judge.content(version, views.get(&version.name)?);
     let is = match step.verb {
-        Verb::Apply => {
-            judge.content(version, &merge(Some(&managed_schema(version)), &was, &step.whole_body(version, &judge.name)))
-        }
+        Verb::Apply => judge.content(
+            version,
+            &Typed::new(&managed_schema(version), &was).merge(&step.whole_body(version, &judge.name)),
+        ),
         _ => twin::outcome(judge, step, version, &views)?,
     };
     let lists = Evidence::of(&version.schema, [&was, &is], None, &[]).identified;

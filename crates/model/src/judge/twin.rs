@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crdhook_schema::{Schema, Version};
+use crdhook_schema::compare::leaves;
+use crdhook_schema::json::is_blank;
+use crdhook_schema::path::{self, find, find_mut, root};
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{FieldPath, FieldSet, Path, Schema, Segment, Typed, Version};
 use serde_json::{Value, json};
 
-use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, differences, is_blank, remove_at};
-use crate::apiserver::fields::{self, FieldSet, Path, field_set, managed_schema, with_named_parents};
-use crate::apiserver::managers::Manager;
-use crate::apiserver::merge::{merge, merge_patch};
+use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, object_differences};
+use crate::apiserver::managers::{Manager, managed_schema};
 use crate::apiserver::{decoded, scaled, with_status_of};
-use crate::scenario::{Client, Step, Verb, json_patched, last_applied, with_deletions};
+use crate::scenario::{Client, Step, Verb, json_patched, last_applied, merge_patch, with_deletions};
 
 pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Vec<Mistake>> {
     let live = before.get(&version.name).map(|view| judge.content(version, view));
@@ -24,9 +26,9 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &
         [&mut expected, &mut actual].into_iter().for_each(|object| drop_empty_parents(Some(&version.schema), object));
         judge.let_off.extend((expected == actual).then_some(LetOff::EmptyParent));
     }
-    let mut found = differences(Some(&expected), Some(&actual), "");
+    let mut found = object_differences(&expected, &actual);
     found.retain(|difference| {
-        let was = live.as_ref().and_then(|live| live.pointer(&difference.pointer));
+        let was = live.as_ref().and_then(|live| find(&live, &difference.path));
         if difference.expected.is_none()
             && was.is_some_and(is_blank)
             && difference.actual.as_ref().is_some_and(is_blank)
@@ -35,7 +37,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &
             return false;
         }
         // `actual` may have been tidied, and an empty list in it may be the default's or the client's.
-        let untidied = Difference { actual: whole.pointer(&difference.pointer).cloned(), ..difference.clone() };
+        let untidied = Difference { actual: find(&whole, &difference.path).cloned(), ..difference.clone() };
         ![difference, &untidied].iter().any(|it| judge.is_default(version, it, [live.as_ref(), Some(&whole)]))
     });
     Some(found.iter().map(|difference| Mistake::of_field(wrong, version, difference)).collect())
@@ -83,22 +85,23 @@ fn kubectl_applied(
     let Some(earlier) = earlier.filter(|earlier| earlier.name != version.name) else { return Some(patched(&last)) };
     let (spelt, last) = (last.clone(), judge.content(earlier, &last));
     let mut bare = last.clone();
-    leaves(&last, "").iter().filter(|at| *at != "/metadata/name").for_each(|at| remove_at(&mut bare, at));
+    let is_content = |at: &FieldPath| *at != "metadata.name".into();
+    leaves(&last).iter().filter(|at| is_content(at)).for_each(|at| _ = path::remove(&mut bare, at));
     (bare["apiVersion"], bare["kind"]) = (last["apiVersion"].clone(), last["kind"].clone());
     let bare = judge.content(earlier, &bare);
     let (had, defaults) = (judge.fresh(&last, version)?, judge.fresh(&bare, version)?);
     let actual = judge.content(version, &judge.views[&version.name]);
     let mut written = patched(&with_paths_of(spelt, &had));
-    let is_content = |at: &String| !at.starts_with("/metadata/name");
-    for at in leaves(&had, "").into_iter().filter(|at| is_content(at) && body.pointer(at).is_none()) {
-        let (Some(set), Some(held)) = (had.pointer(&at), written.pointer(&at).cloned()) else { continue };
-        let is_certain = defaults.pointer(&at).is_none() && (!set.is_array() || *set == held);
-        match actual.pointer(&at).filter(|_| !is_certain) {
+
+    for at in leaves(&had).into_iter().filter(|at| is_content(at) && find(&body, at).is_none()) {
+        let (Some(set), Some(held)) = (find(&had, &at), find(&written, &at).cloned()) else { continue };
+        let is_certain = find(&defaults, &at).is_none() && (!set.is_array() || *set == held);
+        match find(&actual, &at).filter(|_| !is_certain) {
             Some(stayed) => {
-                judge.let_off.extend((defaults.pointer(&at) != Some(stayed)).then_some(LetOff::NoExactTranslation));
-                written.pointer_mut(&at).into_iter().for_each(|place| *place = stayed.clone());
+                judge.let_off.extend((find(&defaults, &at) != Some(stayed)).then_some(LetOff::NoExactTranslation));
+                find_mut(&mut written, &at).into_iter().for_each(|place| *place = stayed.clone());
             }
-            None => remove_at(&mut written, &at),
+            None => _ = path::remove(&mut written, &at),
         }
     }
     Some(written)
@@ -113,10 +116,8 @@ fn with_paths_of(mut value: Value, model: &Value) -> Value {
     value
 }
 
-/// The pointers to what a merge patch sets as a whole: all but objects.
-fn leaves(value: &Value, at: &str) -> Vec<String> {
-    let Value::Object(fields) = value else { return vec![at.into()] };
-    fields.iter().flat_map(|(name, field)| leaves(field, &super::beneath(at, name))).collect()
+pub(super) fn default_at<'s>(root: &'s Schema, path: &[Segment]) -> Option<&'s Value> {
+    root.at(path)?.default.as_ref()
 }
 
 /// The twin's result of an apply. A dropped field that another version's manager may need can stay or go, and is taken to
@@ -129,7 +130,7 @@ fn applied(
     [live, body, actual]: [&Value; 3],
 ) -> Option<Value> {
     let schema = managed_schema(version);
-    let merged = merge(Some(&schema), live, body);
+    let merged = Typed::new(&schema, live).merge(body);
     let subresource = if step.status { "status" } else { "" };
     let is_applier =
         |manager: &Manager| manager.applies && manager.name == step.manager && manager.subresource == subresource;
@@ -142,41 +143,42 @@ fn applied(
         true => [last.owns.clone(), last.owns.clone()],
         false => translated(judge, last, owned.get(last.api_version.as_str()), version, before)?,
     };
-    let mut kept = field_set(&schema, body);
+    let mut kept = Typed::new(&schema, body).to_field_set();
     kept.extend(owned.remove(version.api_version.as_str()).into_iter().flatten());
-    let kept = with_named_parents(&schema, &kept);
-    let [mut certain, possible] = [certain, possible].map(|had| &with_named_parents(&schema, &had) - &kept);
+    let kept = kept.with_named_parents(&schema);
+    let [mut certain, possible] = [certain, possible].map(|had| &had.with_named_parents(&schema) - &kept);
 
     let unshared = certain.clone();
     // An annotation that another version's manager owns is the same one here, unless a rule makes it a field.
-    let shared: FieldSet = owned.values().flatten().filter(|path| path[0] == "f:metadata").cloned().collect();
-    certain = &certain - &with_named_parents(&schema, &shared);
+    let shared: FieldSet =
+        owned.values().flat_map(|set| set.iter()).filter(|path| root(path) == "metadata").cloned().collect();
+    certain = &certain - &shared.with_named_parents(&schema);
 
-    let smallest = judge.content(version, &fields::remove(&schema, &merged, &possible));
+    let smallest = judge.content(version, &Typed::new(&schema, &merged).remove(&possible));
     for (api_version, owns) in owned {
         let Some(other) = judge.crd.version(api_version) else { continue };
         let (with, without, schema) =
             (judge.fresh(&merged, other)?, judge.fresh(&smallest, other)?, managed_schema(other));
-        let (with, without) = (fields::values(&schema, &with), fields::values(&schema, &without));
+        let (with, without) = (ownable_fields(&schema, &with), ownable_fields(&schema, &without));
         let gone: FieldSet = with
             .iter()
             .filter(|(path, value)| {
-                without.get(*path) != Some(value) || (value.is_some() && **value == fields::default_at(&schema, path))
+                without.get(*path) != Some(value) || (value.is_some() && **value == default_at(&schema, path))
             })
-            .map(|(path, _)| path.clone())
+            .map(|(path, _)| path.to_static())
             .collect();
         if owns.iter().any(|path| (1..=path.len()).any(|end| gone.contains(&path[..end]))) {
             certain.clear();
         }
     }
-    let stayed = fields::values(&schema, actual);
-    let was = fields::values(&schema, &merged);
-    let went = |path: &&Path| certain.contains(*path) || stayed.get(*path) != was.get(*path);
+    let stayed = ownable_fields(&schema, actual);
+    let was = ownable_fields(&schema, &merged);
+    let went = |path: &&FieldPath| certain.contains(*path) || stayed.get(*path) != was.get(*path);
     for path in possible.iter().filter(|path| !went(path) && was.get(*path).is_some_and(Option::is_some)) {
         let is_shared = unshared.contains(path);
         judge.let_off.insert(if is_shared { LetOff::OwnedInAnotherVersion } else { LetOff::NoExactTranslation });
     }
-    Some(fields::remove(&schema, &merged, &possible.iter().filter(went).cloned().collect()))
+    Some(Typed::new(&schema, &merged).remove(&possible.iter().filter(went).cloned().collect()))
 }
 
 /// What an applier's fields in its last version come to in this one: the paths that go with them, and those that go or
@@ -191,28 +193,29 @@ fn translated(
     let earlier = judge.crd.version(&last.api_version)?;
     let (schema, earlier_schema) = (managed_schema(version), managed_schema(earlier));
     let whole = judge.content(earlier, before.get(&earlier.name)?);
-    let own = &last.owns - &shared.map(|shared| with_named_parents(&earlier_schema, shared)).unwrap_or_default();
-    let mut rest = fields::remove(&earlier_schema, &whole, &own);
+    let own = &last.owns - &shared.map(|shared| shared.with_named_parents(&earlier_schema)).unwrap_or_default();
+    let mut rest = Typed::new(&earlier_schema, &whole).remove(&own);
     refill(&mut rest, &whole);
     // Removing a default only brings it back, so what the applier's defaults become shows in an object of nothing else.
-    let had = fields::values(&earlier_schema, &whole);
+    let had = ownable_fields(&earlier_schema, &whole);
     let is_default =
-        |path: &Path| had.get(path).is_some_and(|it| it.is_some() && *it == fields::default_at(&earlier_schema, path));
+        |path: &Path| had.get(path).is_some_and(|it| it.is_some() && *it == default_at(&earlier_schema, path));
     let applied_defaults = match own.iter().any(is_default) {
         true => {
             let others =
-                had.iter().filter(|(path, value)| value.is_some() && path[0] != "f:metadata" && path.len() > 1);
-            let mut defaults = fields::remove(&earlier_schema, &whole, &others.map(|(path, _)| path.clone()).collect());
+                had.iter().filter(|(path, value)| value.is_some() && root(path) != "metadata" && path.len() > 1);
+            let mut defaults =
+                Typed::new(&earlier_schema, &whole).remove(&others.map(|(path, _)| path.to_static()).collect());
             refill(&mut defaults, &whole);
             judge.fresh(&defaults, version).unwrap_or_default()
         }
         false => Value::Null,
     };
-    let applied_defaults = fields::values(&schema, &applied_defaults);
+    let applied_defaults = ownable_fields(&schema, &applied_defaults);
     let (with, without) = (judge.fresh(&whole, version)?, judge.fresh(&rest, version)?);
-    let (with, without) = (fields::values(&schema, &with), fields::values(&schema, &without));
+    let (with, without) = (ownable_fields(&schema, &with), ownable_fields(&schema, &without));
     let live = judge.content(version, &before[&version.name]);
-    let live = fields::values(&schema, &live);
+    let live = ownable_fields(&schema, &live);
     let certain = with
         .iter()
         .filter(|(path, value)| value.is_some() && !without.contains_key(*path) && live.get(*path) == Some(value));
@@ -220,11 +223,14 @@ fn translated(
     let may_go = |path: &&Path| {
         let is_applied_default =
             applied_defaults.get(*path).is_some_and(|it| it.is_some() && Some(it) == with.get(*path));
-        (is_applied_default && path.len() > 1 && path[0] != "f:metadata")
+        (is_applied_default && path.len() > 1 && root(path) != "metadata")
             || (with.contains_key(*path)
                 && (with.get(*path) != without.get(*path) || live.get(*path) != with.get(*path)))
     };
-    Some([certain.map(|(path, _)| path.clone()).collect(), live.keys().filter(may_go).cloned().collect()])
+    Some([
+        certain.map(|(path, _)| path.to_static()).collect(),
+        live.keys().filter(may_go).map(Path::to_static).collect(),
+    ])
 }
 
 /// Makes what removal has left as `null` an empty object or list again.

@@ -1,10 +1,9 @@
 //! Clients whose one action takes several requests.
 
-use crdhook_schema::Version;
+use crdhook_schema::{FieldSet, Version};
 use serde_json::{Map, Value, json};
 
 use super::{Backend, Rejection, Reply, Request, Step, Verb};
-use crate::apiserver::fields::{self, FieldSet};
 
 /// Where client-side apply keeps the manifest that it applied last.
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -98,20 +97,27 @@ fn edited_managers(step: &Step, version: &Version, live: &Value) -> Vec<Value> {
         |entry: &mut Value| entry["manager"] == *step.manager && entry["operation"] == "Apply" && is_main(entry);
     let own = entries.extract_if(.., is_own).next();
     let Some(mut own) = own else { return entries };
-    let mut owned = fields::decode(&own["fieldsV1"]);
+    let mut owned = FieldSet::from_fields_v1(&own["fieldsV1"]);
     match step.body.as_str().unwrap_or_default() {
         "relabel" => own["apiVersion"] = version.api_version.as_str().into(),
         // Flux takes over what kubectl has written, so that its next apply prunes it.
         "merge" => {
             let merged = entries.extract_if(.., |entry| entry["operation"] == "Update" && is_main(entry));
-            owned.extend(merged.flat_map(|entry| fields::decode(&entry["fieldsV1"])));
+            owned.extend(merged.flat_map(|entry| FieldSet::from_fields_v1(&entry["fieldsV1"])));
         }
         "giveUp" => owned = owned.into_iter().skip(1).step_by(2).collect::<FieldSet>(),
         "remove" => owned.clear(),
         _ => return vec![json!({})],
     }
-    own["fieldsV1"] = fields::encode(&owned);
+    own["fieldsV1"] = owned.to_fields_v1();
     entries.extend((!owned.is_empty()).then_some(own));
     // An empty list would mean "leave them alone".
     if entries.is_empty() { vec![json!({})] } else { entries }
+}
+
+/// RFC 7386.
+pub(crate) fn merge_patch(live: &Value, patch: &Value) -> Value {
+    let mut patched = live.clone();
+    json_patch::merge(&mut patched, patch);
+    patched
 }

@@ -1,38 +1,40 @@
 //! What particular clients do to an object: JSON patches of lists, and Go's `omitempty`.
 
-use crdhook_schema::Schema;
+use crdhook_schema::json::is_blank;
+use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::{FieldPath, Schema};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 
 use super::edit::places;
-use crate::judge::is_blank;
 
 /// A JSON patch that inserts, removes, moves, replaces or edits items of one list. `None` if no list has an object in it.
 pub(super) fn list_patch(schema: &Schema, object: &Value, roots: fn(&str) -> bool, rng: &mut StdRng) -> Option<Value> {
     let places = places(schema, object, roots);
-    let has_items = |(at, _): &&(String, _)| object.pointer(at).is_some_and(|list| list[0].is_object());
+    let has_items = |(at, _): &&(FieldPath, _)| find(&object, at).is_some_and(|list| list[0].is_object());
     let (list, schema) = *Vec::from_iter(places.iter().filter(has_items)).choose(rng)?;
-    let items = object.pointer(list)?.as_array()?;
+    let items = find(&object, list)?.as_array()?;
     let [index, other] = [(); 2].map(|()| rng.random_range(0..items.len()));
-    let (item, elsewhere) = (format!("{list}/{index}"), format!("{list}/{other}"));
-    let is_value = |at: &str| object.pointer(at).is_some_and(|value| !value.is_object() && !value.is_array());
-    let fields = Vec::from_iter(places.iter().filter(|(at, _)| at.starts_with(&format!("{item}/")) && is_value(at)));
+    let (item, elsewhere) = (list.index(index), list.index(other));
+    let is_value = |at: &FieldPath| find(&object, at).is_some_and(|value| !value.is_object() && !value.is_array());
+    let fields =
+        Vec::from_iter(places.iter().filter(|(at, _)| at.len() > item.len() && at.starts_with(&item) && is_value(at)));
     let edit = fields.choose(rng).and_then(|(at, schema)| Some((at, (*schema)?.generate(rng, 1))));
     let mut lookalike = items[index].clone();
     if let Some((at, value)) = &edit {
-        *lookalike.pointer_mut(&at[item.len()..])? = value.clone();
+        *find_mut(&mut lookalike, &at[item.len()..])? = value.clone();
     }
     let new = (*schema)?.items.as_ref()?.generate(rng, 12);
-    let put = |op: &str, path: &str, value: &Value| json!({"op": op, "path": path, "value": value});
-    let remove = json!({"op": "remove", "path": item});
+    let put = |op: &str, path: &FieldPath, value: &Value| json!({"op": op, "path": path.pointer(), "value": value});
+    let remove = json!({"op": "remove", "path": item.pointer()});
     Some(match (rng.random_range(0..10), edit) {
         (0..=2, Some((at, value))) => json!([put("replace", at, &value)]),
         (3, _) => json!([put("add", &elsewhere, &items[index])]),
         (4, _) => json!([put("add", &elsewhere, &lookalike)]),
-        (5, _) => json!([remove, put("add", &format!("{list}/-"), &lookalike)]),
-        (6, _) => json!([{"op": "move", "from": item, "path": elsewhere}]),
+        (5, _) => json!([remove, put("add", &list.field("-"), &lookalike)]),
+        (6, _) => json!([{"op": "move", "from": item.pointer(), "path": elsewhere.pointer()}]),
         (7, _) => json!([put("replace", &item, &new)]),
         (8, _) => json!([remove]),
         _ => json!([put("add", &elsewhere, &new)]),

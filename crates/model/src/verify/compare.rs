@@ -1,16 +1,18 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
+use crdhook_schema::Version;
 use crdhook_schema::generate::Shape;
-use crdhook_schema::{Segment, Version};
+use crdhook_schema::json::without_blanks;
+use crdhook_schema::path::display;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::edit::{is_content, plant};
 use super::objects::{general, unless_panicking};
 use super::{Law, Outcome, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
-use crate::judge::{Difference, differences};
+use crate::judge::{Difference, object_differences};
 
 impl Verifier<'_> {
     pub(super) fn compare(&self, theirs: &ApiServer, outcome: &mut Outcome) {
@@ -76,37 +78,23 @@ impl Verifier<'_> {
             (Ok(ours), Ok(theirs)) => [ours, theirs].map(|converted| comparable(converted, target, is_users)),
             (Err(failure), _) | (_, Err(failure)) => return vec![(String::new(), failure)],
         };
-        let describe = |Difference { pointer, expected, actual }| {
+        let describe = |Difference { path, expected, actual }| {
             let [ours, theirs] =
                 [expected, actual].map(|value| value.as_ref().map_or("nothing".into(), crdhook_schema::shown));
-            let problem = format!(
-                "in {}, the webhook makes {} {theirs}, and the rules {ours}",
-                target.name,
-                Difference::path(&pointer)
-            );
-            (general(&target.schema, &Difference::names(&pointer).map(Segment::Field).collect()), problem)
+            let problem =
+                format!("in {}, the webhook makes {} {theirs}, and the rules {ours}", target.name, display(&path));
+            (general(&target.schema, &path), problem)
         };
-        differences(Some(&ours), Some(&theirs), "").into_iter().map(describe).collect()
+        object_differences(&ours, &theirs).into_iter().map(describe).collect()
     }
 }
 
 /// An object without either webhook's own annotations, and without the zero values that Go adds and drops freely.
 fn comparable(mut object: Value, version: &Version, is_users: &dyn Fn(&str) -> bool) -> Value {
-    fn drop_zeros(value: &mut Value) {
-        match value {
-            Value::Object(fields) => fields.retain(|_, field| {
-                drop_zeros(field);
-                ![json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(field)
-            }),
-            Value::Array(items) => items.iter_mut().for_each(drop_zeros),
-            _ => {}
-        }
-    }
     version.prune(&mut object);
     version.schema.apply_defaults(&mut object);
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.retain(|key, _| is_users(key));
     }
-    drop_zeros(&mut object);
-    object
+    without_blanks(&object)
 }

@@ -1,35 +1,24 @@
 //! Random changes to an object: a client's edits, and damage.
 
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::path::{self, find, find_mut, root};
+use crdhook_schema::{FieldPath, ListType, Schema, Typed};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Value, json};
 
-use crate::judge::{beneath, remove_at};
-
-/// A JSON pointer to each value in the top-level fields that `roots` picks, with its schema. Parents come first.
+/// The path of each value in the top-level fields that `roots` picks, with its schema. Parents come first.
 pub(super) fn places<'s>(
     schema: &'s Schema,
     object: &Value,
     roots: fn(&str) -> bool,
-) -> Vec<(String, Option<&'s Schema>)> {
-    fn visit<'s>(schema: Option<&'s Schema>, value: &Value, at: String, found: &mut Vec<(String, Option<&'s Schema>)>) {
-        found.push((at.clone(), schema));
-        match value {
-            Value::Object(fields) => fields.iter().for_each(|(name, field)| {
-                visit(schema.and_then(|schema| schema.child(name)), field, beneath(&at, name), found);
-            }),
-            Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| {
-                visit(schema.and_then(|schema| schema.items.as_deref()), item, format!("{at}/{index}"), found);
-            }),
-            _ => {}
-        }
-    }
+) -> Vec<(FieldPath, Option<&'s Schema>)> {
     let mut found = Vec::new();
-    for (name, value) in object.as_object().into_iter().flatten().filter(|(name, _)| roots(name)) {
-        visit(schema.child(name), value, beneath("", name), &mut found);
-    }
+    Typed::new(schema, object).walk(&mut |path, Typed { schema, .. }| {
+        let is_picked = !path.is_empty() && roots(root(path));
+        found.extend(is_picked.then(|| (path.to_static(), schema)));
+        is_picked || path.is_empty()
+    });
     found
 }
 
@@ -50,12 +39,12 @@ pub(super) fn edit(
     rng: &mut StdRng,
 ) {
     let places = places(schema, object, roots);
-    let Some((pointer, Some(place))) = places.choose(rng) else { return };
-    let Some(value) = object.pointer_mut(pointer) else { return };
+    let Some((path, Some(place))) = places.choose(rng) else { return };
+    let Some(value) = find_mut(object, path) else { return };
     let mut fresh = place.generate(rng, 8);
     plant(Some(place), &mut fresh, constants, rng);
     match (value, fresh, rng.random_range(0..5)) {
-        (_, _, 0) => remove_at(object, pointer),
+        (_, _, 0) => _ = path::remove(object, path),
         (Value::Array(items), _, 1) => items.shuffle(rng),
         (Value::Array(items), _, 2) => items.truncate(items.len().div_ceil(3)),
         (Value::Array(items), Value::Array(mut fresh), _) => {
@@ -73,14 +62,14 @@ pub(super) fn edit(
 pub(super) fn thin(schema: &Schema, object: &mut Value, roots: fn(&str) -> bool, rng: &mut StdRng) {
     let chance = rng.random_range(0.05..0.4);
     let places = places(schema, object, roots);
-    let is_required = |pointer: &str| {
-        let (parent, name) = pointer.rsplit_once('/').unwrap_or_default();
-        let parent = places.iter().find(|(at, _)| at == parent).and_then(|(_, schema)| *schema);
-        parent.is_none_or(|parent| parent.required.iter().any(|required| required == name))
+    let is_required = |path: &FieldPath| {
+        let (parents, last) = path.split_at(path.len() - 1);
+        let parent = schema.at(parents).filter(|_| !parents.is_empty());
+        parent.is_none_or(|parent| parent.requires(root(last)))
     };
-    for (pointer, _) in places.iter().rev() {
-        if rng.random_bool(chance) && !is_required(pointer) {
-            remove_at(object, pointer);
+    for (path, _) in places.iter().rev() {
+        if rng.random_bool(chance) && !is_required(path) {
+            path::remove(object, path);
         }
     }
 }
@@ -113,11 +102,9 @@ pub(super) fn plant(schema: Option<&Schema>, value: &mut Value, constants: &[Val
 pub(super) fn lengthen(schema: &Schema, object: &mut Value, rng: &mut StdRng) {
     const SMALL: usize = 200;
     let mut lists = places(schema, object, is_content);
-    lists.retain(|(pointer, _)| {
-        object.pointer(pointer).and_then(Value::as_array).is_some_and(|items| !items.is_empty())
-    });
-    let Some((pointer, Some(list))) = lists.choose(rng) else { return };
-    let Some(Value::Array(items)) = object.pointer_mut(pointer) else { return };
+    lists.retain(|(path, _)| find(&object, path).and_then(Value::as_array).is_some_and(|items| !items.is_empty()));
+    let Some((path, Some(list))) = lists.choose(rng) else { return };
+    let Some(Value::Array(items)) = find_mut(object, path) else { return };
     let Some(model) =
         items.iter().filter(|item| item.to_string().len() < SMALL).min_by_key(|item| item.to_string().len()).cloned()
     else {
@@ -148,7 +135,7 @@ pub(super) fn lengthen(schema: &Schema, object: &mut Value, rng: &mut StdRng) {
 /// Gives a value the wrong type, or adds an unknown field.
 pub(super) fn garble(schema: &Schema, object: &Value, rng: &mut StdRng) -> Value {
     let mut garbled = object.clone();
-    match places(schema, object, is_content).choose(rng).and_then(|(pointer, _)| garbled.pointer_mut(pointer)) {
+    match places(schema, object, is_content).choose(rng).and_then(|(path, _)| find_mut(&mut garbled, path)) {
         Some(Value::Object(fields)) if rng.random() => _ = fields.insert("unknown field".into(), junk(rng)),
         Some(value) => *value = junk(rng),
         None => {}

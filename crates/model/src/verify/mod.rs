@@ -48,7 +48,7 @@ pub struct Verifier<'a> {
     cases: usize,
     objects: Vec<Value>,
     guarded: bool,
-    allowed: Vec<String>,
+    allowed: Vec<FieldPath>,
 }
 
 /// Told after each write how many more have been made. It returns whether to go on.
@@ -64,7 +64,7 @@ impl<'a> Verifier<'a> {
             cases: 1000,
             objects: Vec::new(),
             guarded: true,
-            allowed: unsaved.map(|path| path.to_string()).collect(),
+            allowed: unsaved.map(|path| path.to_string().as_str().into()).collect(),
         }
     }
 
@@ -91,7 +91,7 @@ impl<'a> Verifier<'a> {
 
     /// Makes a note of what goes wrong at or beneath this field, such as `spec.ports[].name`, and not a failure.
     pub fn allow(mut self, field: impl Into<String>) -> Self {
-        self.allowed.push(field.into());
+        self.allowed.push(field.into().as_str().into());
         self
     }
 
@@ -246,11 +246,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn allows(&self, field: &str) -> bool {
-        let is_beneath = |rest: &str| rest.is_empty() || rest.starts_with(['.', '[']);
-        let spelt_alike = |path: &str| path.replace("[*]", "[]").replace(".*", "[]");
-        self.allowed
-            .iter()
-            .any(|allowed| spelt_alike(field).strip_prefix(&spelt_alike(allowed)).is_some_and(is_beneath))
+        self.allowed.iter().any(|allowed| !allowed.is_empty() && allowed.covers(&FieldPath::from(field)))
     }
 
     fn hints(&self) -> Hints {
@@ -259,7 +255,7 @@ impl<'a> Verifier<'a> {
             [Segment::Field(root), Segment::Field(map), Segment::Field(key) | Segment::Key(key)]
                 if root == "metadata" =>
             {
-                Some((map.clone(), key.clone()))
+                Some((map.to_string(), key.to_string()))
             }
             _ => None,
         };

@@ -4,8 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
 use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_schema::compare::lost_fields;
 use crdhook_schema::message::panic_message;
-use crdhook_schema::{FieldPath, Schema, Segment, Version};
+use crdhook_schema::path::{display, root};
+use crdhook_schema::{FieldPath, Schema, Segment, Typed, Version, compare};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Map, Value, json};
@@ -47,7 +49,7 @@ impl Pair<'_> {
         let returned = self.content(&self.back(&self.there(object)));
         let object = self.content(object);
         let promised = first.and_then(|(mapping, forward)| mapping.without_unsaved(&object, &returned, forward));
-        difference(&promised.unwrap_or(object), &returned, "").map(|change| format!("there and back, {change}"))
+        difference(&promised.unwrap_or(object), &returned).map(|change| format!("there and back, {change}"))
     }
 
     fn total(&self, object: &Value, rng: &mut StdRng) -> Option<String> {
@@ -55,7 +57,7 @@ impl Pair<'_> {
         edit::damage_annotations(&mut damaged, rng);
         self.back(&damaged);
         let garbled = edit::garble(&self.source.schema, object, rng);
-        let change = difference(object, &garbled, "")?;
+        let change = difference(object, &garbled)?;
         let problem =
             unless_panicking(|| self.webhook.converts().then(|| self.round_trip(&garbled))?).unwrap_or_else(Some);
         problem.map(|problem| format!("with mistyped content ({change}): {problem}"))
@@ -84,7 +86,8 @@ impl Pair<'_> {
         if let [Ok(from), Ok(to)] = [source, target].map(|version| converter.version_index(&version.name)) {
             observations.missing_identities.extend(converter.missing_identities(object, from, to));
         }
-        lost_status(&source.schema, &FieldPath::from("status"), object, &self.back(&converted), observations);
+        let lost_status = lost_fields(object, &self.back(&converted)).into_iter().filter(|path| root(path) == "status");
+        observations.lost_status.extend(lost_status.map(|path| general(&source.schema, &path)));
 
         let faults = |version: &Version, object: &Value| {
             let mut object = object.clone();
@@ -130,54 +133,20 @@ impl Pair<'_> {
 
 /// One annotation may hold a whole subtree, whose fields are listed one by one.
 fn saved_paths(schema: &Schema, path: &FieldPath, object: &Value, observations: &mut Observations) {
-    observations.saved.insert(general(schema, path));
-    match path.find(object) {
-        Some(Value::Object(fields)) => {
-            fields.keys().for_each(|name| saved_paths(schema, &path.field(name), object, observations))
-        }
-        Some(Value::Array(items)) if items.iter().all(Value::is_object) => {
-            (0..items.len()).for_each(|index| saved_paths(schema, &path.index(index), object, observations));
-        }
-        _ => {}
-    }
+    Typed::untyped(path.find(object).unwrap_or_default()).walk(&mut |inner, Typed { value, .. }| {
+        observations.saved.insert(general(schema, &path.join(inner.to_static())));
+        value.as_array().is_none_or(|items| items.iter().all(Value::is_object))
+    });
 }
 
 /// The first place where two values differ, in words.
-fn difference(before: &Value, after: &Value, at: &str) -> Option<String> {
-    match (before, after) {
-        _ if before == after => None,
-        (Value::Object(old), Value::Object(new)) => old.keys().chain(new.keys()).find_map(|name| {
-            let at = if at.is_empty() { name.clone() } else { format!("{at}.{name}") };
-            match (old.get(name), new.get(name)) {
-                (Some(old), Some(new)) => difference(old, new, &at),
-                (Some(old), None) => Some(format!("{at}: {old} is removed")),
-                (None, new) => Some(format!("{at}: {} is added", new?)),
-            }
-        }),
-        (Value::Array(old), Value::Array(new))
-            if old.len() == new.len() && old.iter().zip(new).filter(|(a, b)| a != b).count() == 1 =>
-        {
-            old.iter()
-                .zip(new)
-                .enumerate()
-                .find_map(|(index, (old, new))| difference(old, new, &format!("{at}[{index}]")))
-        }
-        _ => Some(format!("{at}: {before} becomes {after}")),
-    }
-}
-
-fn lost_status(schema: &Schema, path: &FieldPath, object: &Value, returned: &Value, observations: &mut Observations) {
-    match (path.find(object), path.find(returned)) {
-        (before, after) if before.is_none() || before == after => {}
-        (Some(Value::Object(fields)), _) if !fields.is_empty() => {
-            fields.keys().for_each(|name| lost_status(schema, &path.field(name), object, returned, observations));
-        }
-        (Some(Value::Array(items)), Some(Value::Array(others))) if items.len() == others.len() => {
-            (0..items.len()).for_each(|index| lost_status(schema, &path.index(index), object, returned, observations));
-        }
-        (Some(Value::Object(_)), _) => {}
-        _ => _ = observations.lost_status.insert(general(schema, path)),
-    }
+fn difference(before: &Value, after: &Value) -> Option<String> {
+    let compare::Difference { path, old, new } = compare::differences(Some(before), Some(after)).into_iter().next()?;
+    Some(match (old, new) {
+        (Some(old), Some(new)) => format!("{path}: {old} becomes {new}"),
+        (Some(old), None) => format!("{path}: {old} is removed"),
+        (None, new) => format!("{path}: {} is added", new?),
+    })
 }
 
 /// A path as the schema has it: `[]` for any item, `*` for any key, and nothing of what lies beneath free-form data.
@@ -187,10 +156,8 @@ pub(super) fn general(root: &Schema, path: &FieldPath) -> String {
     for segment in path.segments() {
         let (label, child) = match (segment, &schema.items) {
             (_, Some(item)) => ("[]", Some(item.as_ref())),
-            (Segment::Field(name), _) if labels.is_empty() && name == "metadata" => return path.to_string(),
-            (Segment::Field(name) | Segment::Key(name), _) if schema.properties.contains_key(name) => {
-                (name.as_str(), schema.child(name))
-            }
+            (Segment::Field(name), _) if labels.is_empty() && name == "metadata" => return display(path),
+            _ if schema.has_property(segment) => (segment.name().unwrap_or_default(), schema.step(segment)),
             _ => ("*", schema.additional.as_deref()),
         };
         labels.push(label.to_owned());

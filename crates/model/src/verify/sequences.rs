@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crdhook_schema::Segment;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -10,7 +9,7 @@ use serde_json::Value;
 use super::objects::general;
 use super::writes::{Hints, Writer, without_identity};
 use super::{Law, Outcome, Progress, Rejected, Verifier, Violation, shrink};
-use crate::judge::{AMBIGUOUS, Difference, Judge, Judged, Mistake, WOULD_LOSE, WRONGLY_PRUNED};
+use crate::judge::{AMBIGUOUS, Judge, Judged, Mistake, WOULD_LOSE, WRONGLY_PRUNED};
 use crate::scenario::{Backend, Client, Rejection, Step, Verb};
 
 /// Each trial replays a sequence, which takes a real cluster about a second.
@@ -171,9 +170,7 @@ impl Warned {
 }
 
 fn field(judge: &Judge, mistake: &Mistake) -> String {
-    let segment = |name: String| if name.contains(['.', '/']) { Segment::Key(name) } else { Segment::Field(name) };
-    let path = Difference::names(&mistake.pointer).map(segment).collect();
-    judge.crd.version(&mistake.version).map(|version| general(&version.schema, &path)).unwrap_or_default()
+    judge.crd.version(&mistake.version).map(|version| general(&version.schema, &mistake.path)).unwrap_or_default()
 }
 
 fn reason(rejection: &Rejection) -> Rejected {

@@ -1,8 +1,9 @@
 //! Cutting a failure down to what makes it fail.
 
+use crdhook_schema::FieldPath;
+use crdhook_schema::path::{self, find, find_mut};
 use serde_json::Value;
 
-use crate::judge::{beneath, remove_at};
 use crate::scenario::Step;
 
 /// The fewest steps with the smallest bodies for which `fails` still holds, found in at most `trials` calls of it.
@@ -33,14 +34,14 @@ pub(super) fn steps(mut steps: Vec<Step>, mut trials: usize, fails: &mut dyn FnM
 
 /// The value without whatever `fails` can do without. Parents go first, and halves of a list before its items.
 pub(super) fn value(mut value: Value, fails: &mut dyn FnMut(&Value) -> bool) -> Value {
-    let mut pending = vec![String::new()];
-    while let Some(pointer) = pending.pop() {
-        let mut chunk = value.pointer(&pointer).and_then(Value::as_array).map_or(0, Vec::len).div_ceil(2);
+    let mut pending = vec![FieldPath::root()];
+    while let Some(path) = pending.pop() {
+        let mut chunk = find(&value, &path).and_then(Value::as_array).map_or(0, Vec::len).div_ceil(2);
         while chunk > 0 {
-            let length = value.pointer(&pointer).and_then(Value::as_array).map_or(0, Vec::len);
+            let length = find(&value, &path).and_then(Value::as_array).map_or(0, Vec::len);
             for start in (0..length).step_by(chunk).rev() {
                 let mut smaller = value.clone();
-                if let Some(Value::Array(items)) = smaller.pointer_mut(&pointer) {
+                if let Some(Value::Array(items)) = find_mut(&mut smaller, &path) {
                     items.drain(start..items.len().min(start + chunk));
                 }
                 if fails(&smaller) {
@@ -49,12 +50,12 @@ pub(super) fn value(mut value: Value, fails: &mut dyn FnMut(&Value) -> bool) -> 
             }
             chunk /= 2;
         }
-        match value.pointer(&pointer).cloned() {
-            Some(Value::Array(items)) => pending.extend((0..items.len()).map(|index| format!("{pointer}/{index}"))),
+        match find(&value, &path).cloned() {
+            Some(Value::Array(items)) => pending.extend((0..items.len()).map(|index| path.index(index))),
             Some(Value::Object(fields)) => {
-                for child in fields.keys().map(|name| beneath(&pointer, name)) {
+                for child in fields.keys().map(|name| path.field(name)) {
                     let mut smaller = value.clone();
-                    remove_at(&mut smaller, &child);
+                    path::remove(&mut smaller, &child);
                     if fails(&smaller) { value = smaller } else { pending.push(child) }
                 }
             }

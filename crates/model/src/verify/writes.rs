@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crdhook_schema::Version;
 use crdhook_schema::generate::Shape;
+use crdhook_schema::path::{find, find_mut};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -13,7 +14,7 @@ use super::clients;
 use super::edit::{self, is_content, is_status};
 use crate::apiserver::{decoded, with_status_of};
 use crate::judge::Judge;
-use crate::scenario::{Client, Step, Verb, json_patched};
+use crate::scenario::{Client, Step, Verb, json_patched, merge_patch};
 
 /// The annotation that generated objects may have besides those that the mappings name.
 const USERS_ANNOTATION: &str = "example.com/team";
@@ -64,9 +65,9 @@ impl Writer<'_> {
             (step.verb, step.body) = match earlier.map(|view| without_identity(&judge.content(version, view))) {
                 _ if step.verb == Verb::Scale => (Verb::Scale, self.rng.random_range(1..3).into()),
                 Some(earlier) if self.rng.random() => {
-                    (Verb::Patch, merge_patch(&content, &with_status_of(&content, Some(&earlier))))
+                    (Verb::Patch, patch_between(&content, &with_status_of(&content, Some(&earlier))))
                 }
-                _ => (Verb::Patch, merge_patch(&content, &self.edited(version, &content, true))),
+                _ => (Verb::Patch, patch_between(&content, &self.edited(version, &content, true))),
             };
             self.on_subresource = Some(step.clone());
             return Some(step);
@@ -121,7 +122,7 @@ impl Writer<'_> {
             }
             27..=28 => {
                 let (version, body) = self.next_manifest(judge, KUBECTL, version, served, false);
-                let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
+                let result = merge_patch(&judge.views[&version.name], &body);
                 (by_kubectl(version, body), Some(result))
             }
             29..=30 if self.manifests.contains_key("git") => {
@@ -150,7 +151,10 @@ impl Writer<'_> {
             2..=9 => {
                 let mut edited = self.edited(version, &content, status);
                 self.mark_hidden_fields(judge, version, &content, &mut edited);
-                (Step { status, ..self.by_updater(Verb::Patch, version, merge_patch(&content, &edited)) }, Some(edited))
+                (
+                    Step { status, ..self.by_updater(Verb::Patch, version, patch_between(&content, &edited)) },
+                    Some(edited),
+                )
             }
             10..=11 => {
                 let edited = self.edited(version, &content, status);
@@ -190,7 +194,7 @@ impl Writer<'_> {
     ) -> (Step, Option<Value>) {
         let manager = if status { "controller" } else { *["git", "git", "helm"].choose(self.rng).unwrap_or(&"git") };
         let (version, body) = self.next_manifest(judge, manager, version, served, status);
-        let result = crate::apiserver::merge::merge_patch(&judge.views[&version.name], &body);
+        let result = merge_patch(&judge.views[&version.name], &body);
         (Step { status, ..self.applied(version, manager, body) }, Some(result))
     }
 
@@ -243,8 +247,8 @@ impl Writer<'_> {
         let shown = Vec::from_iter(others.into_iter().filter_map(through));
         for (at, schema) in edit::places(&version.schema, &whole, |name| is_content(name) || is_status(name)) {
             let is_free = schema.is_some_and(|schema| schema.keywords.is_empty());
-            let is_hidden = shown.iter().any(|view| view.pointer(&at).is_none());
-            if let Some(text) = object.pointer_mut(&at).filter(|it| it.is_string() && old.pointer(&at) != Some(it))
+            let is_hidden = shown.iter().any(|view| find(&view, &at).is_none());
+            if let Some(text) = find_mut(object, &at).filter(|it| it.is_string() && find(&old, &at) != Some(it))
                 && is_free
                 && is_hidden
                 && !old.to_string().contains(&text.to_string())
@@ -301,7 +305,7 @@ impl Writer<'_> {
         let before = json!({"metadata": {"annotations": own}});
         let mut after = before.clone();
         edit::damage_annotations(&mut after, self.rng);
-        merge_patch(&before, &after)
+        patch_between(&before, &after)
     }
 
     fn by_updater(&mut self, verb: Verb, version: &Version, body: Value) -> Step {
@@ -338,11 +342,11 @@ pub(super) fn without_identity(object: &Value) -> Value {
     fields.into()
 }
 
-fn merge_patch(before: &Value, after: &Value) -> Value {
+fn patch_between(before: &Value, after: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
     let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null));
     let changed = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
     let changed =
-        changed.map(|(name, value)| (name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value)));
+        changed.map(|(name, value)| (name.clone(), patch_between(old.get(name).unwrap_or(&Value::Null), value)));
     removed.chain(changed).collect::<Map<_, _>>().into()
 }

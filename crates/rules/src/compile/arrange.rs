@@ -1,8 +1,10 @@
 //! Rewrites a list of rules for one direction so that no path holds `[*]`, and so that all rules for the inside of one
 //! value belong to one move.
 
+use crdhook_schema::Segment;
+
 use crate::mistake::Result;
-use crate::path::{RuleSegment, Shown};
+use crate::path::Shown;
 use crate::syntax::{Field, Move, Pair, Rule, Scope, Set, Side, Split};
 
 pub(super) fn arrange(rules: &[Rule], leaving: Side) -> Result<Vec<Rule>> {
@@ -116,6 +118,6 @@ fn for_items(lists: Pair<Field>, rules: Vec<Rule>) -> Move {
 
 /// The path before and after its first `[*]`.
 fn at_each(field: &Field) -> Option<(Field, Field)> {
-    let position = field.path.iter().position(|step| *step == RuleSegment::Each)?;
+    let position = field.path.iter().position(|step| *step == Segment::Each)?;
     Some((field.with(&field.path[..position]), field.with(&field.path[position + 1..])))
 }

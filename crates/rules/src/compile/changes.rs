@@ -1,12 +1,11 @@
 //! Compiles the options of a move that change its value.
 
-use crdhook_schema::Type;
+use crdhook_schema::{Segment, Type};
 use serde_json::Value;
 
 use super::moves::Found;
 use super::{Builder, Claims, Place, formula, overlap};
 use crate::mistake::{At, Result};
-use crate::path::RuleSegment;
 use crate::plan::{self, Cast, Fallback, Form, Rounding, Transform};
 use crate::syntax::{Change, Literal, Name, Otherwise, Pair, Rule, Scope, Side};
 
@@ -32,7 +31,7 @@ impl<'a> Builder<'a> {
                 let (text, list) = if *text_side == self.leaving { (source, target) } else { (target, source) };
                 expect(text, Type::String, "a string")?;
                 expect(list, Type::Array, "a list")?;
-                let item = super::part_field(list, &found.rule.fields.newer.with([RuleSegment::Each]))?;
+                let item = super::part_field(list, &found.rule.fields.newer.with(vec![Segment::Each]))?;
                 Ok(match *text_side == self.leaving {
                     true => Transform::Split(separator.clone(), Cast::text_to(item.schema.kind)),
                     false => Transform::Join(separator.clone()),
@@ -101,10 +100,10 @@ impl<'a> Builder<'a> {
             Some((Scope::Items, rules)) => &rules[..],
             None => &[],
         };
-        let item = list.step(&RuleSegment::Each, at)?;
-        let field = |name: &Name| item.step(&RuleSegment::Field(name.text.clone()), &name.at);
+        let item = list.step(&Segment::Each, at)?;
+        let field = |name: &Name| item.step(&Segment::Field(name.text.clone().into()), &name.at);
         let cast = Cast::text_to(field(key)?.schema.kind);
-        let (in_list, in_map) = (value.map_or(Ok(item.clone()), field)?, map.step(&RuleSegment::Each, at)?);
+        let (in_list, in_map) = (value.map_or(Ok(item.clone()), field)?, map.step(&Segment::Each, at)?);
         if value.is_none() && !overlap(in_map.schema.kind, Type::Object) {
             let help = format!("name the field that holds the value: `keyBy: {{key: {}, value: …}}`", key.text);
             return Err(key.at.mistake(format!("{in_map} is {}, not an object", in_map.kind())).help(help));

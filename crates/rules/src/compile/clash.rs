@@ -1,11 +1,9 @@
 //! Finds the fields that cannot simply be copied, as their types differ.
 
-use crdhook_schema::{Schema, Type};
-
-use crate::path::{RulePath, RuleSegment};
+use crdhook_schema::{FieldPath, Schema, Segment, Type};
 
 pub(super) struct Clash<'a> {
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     pub(super) source: &'a Schema,
     pub(super) target: &'a Schema,
 }
@@ -28,11 +26,11 @@ pub(crate) fn overlap(one: Type, other: Type) -> bool {
 
 pub(super) fn clashes<'a>(source: &'a Schema, target: &'a Schema) -> Vec<Clash<'a>> {
     let mut found = Vec::new();
-    walk(source, target, &mut RulePath::new(), &mut found);
+    walk(source, target, &mut FieldPath::root(), &mut found);
     found
 }
 
-fn walk<'a>(source: &'a Schema, target: &'a Schema, path: &mut RulePath, found: &mut Vec<Clash<'a>>) {
+fn walk<'a>(source: &'a Schema, target: &'a Schema, path: &mut FieldPath, found: &mut Vec<Clash<'a>>) {
     if target.kind == Type::Any {
         return;
     }
@@ -44,11 +42,11 @@ fn walk<'a>(source: &'a Schema, target: &'a Schema, path: &mut RulePath, found: 
         return found.push(Clash { path: path.clone(), source, target });
     }
     let fields = (source.properties.iter())
-        .filter_map(|(name, source)| Some((RuleSegment::Field(name.clone()), source, target.properties.get(name)?)));
+        .filter_map(|(name, source)| Some((Segment::Field(name.clone().into()), source, target.properties.get(name)?)));
     let contents = [(&source.items, &target.items), (&source.additional, &target.additional)];
     let contents = contents
         .into_iter()
-        .filter_map(|(source, target)| Some((RuleSegment::Each, source.as_deref()?, target.as_deref()?)));
+        .filter_map(|(source, target)| Some((Segment::Each, source.as_deref()?, target.as_deref()?)));
     for (step, source, target) in fields.chain(contents) {
         path.push(step);
         walk(source, target, path, found);

@@ -1,8 +1,9 @@
 //! Checks conditions and CEL expressions against a scope.
 
+use crdhook_schema::Segment;
+
 use super::Place;
 use crate::mistake::Result;
-use crate::path::RuleSegment;
 use crate::plan::{self, Formula};
 use crate::syntax::{Cel, Field, Literal, Test};
 
@@ -21,7 +22,7 @@ pub(crate) fn tests(condition: &[Test], scope: &Place) -> Result<Vec<plan::Test>
 }
 
 fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Result<plan::Test> {
-    if field.path.contains(&RuleSegment::Each) {
+    if field.path.contains(&Segment::Each) {
         return Err(field
             .at
             .mistake("a condition cannot use `[*]`")

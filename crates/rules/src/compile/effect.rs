@@ -50,7 +50,7 @@ fn shuts_out(earlier: &Rule, rule: &Set) -> bool {
 
 fn refuse(field: &Field, reason: &str) -> Result<()> {
     // A group's rule may have its effect where the group is used another time.
-    match field.at.path.segments().first() {
+    match field.at.path.first() {
         Some(Segment::Field(section)) if section == "groups" => Ok(()),
         _ => Err(field.at.mistake("this rule can have no effect").help(reason)),
     }

@@ -3,14 +3,16 @@
 //! They run on the object after rules beside them have taken their fields out of it. One that needs such a field is
 //! therefore lifted out, with longer paths, to stand beside them.
 
-use crate::path::{RulePath, RuleSegment, related};
+use crdhook_schema::{FieldPath, Segment};
+
+use crate::path::related;
 use crate::syntax::{Case, Cel, Field, Given, Move, Pair, Rule, Scope, Set, Side, Split, Test};
 
 pub(super) fn lifted(rules: &[Rule], leaving: Side) -> Vec<Rule> {
     let mut rules = rules.to_vec();
     // A lifted rule takes fields in its turn, which others may need.
     loop {
-        let taken: Vec<RulePath> = rules.iter().flat_map(|rule| takes(rule, leaving)).collect();
+        let taken: Vec<FieldPath> = rules.iter().flat_map(|rule| takes(rule, leaving)).collect();
         if !lift(&mut rules, &taken, leaving) {
             return rules;
         }
@@ -18,7 +20,7 @@ pub(super) fn lifted(rules: &[Rule], leaving: Side) -> Vec<Rule> {
 }
 
 /// Says whether any rule was lifted.
-fn lift(rules: &mut Vec<Rule>, taken: &[RulePath], leaving: Side) -> bool {
+fn lift(rules: &mut Vec<Rule>, taken: &[FieldPath], leaving: Side) -> bool {
     let mut changed = false;
     for mut rule in std::mem::take(rules) {
         let mut raised = Vec::new();
@@ -36,12 +38,12 @@ fn lift(rules: &mut Vec<Rule>, taken: &[RulePath], leaving: Side) -> bool {
 }
 
 /// Takes the rules out of a move that would miss something there.
-fn raise(outer: &mut Move, taken: &[RulePath], leaving: Side) -> Vec<Rule> {
+fn raise(outer: &mut Move, taken: &[FieldPath], leaving: Side) -> Vec<Rule> {
     let scope = &outer.fields;
     let Some((Scope::Object, inner)) = &mut outer.inner else { return Vec::new() };
     let rests = taken.iter().filter_map(|path| path.strip_prefix(&scope[leaving].path[..]));
-    let gone: Vec<&[RuleSegment]> = rests.filter(|rest| !rest.is_empty()).collect();
-    let names_one_object = |field: &Field| field.path.iter().all(|step| matches!(step, RuleSegment::Field(_)));
+    let gone: Vec<&[Segment]> = rests.filter(|rest| !rest.is_empty()).collect();
+    let names_one_object = |field: &Field| field.path.iter().all(|step| matches!(step, Segment::Field(_)));
     // A rule for `.` replaces the object, which only works from the inside.
     let replaced = || {
         let mut paths = inner.iter().flat_map(|rule| [takes(rule, Side::Older), takes(rule, Side::Newer)]).flatten();
@@ -55,7 +57,7 @@ fn raise(outer: &mut Move, taken: &[RulePath], leaving: Side) -> Vec<Rule> {
 }
 
 /// The paths that a rule removes from the object, each up to its first `[*]`.
-fn takes(rule: &Rule, leaving: Side) -> Vec<RulePath> {
+fn takes(rule: &Rule, leaving: Side) -> Vec<FieldPath> {
     let all = |rules: &[Rule]| rules.iter().flat_map(|rule| takes(rule, leaving)).collect::<Vec<_>>();
     let fields = match rule {
         Rule::Move(rule) => vec![&rule.fields[leaving]],
@@ -66,13 +68,10 @@ fn takes(rule: &Rule, leaving: Side) -> Vec<RulePath> {
         Rule::OneWay(side, rules) if *side == leaving => return all(rules),
         _ => Vec::new(),
     };
-    fields
-        .iter()
-        .map(|field| field.path.iter().take_while(|step| **step != RuleSegment::Each).cloned().collect())
-        .collect()
+    fields.iter().map(|field| field.path.iter().take_while(|step| **step != Segment::Each).cloned().collect()).collect()
 }
 
-fn misses(rule: &Rule, gone: &[&[RuleSegment]], leaving: Side) -> bool {
+fn misses(rule: &Rule, gone: &[&[Segment]], leaving: Side) -> bool {
     let any = |rules: &[Rule]| rules.iter().any(|rule| misses(rule, gone, leaving));
     match rule {
         // A value is only supplied to an object that is still there, and an emptied one is not.
@@ -86,7 +85,7 @@ fn misses(rule: &Rule, gone: &[&[RuleSegment]], leaving: Side) -> bool {
     }
 }
 
-fn tests_miss(tests: &[Test], gone: &[&[RuleSegment]]) -> bool {
+fn tests_miss(tests: &[Test], gone: &[&[Segment]]) -> bool {
     tests.iter().any(|test| match test {
         Test::Has(field) | Test::Is(field, _) | Test::In(field, _) => {
             !field.from_root && gone.iter().any(|gone| related(gone, &field.path))
@@ -119,7 +118,7 @@ fn prefixed(rule: Rule, scope: &Pair<Field>) -> Rule {
             let field = beneath(&scope[rule.side], &rule.field);
             match &rule.value {
                 // With `[*]` in the path, `self` is the item wherever the rule stands.
-                Given::Cel(cel) if !field.path.contains(&RuleSegment::Each) => {
+                Given::Cel(cel) if !field.path.contains(&Segment::Each) => {
                     let value = Given::Cel(cel_beneath(&scope[rule.side.other()], cel));
                     if_scope_exists(Rule::Set(Set { field, value, ..rule }))
                 }
@@ -152,9 +151,9 @@ fn tests_beneath(scope: &Field, tests: &[Test]) -> Vec<Test> {
 }
 
 fn beneath(scope: &Field, field: &Field) -> Field {
-    if field.from_root { field.clone() } else { field.with([&scope.path[..], &field.path].concat()) }
+    if field.from_root { field.clone() } else { field.with(scope.path.join(&field.path)) }
 }
 
 fn cel_beneath(scope: &Field, cel: &Cel) -> Cel {
-    Cel { this: [&scope.path[..], &cel.this].concat(), ..cel.clone() }
+    Cel { this: scope.path.join(&cel.this), ..cel.clone() }
 }

@@ -14,14 +14,14 @@ pub(super) mod references;
 
 use std::sync::Arc;
 
-use crdhook_schema::{Type, Version};
+use crdhook_schema::{FieldPath, Segment, Type, Version};
 use serde_json::Value;
 
 pub(super) use self::clash::overlap;
 pub(super) use self::condition::{formula, tests};
 pub(super) use self::place::{Place, described};
 use super::mistake::{At, Result};
-use super::path::{RulePath, RuleSegment, Shown};
+use super::path::Shown;
 use super::plan::{self, Block, Cast, Guard, Mode, Plan, Slot, Source, Take, Transform, Usage, Usages, Write};
 use super::syntax::{Case, Conversion, Field, Given, Literal, Move, Rule, Set, Side, Split, Test};
 
@@ -34,7 +34,7 @@ pub(super) fn plan(conversion: &Conversion, older: &Version, newer: &Version) ->
 /// Copies what fits the other version, and leaves the rest to be saved.
 pub(super) fn plan_without_rules(at: &At, older: &Version, newer: &Version) -> Result<Plan> {
     // With the whole object claimed, a field whose type has changed needs no rule.
-    blocks(&[], at, older, newer, &Claims { read: vec![RulePath::new()], written: Vec::new() })
+    blocks(&[], at, older, newer, &Claims { read: vec![FieldPath::root()], written: Vec::new() })
 }
 
 fn blocks(rules: &[Rule], at: &At, older: &Version, newer: &Version, claims: &Claims) -> Result<Plan> {
@@ -49,8 +49,8 @@ fn blocks(rules: &[Rule], at: &At, older: &Version, newer: &Version, claims: &Cl
 /// The paths that rules read and write, and so are not simply copied.
 #[derive(Clone, Default)]
 struct Claims {
-    read: Vec<RulePath>,
-    written: Vec<RulePath>,
+    read: Vec<FieldPath>,
+    written: Vec<FieldPath>,
 }
 
 /// Compiles one scope's rules for one direction.
@@ -171,16 +171,16 @@ impl<'a> Builder<'a> {
     }
 
     /// An object is merged into the one that is there, so only its own fields go.
-    fn discard_constant(&mut self, guard: Guard, path: RulePath, constant: Value) {
+    fn discard_constant(&mut self, guard: Guard, path: FieldPath, constant: Value) {
         match constant {
-            Value::Object(fields) if !fields.is_empty() && matches!(path.last(), Some(RuleSegment::Field(_))) => {
+            Value::Object(fields) if !fields.is_empty() && matches!(path.last(), Some(Segment::Field(_))) => {
                 self.claims.read.push(path.clone());
                 for (name, field) in fields {
-                    self.discard_constant(guard, [&path[..], &[RuleSegment::Field(name)]].concat(), field);
+                    self.discard_constant(guard, path.field(name.to_string()), field);
                 }
             }
             // Items are added to a list, and overwrite none.
-            _ if constant.is_object() || !matches!(path.last(), Some(RuleSegment::Field(_))) => {
+            _ if constant.is_object() || !matches!(path.last(), Some(Segment::Field(_))) => {
                 self.discard(guard, path, Some(constant));
             }
             _ => self.discard(guard, path, None),
@@ -240,8 +240,8 @@ impl<'a> Builder<'a> {
         slot
     }
 
-    fn discard(&mut self, guard: Guard, path: RulePath, if_equal: Option<Value>) {
-        let (slot, many) = (self.slot(), if_equal.is_none() && matches!(path.last(), Some(RuleSegment::Select(_))));
+    fn discard(&mut self, guard: Guard, path: FieldPath, if_equal: Option<Value>) {
+        let (slot, many) = (self.slot(), if_equal.is_none() && matches!(path.last(), Some(Segment::Item(_))));
         self.claims.read.push(path.clone());
         self.drops.push(Take { guard, slot, path, many, if_equal, usage: self.usage.clone(), ..Take::default() });
     }
@@ -258,7 +258,7 @@ impl<'a> Builder<'a> {
 
 /// The `is` tests that a case makes true in the version it converts to.
 fn tags(condition: &[Test]) -> impl Iterator<Item = (&Field, &Literal)> {
-    let fixed = |field: &Field| matches!(&field.path[..], [RuleSegment::Field(top), _] if top == "metadata");
+    let fixed = |field: &Field| matches!(&field.path[..], [Segment::Field(top), _] if top == "metadata");
     condition.iter().filter_map(move |test| match test {
         Test::Is(field, value) if !field.from_root && !fixed(field) => Some((field, value)),
         _ => None,
@@ -290,6 +290,6 @@ fn part_field<'a>(scope: &Place<'a>, field: &Field) -> Result<Place<'a>> {
 /// The object that holds the parts. With a placeholder, it means something even when it is empty.
 fn parts_parent(rule: &Split) -> Option<Field> {
     let first = rule.fields.first().filter(|_| rule.parts.placeholder.is_some())?;
-    let (RuleSegment::Field(_), parent) = first.path.split_last()? else { return None };
+    let (Segment::Field(_), parent) = first.path.split_last()? else { return None };
     rule.fields.iter().all(|field| field.path.starts_with(parent)).then(|| first.with(parent))
 }

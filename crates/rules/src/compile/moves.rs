@@ -1,11 +1,11 @@
 //! Compiles `move`.
 
-use crdhook_schema::{Schema, Type};
+use crdhook_schema::{FieldPath, Schema, Segment, Type};
 use serde_json::Value;
 
 use super::{Builder, Claims, Place, overlap, tests};
 use crate::mistake::{At, Result};
-use crate::path::{RulePath, RuleSegment, Shown};
+use crate::path::Shown;
 use crate::plan::{self, Block, Guard, Mode, Source, Take, Transform};
 use crate::syntax::{Change, Field, Move, Pair, Rule, Scope, Side};
 
@@ -31,8 +31,7 @@ impl<'a> Builder<'a> {
                 None => single.push(found.clone()),
                 Some(names) => {
                     for name in names {
-                        let inside =
-                            |field: &Field| field.with([&field.path[..], &[RuleSegment::Field(name.clone())]].concat());
+                        let inside = |field: &Field| field.with(field.path.field(name.to_string()));
                         let rule = Move::plain(inside(&found.rule.fields.older), inside(&found.rule.fields.newer));
                         single.push(self.look_up(found.guard, found.position, rule)?);
                     }
@@ -65,16 +64,15 @@ impl<'a> Builder<'a> {
         }
         let others = || all.iter().filter(|other| self.apply_together(other, found));
         let read =
-            |path: &RulePath| self.claims.read.contains(path) || others().any(|other| other.source.path == *path);
+            |path: &FieldPath| self.claims.read.contains(path) || others().any(|other| other.source.path == *path);
         let written =
-            |path: &RulePath| self.claims.written.contains(path) || others().any(|other| other.target.path == *path);
+            |path: &FieldPath| self.claims.written.contains(path) || others().any(|other| other.target.path == *path);
         // Each end as the other version has it, unless a rule sees to that.
         let left = self.target.property(&source.path).filter(is_object).filter(|_| !written(&source.path));
         let met = self.source.property(&target.path).filter(is_object).filter(|_| !read(&target.path));
         left.or(met)?;
         let moves = |name: &&String| {
-            let [from, to] =
-                [source, target].map(|place| [&place.path[..], &[RuleSegment::Field(name.to_string())]].concat());
+            let [from, to] = [source, target].map(|place| place.path.field(name.to_string()));
             let has = |schema: Option<&Schema>| schema.is_some_and(|schema| schema.properties.contains_key(*name));
             let stays = (has(left) && !written(&from)) || (has(met) && !read(&to));
             has(Some(target.schema)) && !stays && !read(&from) && !written(&to)
@@ -186,15 +184,15 @@ impl<'a> Builder<'a> {
         rule: &Move,
         at: &At,
     ) -> Result<(Place<'a>, bool)> {
-        let selects = matches!(other.path.last(), Some(RuleSegment::Select(_)));
+        let selects = matches!(other.path.last(), Some(Segment::Item(_)));
         let many = other.schema.kind == Type::Array
             || (selects && (is_filtered(end) || is_filtered(other)))
             || matches!(rule.change, Some(Change::KeyBy { .. }))
             || matches!(rule.inner, Some((Scope::Items, _)));
-        let Some((RuleSegment::Select(_), list)) = end.path.split_last().filter(|_| many) else {
+        let Some((Segment::Item(_), list)) = end.path.split_last().filter(|_| many) else {
             return Ok((end.clone(), false));
         };
-        Ok((scope.find(&Field { path: list.to_vec(), from_root: false, at: at.clone() })?, true))
+        Ok((scope.find(&Field { path: list.into(), from_root: false, at: at.clone() })?, true))
     }
 
     /// The transform for what is inside a value that is not changed as a whole.
@@ -214,8 +212,8 @@ impl<'a> Builder<'a> {
         }
         if let Some((Scope::Items, _)) = inner {
             let block = self.nested(
-                source.step(&RuleSegment::Each, at)?,
-                target.step(&RuleSegment::Each, at)?,
+                source.step(&Segment::Each, at)?,
+                target.step(&Segment::Each, at)?,
                 rules,
                 Claims::default(),
                 at,
@@ -248,9 +246,9 @@ impl<'a> Builder<'a> {
 impl Claims {
     /// What other rules claim inside a moved value, as seen from that value.
     fn beneath(&self, found: &Found) -> Self {
-        let inside = |claims: &[RulePath], outer: &RulePath| {
+        let inside = |claims: &[FieldPath], outer: &FieldPath| {
             let rests = claims.iter().filter_map(|claim| claim.strip_prefix(&outer[..]));
-            rests.filter(|rest| !rest.is_empty()).map(<[RuleSegment]>::to_vec).collect()
+            rests.filter(|rest| !rest.is_empty()).map(FieldPath::from).collect()
         };
         Self { read: inside(&self.read, &found.source.path), written: inside(&self.written, &found.target.path) }
     }
@@ -259,16 +257,16 @@ impl Claims {
 /// Whether `items` are some of those in the list that the other version has at the same path.
 fn selects_from(items: &Place, list: &Place) -> bool {
     list.schema.kind == Type::Array
-        && matches!(items.path.split_last(), Some((RuleSegment::Select(_), rest)) if *rest == list.path)
+        && matches!(items.path.split_last(), Some((Segment::Item(_), rest)) if *rest == *list.path)
 }
 
 /// Whether `where` chooses the items.
 fn is_filtered(place: &Place) -> bool {
-    matches!(place.path.last(), Some(RuleSegment::Select(selector)) if selector.keys.is_empty())
+    matches!(place.path.last(), Some(Segment::Item(selector)) if selector.keys.is_empty())
 }
 
 fn names_a_field(rule: &Rule) -> bool {
-    matches!(rule, Rule::Move(rule) if matches!(rule.fields.older.path.first(), Some(RuleSegment::Field(_))))
+    matches!(rule, Rule::Move(rule) if matches!(rule.fields.older.path.first(), Some(Segment::Field(_))))
 }
 
 fn hint(one: &Schema, other: &Schema) -> &'static str {

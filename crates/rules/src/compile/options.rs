@@ -1,10 +1,9 @@
 //! Checks what a conversion asks for beside its rules.
 
-use crdhook_schema::{Version, names};
+use crdhook_schema::{FieldPath, Segment, Version, names};
 
 use super::Place;
 use crate::mistake::Result;
-use crate::path::{RulePath, RuleSegment};
 use crate::plan::Options;
 use crate::syntax::{Conversion, Field, Side};
 
@@ -31,8 +30,8 @@ pub(super) fn compile(conversion: &Conversion, older: &Version, newer: &Version)
     Ok(Some([leaving(Side::Older, older, newer)?, leaving(Side::Newer, newer, older)?]))
 }
 
-fn unsaved_path(field: &Field, version: &Version) -> Result<RulePath> {
-    if field.path.iter().any(|step| matches!(step, RuleSegment::Index(_) | RuleSegment::Select(_))) {
+fn unsaved_path(field: &Field, version: &Version) -> Result<FieldPath> {
+    if field.path.iter().any(|step| matches!(step, Segment::Index(_) | Segment::Item(_))) {
         return Err(field.at.mistake("`unsaved` cannot name single items").help("write `[*]` for every item"));
     }
     Ok(Place::root(version).find_writable(field)?.path)

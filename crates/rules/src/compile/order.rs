@@ -2,18 +2,20 @@
 
 use std::cmp::Reverse;
 
+use crdhook_schema::{FieldPath, Segment};
+
 use super::clash::clashes;
 use super::{Builder, described};
 use crate::mistake::{At, Result};
-use crate::path::{RulePath, RuleSegment, Shown, related};
+use crate::path::{Shown, related};
 use crate::plan::{Block, Read, Take, Tidy, Write};
 
 impl Builder<'_> {
     pub(super) fn check_copied_fields(&mut self, at: &At) -> Result<()> {
         for clash in clashes(self.source.schema, self.target.schema) {
-            let list = clash.path.iter().position(|step| *step == RuleSegment::Each).unwrap_or(clash.path.len());
+            let list = clash.path.iter().position(|step| *step == Segment::Each).unwrap_or(clash.path.len());
             let path = &clash.path[..list];
-            if self.source.full.is_empty() && path.first() == Some(&RuleSegment::Field("metadata".into())) {
+            if self.source.full.is_empty() && path.first() == Some(&Segment::Field("metadata".into())) {
                 continue;
             }
             let mut claims = self.claims.read.iter().chain(&self.claims.written);
@@ -28,7 +30,7 @@ impl Builder<'_> {
             }
             let known = self.block.suspects.iter().any(|(suspect, _)| path.starts_with(suspect));
             if let Some(schema) = self.target.property(path).filter(|_| !known) {
-                self.block.suspects.push((path.to_vec(), schema.clone()));
+                self.block.suspects.push((path.into(), schema.clone()));
             }
         }
         Ok(())
@@ -38,8 +40,7 @@ impl Builder<'_> {
         self.block.unused = self.unused_fields();
         self.share_reads();
         for take in &mut self.takes {
-            let item =
-                take.path.iter().rposition(|step| matches!(step, RuleSegment::Select(_))).map(|position| position + 1);
+            let item = take.path.iter().rposition(|step| matches!(step, Segment::Item(_))).map(|position| position + 1);
             let refilled = |steps| self.writes.iter().any(|(_, write)| write.path.starts_with(&take.path[..steps]));
             take.item = item.filter(|&steps| steps < take.path.len() && !refilled(steps));
         }
@@ -55,8 +56,8 @@ impl Builder<'_> {
         });
 
         // A list that is moved whole goes before its single items; items are added in the rules' order.
-        let depth = |path: &RulePath| {
-            path.iter().position(|step| matches!(step, RuleSegment::Select(_))).map_or(path.len(), |at| at + 1)
+        let depth = |path: &FieldPath| {
+            path.iter().position(|step| matches!(step, Segment::Item(_))).map_or(path.len(), |at| at + 1)
         };
         self.writes.sort_by_key(|(position, write)| (depth(&write.path), *position));
         let (last, first) = (self.writes.into_iter().map(|(_, write)| write))
@@ -76,11 +77,11 @@ impl Builder<'_> {
     }
 
     fn unused_fields(&self) -> Vec<String> {
-        let spec = [RuleSegment::Field("spec".into())];
+        let spec = [Segment::Field("spec".into())];
         let schemas = self.source.property(&spec).zip(self.target.property(&spec));
         let Some((source, target)) = schemas.filter(|_| self.source.full.is_empty()) else { return Vec::new() };
         let unused = |name: &&String| {
-            let path = [spec[0].clone(), RuleSegment::Field(name.to_string())];
+            let path = [spec[0].clone(), Segment::Field(name.to_string().into())];
             target.child(name).is_none()
                 && !target.preserve_unknown
                 && !self.claims.read.iter().any(|claim| related(claim, &path))
@@ -93,22 +94,22 @@ impl Builder<'_> {
         let mut parents: Vec<Tidy> = Vec::new();
         for (take, length) in takes.iter().flat_map(|take| (0..take.path.len()).map(move |length| (take, length))) {
             let path = &take.path[..length];
-            match parents.iter_mut().find(|parent| parent.path == path) {
+            match parents.iter_mut().find(|parent| *parent.path == *path) {
                 Some(parent) => parent.slots.push(take.slot),
                 // The scope itself stays; only a list needs its gaps closed.
-                None if length == 0 && matches!(take.path[0], RuleSegment::Field(_)) => {}
-                None => parents.push(Tidy { path: path.to_vec(), slots: vec![take.slot], keep: self.must_stay(path) }),
+                None if length == 0 && matches!(take.path[0], Segment::Field(_)) => {}
+                None => parents.push(Tidy { path: path.into(), slots: vec![take.slot], keep: self.must_stay(path) }),
             }
         }
         parents.sort_by_key(|parent| Reverse(parent.path.len()));
         parents
     }
 
-    fn must_stay(&self, path: &[RuleSegment]) -> bool {
+    fn must_stay(&self, path: &[Segment]) -> bool {
         let Some((last, parent)) = path.split_last() else { return true };
-        let RuleSegment::Field(name) = last else { return false };
+        let Segment::Field(name) = last else { return false };
         let kinds = self.source.property(path).zip(self.target.property(path));
-        let required = self.target.property(parent).is_some_and(|parent| parent.required.contains(name));
+        let required = self.target.property(parent).is_some_and(|parent| parent.requires(name));
         let top_level = self.source.full.is_empty() && parent.is_empty();
         top_level || (required && kinds.is_some_and(|(source, target)| source.kind == target.kind))
     }
@@ -116,7 +117,7 @@ impl Builder<'_> {
 
 fn with_rivals(mut writes: Vec<Write>) -> Vec<Write> {
     for index in 0..writes.len() {
-        if !matches!(writes[index].path.last(), Some(RuleSegment::Select(_))) {
+        if !matches!(writes[index].path.last(), Some(Segment::Item(_))) {
             writes[index].rivals = (0..index).filter(|&earlier| writes[earlier].path == writes[index].path).collect();
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use crdhook_schema::{FieldPath, ListType, Schema, Type, Version, names};
+use crdhook_schema::path::{Selector, root};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version, names};
 use serde_json::{Value, json};
 
 use crate::mistake::{At, Result};
-use crate::path::{RulePath, RuleSegment, Selector, Shown};
+use crate::path::Shown;
 use crate::plan::Cast;
 use crate::syntax::{Field, Literal};
 
@@ -31,20 +32,20 @@ pub(crate) struct Place<'a> {
     pub(crate) version: &'a Version,
     pub(crate) schema: &'a Schema,
     /// From the whole object.
-    pub(crate) full: RulePath,
+    pub(crate) full: FieldPath,
     /// From the scope that it was looked up in, with selectors typed.
-    pub(crate) path: RulePath,
+    pub(crate) path: FieldPath,
 }
 
 impl<'a> Place<'a> {
     pub(crate) fn root(version: &'a Version) -> Self {
-        Self { version, schema: &version.schema, full: RulePath::new(), path: RulePath::new() }
+        Self { version, schema: &version.schema, full: FieldPath::root(), path: FieldPath::root() }
     }
 
     /// A field that a rule reads.
     pub(crate) fn find(&self, field: &Field) -> Result<Self> {
         let mut place = if field.from_root { Self::root(self.version) } else { self.clone() };
-        place.path.clear();
+        place.path = FieldPath::root();
         field.path.iter().try_fold(place, |place, step| place.step(step, &field.at))
     }
 
@@ -55,7 +56,7 @@ impl<'a> Place<'a> {
         }
         let place = self.find(field)?;
         let name = |position| match place.full.get(position) {
-            Some(RuleSegment::Field(name)) => Some(name.as_str()),
+            Some(Segment::Field(name)) => Some(name.as_ref()),
             _ => None,
         };
         let checked = match (name(0), name(1), name(2)) {
@@ -71,25 +72,25 @@ impl<'a> Place<'a> {
         Ok(place)
     }
 
-    pub(crate) fn step(&self, step: &RuleSegment, at: &At) -> Result<Self> {
+    pub(crate) fn step(&self, step: &Segment<'static>, at: &At) -> Result<Self> {
         let free_form = self.schema.kind == Type::Any;
         let items = self.schema.items.as_deref().or(free_form.then_some(&*FREE_FORM));
         let not_a_list = || at.mistake(format!("{self} is {}, not a list", self.kind()));
         let (schema, step) = match step {
-            RuleSegment::Field(name) => (self.child(name, at)?, step.clone()),
-            RuleSegment::Index(_) => (items.ok_or_else(not_a_list)?, step.clone()),
-            RuleSegment::Each => {
+            Segment::Field(name) | Segment::Key(name) => (self.child(name, at)?, step.clone()),
+            Segment::Index(_) | Segment::Member(_) => (items.ok_or_else(not_a_list)?, step.clone()),
+            Segment::Each => {
                 let open = self.schema.preserve_unknown.then_some(&*FREE_FORM);
                 let values = items.or(self.schema.additional.as_deref()).or(open);
                 let mistake = || at.mistake(format!("{self} is {}, not a list or a map", self.kind()));
-                (values.ok_or_else(mistake)?, RuleSegment::Each)
+                (values.ok_or_else(mistake)?, Segment::Each)
             }
-            RuleSegment::Select(selector) => {
+            Segment::Item(selector) => {
                 let schema = items.ok_or_else(not_a_list)?;
-                (schema, RuleSegment::Select(self.typed(selector, at)?))
+                (schema, Segment::Item(self.typed(selector, at)?.into()))
             }
         };
-        let longer = |path: &RulePath| path.iter().cloned().chain([step.clone()]).collect();
+        let longer = |path: &FieldPath| path.iter().cloned().chain([step.clone()]).collect();
         Ok(Self { version: self.version, schema, full: longer(&self.full), path: longer(&self.path) })
     }
 
@@ -112,13 +113,13 @@ impl<'a> Place<'a> {
     }
 
     fn typed(&self, selector: &Selector, at: &At) -> Result<Selector> {
-        let item = self.step(&RuleSegment::Each, at)?;
-        let mut keys = Vec::new();
+        let item = self.step(&Segment::Each, at)?;
+        let mut keys = serde_json::Map::new();
         for (name, text) in &selector.keys {
             let literal = Literal { value: text.clone(), at: at.clone() };
-            keys.push((name.clone(), item.step(&RuleSegment::Field(name.clone()), at)?.read_text(&literal)?));
+            keys.insert(name.clone(), item.step(&Segment::Field(name.clone().into()), at)?.read_text(&literal)?);
         }
-        let named = |key: &String| keys.iter().any(|(name, _)| name == key);
+        let named = |key: &String| keys.contains_key(key);
         let unique = matches!(&self.schema.list_type, ListType::Map(list_keys) if list_keys.iter().all(named));
         Ok(Selector { keys, unique })
     }
@@ -147,8 +148,8 @@ impl<'a> Place<'a> {
             checked.map_err(|problem| at.mistake(format!("{self} cannot be {value}: {problem}")))?;
         }
         let fields =
-            value.as_object().into_iter().flatten().map(|(name, value)| (RuleSegment::Field(name.clone()), value));
-        let items = value.as_array().into_iter().flatten().map(|value| (RuleSegment::Each, value));
+            value.as_object().into_iter().flatten().map(|(name, value)| (Segment::Field(name.clone().into()), value));
+        let items = value.as_array().into_iter().flatten().map(|value| (Segment::Each, value));
         for (step, value) in fields.chain(items) {
             self.step(&step, at)?.read(&Literal { value: value.clone(), at: at.clone() })?;
         }
@@ -156,17 +157,17 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn in_metadata(&self) -> bool {
-        matches!(self.full.first(), Some(RuleSegment::Field(top)) if top == "metadata")
+        root(&self.full) == "metadata"
     }
 
     pub(super) fn is_label(&self) -> bool {
-        matches!(&self.full[..], [RuleSegment::Field(top), RuleSegment::Field(map), _] if top == "metadata" && map == "labels")
+        matches!(&self.full[..], [Segment::Field(top), Segment::Field(map), _] if top == "metadata" && map == "labels")
     }
 
     /// The schema of a path that names properties only, if this version has it.
-    pub(super) fn property(&self, path: &[RuleSegment]) -> Option<&'a Schema> {
+    pub(super) fn property(&self, path: &[Segment]) -> Option<&'a Schema> {
         path.iter().try_fold(self.schema, |schema, step| match step {
-            RuleSegment::Field(name) => schema.properties.get(name),
+            Segment::Field(name) => schema.properties.get(name.as_ref()),
             _ => None,
         })
     }

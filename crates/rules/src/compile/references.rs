@@ -3,12 +3,12 @@
 
 use std::sync::LazyLock;
 
+use crdhook_schema::Segment;
 use crdhook_schema::cel::unescape;
 use regex::Regex;
 
 use super::Place;
 use crate::mistake::Result;
-use crate::path::RuleSegment;
 use crate::syntax::Cel;
 
 /// A string or a comment, to be passed over; or a name, the fields selected from it, and the `(` of a call.
@@ -40,7 +40,7 @@ pub(crate) fn check(cel: &Cel, variables: &[(&'static str, Option<&Place>)]) -> 
                 break;
             }
             let name = if place.schema.properties.contains_key(field) { field.into() } else { unescape(field) };
-            place = place.step(&RuleSegment::Field(name.into()), &cel.at)?;
+            place = place.step(&Segment::Field(name.into_owned().into()), &cel.at)?;
         }
     }
     Ok(used.iter().map(|(name, _)| *name).collect())

@@ -1,13 +1,13 @@
 //! Finds what differs between two schemas, and guesses a rule for each difference.
 
-use crdhook_schema::{Crd, ListType, Schema, Type, Version};
+use crdhook_schema::{Crd, FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::Value;
 
 use super::likeness::likeness;
 use super::spot::Spot;
 use super::{casts, enums, scalar};
 use crate::compile::{described, overlap};
-use crate::path::{RulePath, RuleSegment, Shown};
+use crate::path::Shown;
 
 /// Two fields less alike than this are not paired.
 const LEAST_LIKENESS: f64 = 0.5;
@@ -34,7 +34,7 @@ pub(super) fn versions<'a>(crd: &'a Crd, older: &'a Version, newer: &'a Version)
         let mut written = crd.manifest["spec"]["versions"].as_array().into_iter().flatten();
         let source = written.find(|written| written["name"] == *version.name).unwrap_or(&Value::Null);
         Spot {
-            path: RulePath::new(),
+            path: FieldPath::root(),
             schema: &version.schema,
             source: &source["schema"]["openAPIV3Schema"],
             own_steps: 0,
@@ -143,8 +143,8 @@ impl<'a> Differences<'a> {
         }
         candidates.sort_by(|one, other| other.0.total_cmp(&one.0));
 
-        let (mut moved, mut filled): (Vec<&RulePath>, Vec<&RulePath>) = Default::default();
-        let used = |paths: &[&RulePath], spot: &Spot| paths.iter().any(|path| crate::path::related(path, &spot.path));
+        let (mut moved, mut filled): (Vec<&FieldPath>, Vec<&FieldPath>) = Default::default();
+        let used = |paths: &[&FieldPath], spot: &Spot| paths.iter().any(|path| crate::path::related(path, &spot.path));
         for (_, reason, older, newer) in candidates {
             if used(&moved, older) || used(&filled, newer) {
                 continue;
@@ -184,7 +184,7 @@ fn bridge<'a>(older: &Spot<'a>, newer: &Spot<'a>) -> Option<(Spot<'a>, Spot<'a>,
 fn part<'a>(whole: &Spot<'a>, single: &Spot) -> Option<Spot<'a>> {
     let fits = |spot: &Spot| spot.schema.kind == single.schema.kind;
     if let Some(schema) = whole.schema.items.as_deref() {
-        return Some(whole.below(RuleSegment::Index(0), schema, &whole.source["items"])).filter(fits);
+        return Some(whole.below(Segment::Index(0), schema, &whole.source["items"])).filter(fits);
     }
     let fitting: Vec<Spot> = whole.fields().filter(fits).collect();
     let only = fitting.len() == 1;

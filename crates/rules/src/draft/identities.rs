@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 
 use crdhook_core::conversion::{identities_line, lacks_identity};
-use crdhook_schema::{FieldPath, ListType, Version};
+use crdhook_schema::{FieldPath, ListType, Segment, Version};
 
 use super::spot::Spot;
-use crate::path::RuleSegment;
 
 /// `hidden` are the fields of `version` that `other` lacks.
 pub(super) fn missing(version: &Version, other: &Version, hidden: &[Spot]) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     for spot in hidden {
         let (mut path, mut schemas) = (FieldPath::root(), [Some(&version.schema), Some(&other.schema)]);
-        for step in &spot.path {
-            if let RuleSegment::Field(name) = step {
-                (path, schemas) = (path.field(name), schemas.map(|schema| schema?.child(name)));
+        for step in spot.path.iter() {
+            if let Segment::Field(name) = step {
+                (path, schemas) = (path.field(name.as_ref()), schemas.map(|schema| schema?.child(name)));
                 continue;
             }
             let has_keys_there = schemas[1].is_some_and(|list| matches!(list.list_type, ListType::Map(_)));

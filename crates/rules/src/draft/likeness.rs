@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_schema::Segment;
+
 use super::spot::Spot;
-use crate::path::{RuleSegment, Shown};
+use crate::path::Shown;
 
 /// Each unit's form, and the words that name it, as [`words`] gives them.
 const UNITS: [(&str, &[&str]); 5] = [
@@ -58,7 +60,7 @@ fn mentions(described: &Spot, other: &Spot) -> bool {
 
 fn path_words(spot: &Spot) -> BTreeSet<String> {
     let own = spot.path.iter().rev().take(spot.own_steps);
-    let words = own.flat_map(|step| if let RuleSegment::Field(name) = step { words(name) } else { BTreeSet::new() });
+    let words = own.flat_map(|step| if let Segment::Field(name) = step { words(name) } else { BTreeSet::new() });
     words.filter(|word| word != "name" && unit(word).is_none()).collect()
 }
 

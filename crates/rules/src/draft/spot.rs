@@ -1,12 +1,10 @@
-use crdhook_schema::Schema;
+use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::Value;
-
-use crate::path::{RulePath, RuleSegment};
 
 /// A field of one version.
 #[derive(Clone)]
 pub(super) struct Spot<'a> {
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     pub(super) schema: &'a Schema,
     /// The schema as written, for its description.
     pub(super) source: &'a Value,
@@ -17,19 +15,19 @@ pub(super) struct Spot<'a> {
 impl<'a> Spot<'a> {
     pub(super) fn name(&self) -> &str {
         match self.path.last() {
-            Some(RuleSegment::Field(name)) => name,
+            Some(Segment::Field(name)) => name,
             _ => "",
         }
     }
 
-    pub(super) fn below(&self, step: RuleSegment, schema: &'a Schema, source: &'a Value) -> Self {
+    pub(super) fn below(&self, step: Segment<'static>, schema: &'a Schema, source: &'a Value) -> Self {
         let own_steps = self.own_steps + usize::from(self.own_steps > 0);
         Self { path: self.path.iter().cloned().chain([step]).collect(), schema, source, own_steps }
     }
 
     pub(super) fn field(&self, name: &str) -> Option<Self> {
         Some(self.below(
-            RuleSegment::Field(name.into()),
+            Segment::Field(name.to_owned().into()),
             self.schema.properties.get(name)?,
             &self.source["properties"][name],
         ))
@@ -44,14 +42,14 @@ impl<'a> Spot<'a> {
         let list = self.schema.items.as_deref().map(|schema| (schema, "items"));
         let (schema, key) =
             list.or(self.schema.additional.as_deref().map(|schema| (schema, "additionalProperties")))?;
-        Some(Self { own_steps: 0, ..self.below(RuleSegment::Each, schema, &self.source[key]) })
+        Some(Self { own_steps: 0, ..self.below(Segment::Each, schema, &self.source[key]) })
     }
 
     pub(super) fn and_below(&self) -> Vec<Self> {
         [self.clone()].into_iter().chain(self.fields().flat_map(|field| field.and_below())).collect()
     }
 
-    pub(super) fn unmatched(&self, used: &[&RulePath], found: &mut Vec<Self>) {
+    pub(super) fn unmatched(&self, used: &[&FieldPath], found: &mut Vec<Self>) {
         match used.iter().find(|path| path.starts_with(&self.path)) {
             None => found.push(self.clone()),
             Some(path) if **path == self.path => {}

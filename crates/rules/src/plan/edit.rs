@@ -2,31 +2,13 @@
 //!
 //! An item taken from a list leaves a `null` until [`tidy`] closes the gap, so that other rules' indexes stay true.
 
+use crdhook_schema::Segment;
+use crdhook_schema::path::{Selector, find, find_mut};
 use serde_json::{Map, Value};
 
-use crate::path::{RuleSegment, Selector};
-
-pub(crate) fn find<'a>(scope: &'a Value, path: &[RuleSegment]) -> Option<&'a Value> {
-    path.iter().try_fold(scope, |value, step| match step {
-        RuleSegment::Field(name) => value.get(name),
-        RuleSegment::Index(index) => value.get(index),
-        RuleSegment::Select(selector) => value.as_array()?.iter().find(|item| selector.matches(item)),
-        RuleSegment::Each => None,
-    })
-}
-
-pub(crate) fn find_mut<'a>(scope: &'a mut Value, path: &[RuleSegment]) -> Option<&'a mut Value> {
-    path.iter().try_fold(scope, |value, step| match step {
-        RuleSegment::Field(name) => value.get_mut(name),
-        RuleSegment::Index(index) => value.get_mut(index),
-        RuleSegment::Select(selector) => value.as_array_mut()?.iter_mut().find(|item| selector.matches(item)),
-        RuleSegment::Each => None,
-    })
-}
-
-pub(super) fn take(scope: &mut Value, path: &[RuleSegment]) -> Option<Value> {
+pub(super) fn take(scope: &mut Value, path: &[Segment]) -> Option<Value> {
     match path.split_last() {
-        Some((RuleSegment::Field(name), parent)) => find_mut(scope, parent)?.as_object_mut()?.remove(name),
+        Some((Segment::Field(name), parent)) => find_mut(scope, parent)?.as_object_mut()?.remove(name.as_ref()),
         _ => find_mut(scope, path).map(Value::take),
     }
 }
@@ -34,16 +16,16 @@ pub(super) fn take(scope: &mut Value, path: &[RuleSegment]) -> Option<Value> {
 /// The items that the path's last step selects.
 pub(super) fn matches<'a>(
     scope: &'a mut Value,
-    path: &'a [RuleSegment],
+    path: &'a [Segment<'a>],
 ) -> Option<impl Iterator<Item = &'a mut Value>> {
-    let (RuleSegment::Select(selector), list) = path.split_last()? else { return None };
+    let (Segment::Item(selector), list) = path.split_last()? else { return None };
     Some(find_mut(scope, list)?.as_array_mut()?.iter_mut().filter(|item| selector.matches(item)))
 }
 
 /// Closes a list's gaps, and removes the value if it holds nothing. An item's selector fields count as nothing.
-pub(super) fn tidy(scope: &mut Value, path: &[RuleSegment], keep: bool) {
+pub(super) fn tidy(scope: &mut Value, path: &[Segment], keep: bool) {
     let bare = match path.last() {
-        Some(RuleSegment::Select(selector)) => selector.keys.len(),
+        Some(Segment::Item(selector)) => selector.keys.len(),
         _ => 0,
     };
     let empty = match find_mut(scope, path) {
@@ -60,30 +42,30 @@ pub(super) fn tidy(scope: &mut Value, path: &[RuleSegment], keep: bool) {
 }
 
 /// Writes a value, making the parents it needs. An object is merged into one that is there; a list's item is added.
-pub(crate) fn put(scope: &mut Value, path: &[RuleSegment], value: Value) {
+pub(crate) fn put(scope: &mut Value, path: &[Segment], value: Value) {
     let Some((step, rest)) = path.split_first() else { return merge(scope, value) };
     match (step, &mut *scope) {
-        (RuleSegment::Field(name), Value::Object(fields)) => match fields.get_mut(name) {
+        (Segment::Field(name), Value::Object(fields)) => match fields.get_mut(name.as_ref()) {
             Some(child) => put(child, rest, value),
-            None => put(fields.entry(name).or_insert(Value::Null), rest, value),
+            None => put(fields.entry(name.as_ref()).or_insert(Value::Null), rest, value),
         },
-        (RuleSegment::Index(index), Value::Array(items)) => {
+        (Segment::Index(index), Value::Array(items)) => {
             let index = items.len().min(*index);
             if items.get(index).is_none_or(|item| rest.is_empty() && !item.is_null()) {
                 items.insert(index, Value::Null);
             }
             put(&mut items[index], rest, value);
         }
-        (RuleSegment::Select(selector), Value::Array(items)) => put_in_item(items, selector, rest, value),
-        (RuleSegment::Each, _) => {}
+        (Segment::Item(selector), Value::Array(items)) => put_in_item(items, selector, rest, value),
+        (Segment::Each | Segment::Key(_) | Segment::Member(_), _) => {}
         _ => {
-            *scope = if matches!(step, RuleSegment::Field(_)) { Map::new().into() } else { Value::Array(Vec::new()) };
+            *scope = if matches!(step, Segment::Field(_)) { Map::new().into() } else { Value::Array(Vec::new()) };
             put(scope, path, value);
         }
     }
 }
 
-fn put_in_item(items: &mut Vec<Value>, selector: &Selector, rest: &[RuleSegment], value: Value) {
+fn put_in_item(items: &mut Vec<Value>, selector: &Selector, rest: &[Segment], value: Value) {
     if rest.is_empty() && !value.is_object() && !selector.keys.is_empty() {
         return;
     }
@@ -95,7 +77,7 @@ fn put_in_item(items: &mut Vec<Value>, selector: &Selector, rest: &[RuleSegment]
     }
     put(&mut items[index], rest, value);
     if let Value::Object(fields) = &mut items[index] {
-        fields.extend(selector.keys.iter().cloned());
+        fields.extend(selector.keys.clone());
     }
 }
 

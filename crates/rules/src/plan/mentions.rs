@@ -4,7 +4,6 @@ use crdhook_schema::{FieldPath, Segment};
 use serde_json::Value;
 
 use super::{Block, Fallback, Read, Source, Test, Transform};
-use crate::path::RuleSegment;
 
 #[derive(Default)]
 pub(super) struct Mentions {
@@ -73,14 +72,13 @@ impl Mentions {
         }
     }
 
-    fn path(&mut self, path: &[RuleSegment], at_root: bool) {
-        let name = |step: &RuleSegment| {
-            if let RuleSegment::Field(name) = step { Some(Segment::Field(name.clone())) } else { None }
-        };
-        self.fields.extend(at_root.then(|| path.iter().map_while(name).collect()));
+    fn path(&mut self, path: &[Segment], at_root: bool) {
+        self.fields.extend(
+            at_root.then(|| path.iter().take_while(|step| step.name().is_some()).map(Segment::to_static).collect()),
+        );
         for step in path {
-            if let RuleSegment::Select(selector) = step {
-                self.values.extend(selector.keys.iter().map(|(_, value)| value.clone()));
+            if let Segment::Item(selector) = step {
+                self.values.extend(selector.keys.values().cloned());
             }
         }
     }

@@ -20,7 +20,8 @@ use std::sync::Arc;
 
 use crdhook_core::conversion::{Mapping, UnusedRule};
 use crdhook_manifest::File;
-use crdhook_schema::{FieldPath, Schema};
+use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::{Map, Value};
 
 pub(super) use self::cast::{Cast, Form, Rounding};
@@ -30,7 +31,6 @@ pub(super) use self::options::Options;
 pub(super) use self::parts::{End, Parts};
 pub(super) use self::transform::{Fallback, Transform, fit};
 pub(super) use self::usage::{Usage, Usages};
-use super::path::{RulePath, RuleSegment};
 
 /// The rules between two neighbouring versions.
 pub(super) struct Plan {
@@ -61,7 +61,7 @@ pub(super) struct Block {
     /// Writes that depend on what the others have left.
     pub(super) last_writes: Vec<Write>,
     /// Copied fields whose type differs in the target version.
-    pub(super) suspects: Vec<(RulePath, Schema)>,
+    pub(super) suspects: Vec<(FieldPath, Schema)>,
 }
 
 /// The index of the [`Case`] that must hold, if any.
@@ -84,7 +84,7 @@ pub(super) enum Read {
 pub(super) struct Take {
     pub(super) guard: Guard,
     pub(super) slot: Slot,
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     /// The path ends in a selector, and means every item that matches.
     pub(super) many: bool,
     /// What selected items must also pass.
@@ -101,7 +101,7 @@ pub(super) struct Take {
 
 /// Removes a parent if one of these slots was taken from it and nothing is left.
 pub(super) struct Tidy {
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     pub(super) slots: Vec<Slot>,
     /// The target version needs it even if it is empty.
     pub(super) keep: bool,
@@ -111,7 +111,7 @@ pub(super) struct Write {
     pub(super) guard: Guard,
     pub(super) source: Source,
     pub(super) transforms: Vec<Transform>,
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     pub(super) many: bool,
     pub(super) mode: Mode,
     /// An earlier write of the same list has the same path, and wins.
@@ -241,7 +241,7 @@ impl Block {
                     if value.is_some() {
                         Usage::record(&take.usage);
                     }
-                    let in_item = || take.item.is_some_and(|steps| edit::find(scope, &take.path[..steps]).is_some());
+                    let in_item = || take.item.is_some_and(|steps| find(scope, &take.path[..steps]).is_some());
                     slots[take.slot] = Held { taken: value.is_some() || in_item(), value };
                 }
                 Read::Take(_) => {}
@@ -251,7 +251,7 @@ impl Block {
         write_all(&self.writes, scope, root, &mut slots, active);
         self.shared_parents.iter().for_each(|tidy| tidy.run(scope, &slots));
         for (path, schema) in &self.suspects {
-            if edit::find_mut(scope, path).is_some_and(|value| !fit(value, schema)) {
+            if find_mut(scope, path).is_some_and(|value| !fit(value, schema)) {
                 edit::take(scope, path);
             }
         }
@@ -288,11 +288,11 @@ fn write_all(writes: &[Write], scope: &mut Value, root: &Value, slots: &mut [Hel
 
 impl Take {
     fn run(&self, scope: &mut Value, root: &Value) -> Option<Value> {
-        if self.if_equal.as_ref().is_some_and(|value| edit::find(scope, &self.path) != Some(value)) {
+        if self.if_equal.as_ref().is_some_and(|value| find(scope, &self.path) != Some(value)) {
             return None;
         }
-        if !matches!(self.path.last(), Some(RuleSegment::Select(_))) {
-            return if self.leave { edit::find(scope, &self.path).cloned() } else { edit::take(scope, &self.path) };
+        if !matches!(self.path.last(), Some(Segment::Item(_))) {
+            return if self.leave { find(scope, &self.path).cloned() } else { edit::take(scope, &self.path) };
         }
         let wanted = edit::matches(scope, &self.path)?.filter(|item| all(&self.filter, item, root));
         let mut taken = wanted.map(|item| if self.leave { item.clone() } else { item.take() }).peekable();
@@ -312,8 +312,8 @@ impl Tidy {
 impl Write {
     fn may_write(&self, scope: &Value) -> bool {
         let Mode { existing, if_absent } = self.mode;
-        let parent = |steps| edit::find(scope, &self.path[..steps]);
+        let parent = |steps| find(scope, &self.path[..steps]);
         existing.is_none_or(|steps| parent(steps).is_some_and(|parent| parent.is_object() || parent.is_array()))
-            && (!if_absent || edit::find(scope, &self.path).is_none_or(Value::is_null))
+            && (!if_absent || find(scope, &self.path).is_none_or(Value::is_null))
     }
 }

@@ -1,10 +1,10 @@
 //! What a conversion does beyond its rules.
 
+use crdhook_schema::path::{display, find, root};
 use crdhook_schema::{FieldPath, Segment, Version};
 use serde_json::Value;
 
 use super::{Block, edit, predecessor, refused};
-use crate::path::{RulePath, RuleSegment};
 
 /// For one direction.
 pub(crate) struct Options {
@@ -14,7 +14,7 @@ pub(crate) struct Options {
     /// The key of an annotation on the source object that holds the target version's fields.
     pub(crate) predecessor: Option<String>,
     /// Fields of the source version that are not to be saved.
-    pub(crate) unsaved: Vec<RulePath>,
+    pub(crate) unsaved: Vec<FieldPath>,
 }
 
 impl Options {
@@ -47,17 +47,12 @@ impl Options {
     }
 
     pub(super) fn unsaved_fields(&self) -> impl Iterator<Item = FieldPath> {
-        let segment = |step: &RuleSegment| match step {
-            RuleSegment::Field(name) if !name.contains(['.', '/']) => Segment::Field(name.clone()),
-            RuleSegment::Field(key) => Segment::Key(key.clone()),
-            _ => Segment::Key("*".into()),
-        };
         let paths = self.unsaved.iter().cloned().chain(self.predecessor.as_deref().map(annotation));
-        paths.map(move |path| path.iter().map(segment).collect())
+        paths.map(|path| display(&path).as_str().into())
     }
 
     pub(super) fn stays_in_spec(&self) -> bool {
-        let in_spec = |path: &RulePath| matches!(path.first(), Some(RuleSegment::Field(name)) if name == "spec");
+        let in_spec = |path: &FieldPath| root(&path) == "spec";
         self.predecessor.is_none() && self.unsaved.iter().all(in_spec)
     }
 
@@ -67,39 +62,39 @@ impl Options {
     }
 }
 
-fn annotation(key: &str) -> RulePath {
-    ["metadata", "annotations", key].map(|name| RuleSegment::Field(name.into())).into()
+fn annotation(key: &str) -> FieldPath {
+    FieldPath::from("metadata.annotations").field(key)
 }
 
 /// Puts what `returned` has at the path, or nothing, in the place of what `value` has there.
-fn give_up(value: &mut Value, returned: Option<&Value>, path: &[RuleSegment]) {
+fn give_up(value: &mut Value, returned: Option<&Value>, path: &[Segment]) {
     let Some((step, rest)) = path.split_first() else {
         return returned.into_iter().for_each(|returned| value.clone_from(returned));
     };
     let child = |name: &str| returned.and_then(|returned| returned.get(name));
     match (step, value) {
-        (RuleSegment::Field(name), Value::Object(fields)) => match (fields.get_mut(name), child(name)) {
-            (Some(_), None) if rest.is_empty() => _ = fields.remove(name),
-            (None, Some(returned)) if rest.is_empty() => _ = fields.insert(name.clone(), returned.clone()),
+        (Segment::Field(name), Value::Object(fields)) => match (fields.get_mut(name.as_ref()), child(name)) {
+            (Some(_), None) if rest.is_empty() => _ = fields.remove(name.as_ref()),
+            (None, Some(returned)) if rest.is_empty() => _ = fields.insert(name.to_string(), returned.clone()),
             (Some(field), returned) => {
                 give_up(field, returned, rest);
                 if returned.is_none() && field.as_object().is_some_and(|fields| fields.is_empty()) {
-                    fields.remove(name);
+                    fields.remove(name.as_ref());
                 }
             }
             (None, _) => {}
         },
-        (RuleSegment::Each, Value::Object(entries)) => {
+        (Segment::Each, Value::Object(entries)) => {
             entries.iter_mut().for_each(|(key, entry)| give_up(entry, child(key), rest));
         }
-        (RuleSegment::Each, Value::Array(items)) => {
+        (Segment::Each, Value::Array(items)) => {
             let others = returned.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
             for (index, item) in items.iter_mut().enumerate() {
                 // Rules may sort a list or leave items out, so the partner is the item that differs in nothing else.
                 let mut candidates = others.get(index).into_iter().chain(others);
                 let partner = candidates.find(|other| is_same_apart_from(item, other, rest));
                 // With no partner, the value is saved after all, unless no item brings one back.
-                if partner.is_some() || others.iter().all(|other| edit::find(other, rest).is_none()) {
+                if partner.is_some() || others.iter().all(|other| find(other, rest).is_none()) {
                     give_up(item, partner, rest);
                 }
             }
@@ -109,8 +104,8 @@ fn give_up(value: &mut Value, returned: Option<&Value>, path: &[RuleSegment]) {
 }
 
 /// Whether the scalar fields of `returned`, other than the one on the path, are in `item` too.
-fn is_same_apart_from(item: &Value, returned: &Value, path: &[RuleSegment]) -> bool {
+fn is_same_apart_from(item: &Value, returned: &Value, path: &[Segment]) -> bool {
     let Some(fields) = returned.as_object() else { return true };
-    let is_named = |name: &String| matches!(path.first(), Some(RuleSegment::Field(first)) if first == name);
+    let is_named = |name: &String| matches!(path.first(), Some(Segment::Field(first)) if first == name);
     fields.iter().all(|(name, field)| is_named(name) || field.is_object() || field.is_array() || item[name] == *field)
 }

@@ -1,14 +1,16 @@
 //! Whether rules look at nothing of an object but its `spec`.
 
+use crdhook_schema::Segment;
+use crdhook_schema::path::root;
+
 use super::{Block, Formula, Read, Test, Transform};
-use crate::path::RuleSegment;
 
 pub(super) fn stays_in_spec(root: &Block) -> bool {
     block_stays(root, true)
 }
 
 fn block_stays(block: &Block, at_root: bool) -> bool {
-    let stays = |path: &[RuleSegment]| !at_root || in_spec(path);
+    let stays = |path: &[Segment]| !at_root || in_spec(path);
     let mut writes = block.writes.iter().chain(&block.last_writes);
     block.formulas.iter().all(|(.., formula)| formula_stays(formula, at_root))
         && block.cases.iter().all(|case| tests_stay(&case.tests, at_root))
@@ -43,6 +45,6 @@ fn formula_stays(Formula(expression, path): &Formula, at_root: bool) -> bool {
     expression.variables().all(|name| name == "self") && (!at_root || in_spec(path))
 }
 
-fn in_spec(path: &[RuleSegment]) -> bool {
-    matches!(path.first(), Some(RuleSegment::Field(name)) if name == "spec")
+fn in_spec(path: &[Segment]) -> bool {
+    root(&path) == "spec"
 }

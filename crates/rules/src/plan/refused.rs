@@ -1,6 +1,6 @@
 //! Removing values that a version's schema refuses.
 
-use crdhook_schema::{Fault, FaultKind, FieldPath, Segment, Version};
+use crdhook_schema::{Fault, FaultKind, FieldPath, Segment, Version, path};
 use serde_json::Value;
 
 /// Removes each of Go's zero values that the version refuses. Go writes them for fields that nobody has set.
@@ -13,8 +13,9 @@ pub(super) fn omit_zero_values(object: &mut Value, version: &Version) {
         let mut faults = version.validate(&defaulted);
         faults.extend(version.validate_rules(&defaulted, None).faults);
         let mut removed = false;
-        for path in faults.iter().map(refused_value).filter(|path| path.segments().len() > 1) {
-            removed |= path.find(object).is_some_and(is_zero) && remove_field(object, &path);
+        for path in faults.iter().map(refused_value).filter(|path| path.len() > 1) {
+            let is_zero_field = path.last().and_then(Segment::name).and(path.find(object)).is_some_and(is_zero);
+            removed |= is_zero_field && path::remove(object, &path).is_some();
         }
         if !removed {
             return;
@@ -29,7 +30,7 @@ pub(super) fn omit_invalid_values(object: &mut Value, version: &Version) {
         let segments = fault.path.segments();
         let field = segments.iter().rposition(|segment| !matches!(segment, Segment::Index(_))).unwrap_or(0);
         if field > 0 {
-            remove_field(object, &segments[..=field].iter().cloned().collect());
+            path::remove(object, &segments[..=field]);
         }
     }
 }
@@ -37,18 +38,9 @@ pub(super) fn omit_invalid_values(object: &mut Value, version: &Version) {
 /// A missing field is a fault of the object that lacks it.
 fn refused_value(fault: &Fault) -> FieldPath {
     match fault.path.segments() {
-        [parent @ .., _] if fault.kind == FaultKind::Required => parent.iter().cloned().collect(),
+        [parent @ .., _] if fault.kind == FaultKind::Required => parent.into(),
         _ => fault.path.clone(),
     }
-}
-
-fn remove_field(object: &mut Value, path: &FieldPath) -> bool {
-    let [parents @ .., Segment::Field(name) | Segment::Key(name)] = path.segments() else { return false };
-    let parent = parents.iter().try_fold(object, |value, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
-        Segment::Index(index) => value.get_mut(index),
-    });
-    parent.and_then(|parent| parent.as_object_mut()?.remove(name)).is_some()
 }
 
 fn is_zero(value: &Value) -> bool {

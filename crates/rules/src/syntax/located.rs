@@ -1,5 +1,6 @@
 //! A value of a rules file that knows where it stands, so that every complaint can point at it.
 
+use crdhook_schema::FieldPath;
 use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
@@ -112,7 +113,9 @@ impl<'a> Located<'a> {
     pub(super) fn cel(&self) -> Result<Cel> {
         let source = self.text()?;
         match Expression::compile(source) {
-            Ok(expression) => Ok(Cel { expression, source: source.into(), this: Vec::new(), at: self.at.clone() }),
+            Ok(expression) => {
+                Ok(Cel { expression, source: source.into(), this: FieldPath::root(), at: self.at.clone() })
+            }
             Err(error) => Err(self.at.mistake(format!("not usable CEL: {error}"))),
         }
     }

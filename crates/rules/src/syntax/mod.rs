@@ -7,12 +7,12 @@ mod rule;
 
 use std::ops::Index;
 
+use crdhook_schema::FieldPath;
 use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
 pub(super) use self::file::parse;
 use super::mistake::At;
-use super::path::RulePath;
 use super::plan::{Form, Parts, Rounding};
 
 /// One document: everything about one CRD.
@@ -158,7 +158,7 @@ pub(super) enum Test {
 
 #[derive(Clone)]
 pub(super) struct Field {
-    pub(super) path: RulePath,
+    pub(super) path: FieldPath,
     /// Written with `$.`: it starts at the whole object, not at the scope.
     pub(super) from_root: bool,
     pub(super) at: At,
@@ -181,7 +181,7 @@ pub(super) struct Cel {
     pub(super) expression: Expression,
     pub(super) source: String,
     /// The path from the rule's scope to `self`. It is empty unless the rule has been lifted out of a `within`.
-    pub(super) this: RulePath,
+    pub(super) this: FieldPath,
     pub(super) at: At,
 }
 
@@ -213,7 +213,7 @@ impl From<Move> for Rule {
 
 impl Field {
     /// Another path, blamed on the same place in the file.
-    pub(super) fn with(&self, path: impl Into<RulePath>) -> Self {
+    pub(super) fn with(&self, path: impl Into<FieldPath>) -> Self {
         Self { path: path.into(), ..self.clone() }
     }
 }

@@ -1,5 +1,6 @@
 //! The `move` rule and its options.
 
+use crdhook_schema::Segment;
 use serde_json::Value;
 
 use super::file::name;
@@ -7,7 +8,6 @@ use super::located::Located;
 use super::rule::{Parser, condition};
 use super::{Change, Condition, Field, Literal, Move, Otherwise, Pair, Rule, Scope, Side};
 use crate::mistake::Result;
-use crate::path::{RuleSegment, Selector};
 use crate::plan::{Form, Rounding};
 
 const CHANGES: &[&str] = &["values", "cast", "split", "join", "keyBy", "cel"];
@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
         let filters = Pair { older: filter("older")?, newer: filter("newer")? };
         // A selector with no keys makes this a rule for some of the list's items, which goes before one for the list.
         let items = |field: Field, filter: &Option<Condition>| match filter {
-            Some(_) => field.with([&field.path[..], &[RuleSegment::Select(Selector::default())]].concat()),
+            Some(_) => field.with(field.path.join([Segment::Item(Default::default())])),
             None => field,
         };
         Ok(Rule::from(Move {

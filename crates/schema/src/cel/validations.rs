@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::meter::Meter;
 use super::value::{self, Val};
 use super::{Error, Expression, Result};
-use crate::borrowed_path::BorrowedPath;
 use crate::lists::OldItems;
 use crate::ratchet::Ratchet;
-use crate::{Fault, FaultKind, FieldPath, Schema, Type, Version};
+use crate::typed::segment_of;
+use crate::{Fault, FaultKind, FieldPath, Path, Schema, Segment, Type, Version};
 
 /// The API server's limit for all the rules of one object.
 const OBJECT_BUDGET: usize = 10_000_000;
@@ -50,8 +50,8 @@ impl Version {
         let tree = self.compiled.rules.get_or_init(|| Box::new(RuleTree::new(&self.schema, &mut HashMap::new())));
         let tree = tree.downcast_ref().expect("only this function fills the cell");
         let ratchet = old.map(|old| Ratchet::new(&self.schema, object, old));
-        let mut walk = Walk { ratchet, spent: 0, outcome: RuleOutcome::default() };
-        walk.visit(tree, &self.schema, object, old, &BorrowedPath::Root);
+        let mut walk = Walk { ratchet, path: Path::root(), spent: 0, outcome: RuleOutcome::default() };
+        walk.visit(tree, &self.schema, object, old);
         walk.outcome
     }
 }
@@ -155,33 +155,38 @@ impl Rule {
 
 struct Walk<'a> {
     ratchet: Option<Ratchet<'a>>,
+    path: Path<'a>,
     spent: usize,
     outcome: RuleOutcome,
 }
 
-impl Walk<'_> {
-    fn visit(&mut self, tree: &RuleTree, schema: &Schema, value: &Value, old: Option<&Value>, at: &BorrowedPath) {
+impl<'a> Walk<'a> {
+    fn visit(&mut self, tree: &RuleTree, schema: &Schema, value: &'a Value, old: Option<&Value>) {
         // Beneath a node without a type, the API server has no CEL types and runs no rules.
-        if value.is_null() || schema.kind == Type::Any && !matches!(at, BorrowedPath::Root) {
+        if value.is_null() || schema.kind == Type::Any && !self.path.is_empty() {
             return;
         }
         let old = old.filter(|old| !old.is_null());
         for rule in &tree.rules {
             if self.spent <= OBJECT_BUDGET {
-                self.apply(rule, schema, value, old, at);
+                self.apply(rule, schema, value, old);
             }
         }
         match (value, &tree.each, &schema.items) {
             (Value::Array(items), Some(each), Some(item_schema)) => {
                 let old_items = OldItems::new(schema, old);
                 for (index, item) in items.iter().enumerate() {
-                    self.visit(each, item_schema, item, old_items.partner(item), &BorrowedPath::Index(at, index));
+                    self.path.push(Segment::Index(index));
+                    self.visit(each, item_schema, item, old_items.partner(item));
+                    self.path.pop();
                 }
             }
             (Value::Object(fields), each, _) => {
                 for (name, field) in fields {
                     if let Some((tree, child)) = tree.properties.get(name).or(each.as_deref()).zip(schema.child(name)) {
-                        self.visit(tree, child, field, old.and_then(|old| old.get(name)), &at.child(schema, name));
+                        self.path.push(segment_of(Some(schema), name));
+                        self.visit(tree, child, field, old.and_then(|old| old.get(name)));
+                        self.path.pop();
                     }
                 }
             }
@@ -189,7 +194,7 @@ impl Walk<'_> {
         }
     }
 
-    fn apply(&mut self, rule: &Rule, schema: &Schema, value: &Value, old: Option<&Value>, at: &BorrowedPath) {
+    fn apply(&mut self, rule: &Rule, schema: &Schema, value: &Value, old: Option<&Value>) {
         let transition = rule.test.compiled().is_ok_and(|test| test.variables().any(|name| name == "oldSelf"));
         if transition && old.is_none() && !rule.optional_old_self {
             return;
@@ -202,7 +207,7 @@ impl Walk<'_> {
             Ok(Val::Bool(true)) => {}
             Ok(_) => {
                 let message = self.message(rule, schema, value, old);
-                let path = rule.blamed(at.path(), schema);
+                let path = rule.blamed(self.path.to_static(), schema);
                 let fault = match rule.kind {
                     FaultKind::Invalid => invalid(path, message),
                     kind => Fault::new(kind, path, message),
@@ -210,11 +215,11 @@ impl Walk<'_> {
                 // It is about this very update, so no earlier fault and no mapping accounts for it.
                 let fault = if transition && old.is_some() { fault.unratcheted() } else { fault };
                 let ratcheted =
-                    !transition && self.ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&at.path()));
+                    !transition && self.ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&self.path));
                 if ratcheted { &mut self.outcome.ratcheted } else { &mut self.outcome.faults }.push(fault);
             }
             Err(error @ (Error::Failed(_) | Error::NoOverload(_))) => {
-                self.outcome.faults.push(invalid(at.path(), format!("{error} evaluating rule: {label}")));
+                self.outcome.faults.push(invalid(self.path.to_static(), format!("{error} evaluating rule: {label}")));
             }
             Err(error @ Error::TooCostly(_)) => {
                 unchecked = Some(format!("{error}, and the API server may refuse the object for that"));
@@ -225,7 +230,8 @@ impl Walk<'_> {
             let reason = "the object's rules are too costly in all, and the API server may refuse it for that";
             unchecked = Some(format!("{reason}; no later rule was run"));
         }
-        let unchecked = unchecked.map(|reason| Unchecked { path: at.path(), rule: rule.test.text.clone(), reason });
+        let unchecked =
+            unchecked.map(|reason| Unchecked { path: self.path.to_static(), rule: rule.test.text.clone(), reason });
         self.outcome.unchecked.extend(unchecked);
     }
 
@@ -241,14 +247,14 @@ impl Walk<'_> {
         }
     }
 
-    fn run<'a>(
+    fn run<'v>(
         &mut self,
-        source: &'a Source,
-        schema: &'a Schema,
-        value: &'a Value,
-        old: Option<&'a Value>,
+        source: &'v Source,
+        schema: &'v Schema,
+        value: &'v Value,
+        old: Option<&'v Value>,
         optional_old_self: bool,
-    ) -> Result<Val<'a>> {
+    ) -> Result<Val<'v>> {
         let expression = source.compiled()?;
         let mut variables = Vec::new();
         for name in expression.variables() {

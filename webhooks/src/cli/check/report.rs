@@ -108,7 +108,7 @@ impl<'a> Entry<'a> {
         let note = |finding: CheckFinding| {
             let CheckFinding { severity, path, message, help, .. } = &finding;
             let prefix = if *severity == Severity::NotChecked { "not checked: " } else { "" };
-            let separator = if path.segments().is_empty() { "" } else { ": " };
+            let separator = if path.is_empty() { "" } else { ": " };
             let diagnostic = object.diagnostic(path, format!("{prefix}{path}{separator}{message}"));
             let diagnostic = help.iter().fold(diagnostic, Diagnostic::with_help);
             Note { diagnostic: if *severity == Severity::Error { diagnostic } else { diagnostic.warning() }, finding }

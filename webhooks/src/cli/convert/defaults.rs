@@ -1,6 +1,7 @@
 //! Keeping the meaning of an absent field, which is its own version's schema default.
 
-use crdhook_schema::{FieldPath, Segment, Version};
+use crdhook_schema::compare::differences;
+use crdhook_schema::{FieldPath, Typed, Version, path};
 use serde_json::Value;
 
 use crate::Webhook;
@@ -24,18 +25,17 @@ pub(super) fn pin(webhook: &Webhook, from: &Version, to: &Version, object: &Valu
     if meaning(object) == meant {
         return (object.clone(), Vec::new());
     }
-    let mut defaulted = Vec::new();
-    find_defaulted(object, &pinned, &FieldPath::root(), &mut defaulted);
+
     let mut needed: Vec<FieldPath> = Vec::new();
-    for path in defaulted {
+    for path in defaulted_fields(object, &pinned) {
         let mut without = pinned.clone();
-        if !remove(&mut without, &path) {
+        if path::remove(&mut without, &path).is_none() {
             continue;
         }
         if meaning(&without) == meant {
             pinned = without;
         } else {
-            needed.retain(|parent| !path.segments().starts_with(parent.segments()));
+            needed.retain(|parent| !path.starts_with(parent));
             needed.push(path);
         }
     }
@@ -43,24 +43,14 @@ pub(super) fn pin(webhook: &Webhook, from: &Version, to: &Version, object: &Valu
 }
 
 /// The fields that `full` has and `given` lacks, each before those inside it.
-fn find_defaulted(given: &Value, full: &Value, path: &FieldPath, found: &mut Vec<FieldPath>) {
-    for (name, field) in full.as_object().into_iter().flatten().filter(|(name, field)| given[name] != **field) {
-        if given[name].is_null() {
-            found.push(path.field(name));
-        }
-        find_defaulted(&given[name], field, &path.field(name), found);
+fn defaulted_fields(given: &Value, full: &Value) -> Vec<FieldPath> {
+    let mut found = Vec::new();
+    for added in differences(Some(given), Some(full)) {
+        Typed::untyped(added.new.unwrap_or_default()).walk(&mut |inner, _| {
+            found.push(added.path.join(inner).to_static());
+            true
+        });
     }
-    for (index, item) in full.as_array().into_iter().flatten().enumerate() {
-        find_defaulted(&given[index], item, &path.index(index), found);
-    }
-}
-
-/// Returns whether the field was there.
-fn remove(object: &mut Value, path: &FieldPath) -> bool {
-    let Some((Segment::Field(last) | Segment::Key(last), parents)) = path.segments().split_last() else { return false };
-    let parent = parents.iter().try_fold(object, |value, segment| match segment {
-        Segment::Field(name) | Segment::Key(name) => value.get_mut(name),
-        Segment::Index(index) => value.get_mut(index),
-    });
-    parent.and_then(Value::as_object_mut).and_then(|fields| fields.remove(last)).is_some()
+    found.retain(|path| path.last().is_some_and(|last| last.name().is_some()));
+    found
 }

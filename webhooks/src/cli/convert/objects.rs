@@ -6,6 +6,7 @@ use std::path::Path;
 use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, printable};
+use crdhook_schema::compare::lost_fields;
 use crdhook_schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
@@ -145,11 +146,12 @@ impl<'a> Converter<'a> {
             |error: crdhook_core::conversion::ConversionError| object.diagnostic(&FieldPath::root(), error.to_string());
         let (back, mut new) = both_ways.map_err(|error| self.diagnostics.push(refusal(error))).ok()?;
 
-        let mut lost = Vec::new();
-        find_losses(&old, &back, &FieldPath::root(), &|key| webhook.is_saved_key(key), &mut lost);
-        for path in lost {
+        let is_ours =
+            |path: &FieldPath| path.last().and_then(Segment::name).is_some_and(|key| webhook.is_saved_key(key));
+        let is_users_value = |path: &FieldPath| !is_ours(path) && path.find(&old) != Some(&Value::Null);
+        for path in lost_fields(&old, &back).into_iter().filter(is_users_value) {
             let message = format!("{} has no place for {path}", to.name);
-            self.diagnostics.push(match path.segments().first() {
+            self.diagnostics.push(match path.first() {
                 Some(Segment::Field(first)) if first == "status" => {
                     object.diagnostic(&path, message + ", and status is never kept in annotations").warning()
                 }
@@ -222,33 +224,10 @@ fn faults(version: &Version, object: &Value) -> Vec<Fault> {
 
 fn unknown_field(object: &Document, version: &Version, path: &FieldPath) -> Diagnostic {
     let diagnostic = object.diagnostic(path, format!("unknown field {path}, which converting would drop"));
-    let meant = path.segments().split_last().and_then(|(last, parents)| {
-        let parent = parents.iter().try_fold(&version.schema, |schema, segment| match segment {
-            Segment::Field(name) | Segment::Key(name) => schema.child(name),
-            Segment::Index(_) => schema.items.as_deref(),
-        })?;
-        let (Segment::Field(name) | Segment::Key(name)) = last else { return None };
-        nearest(name, parent.properties.keys().map(String::as_str))
+    let meant = path.split_last().and_then(|(last, parents)| {
+        nearest(last.name()?, version.schema.at(parents)?.properties.keys().map(String::as_str))
     });
     diagnostic.with_help(meant.map_or("correct it or remove it".into(), |name| format!("did you mean {name:?}?")))
-}
-
-/// Collects the fields of `old` that did not come `back` from the other version.
-fn find_losses(old: &Value, back: &Value, path: &FieldPath, ours: &dyn Fn(&str) -> bool, lost: &mut Vec<FieldPath>) {
-    match (old, back) {
-        _ if old == back || old.is_null() => {}
-        (Value::Object(fields), _) => {
-            for (key, field) in fields.iter().filter(|(key, _)| !ours(key)) {
-                find_losses(field, &back[key], &path.field(key), ours, lost);
-            }
-        }
-        (Value::Array(items), Value::Array(returned)) if items.len() == returned.len() => {
-            for (index, (item, returned)) in items.iter().zip(returned).enumerate() {
-                find_losses(item, returned, &path.index(index), ours, lost);
-            }
-        }
-        _ => lost.push(path.clone()),
-    }
 }
 
 /// Puts back a `key:` with no value and an `annotations: {}`. They mean nothing, so conversion drops them.

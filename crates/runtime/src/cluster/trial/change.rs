@@ -180,7 +180,7 @@ impl Change {
     }
 
     fn is_meant(&self, harm: &Harm) -> bool {
-        harm.lost_path().is_some_and(|path| self.dropped.iter().any(|dropped| dropped.covers(&path.into())))
+        harm.lost_path().is_some_and(|path| self.dropped.iter().any(|dropped| dropped.covers(&FieldPath::from(path))))
     }
 }
 
@@ -206,12 +206,6 @@ fn newly_mistyped((next, after): (&Version, &Value), before: Option<(&Version, &
 /// The fields outside the metadata that `after` lacks, or has with another value.
 fn changed_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
     let changes = json_patch::diff(before, after).0.into_iter().filter(|it| !matches!(it, PatchOperation::Add(_)));
-    let path = |change: PatchOperation| {
-        let steps = change.path().tokens().map(|token| token.decoded().into_owned());
-        steps.fold(FieldPath::root(), |path, step| match (path.find(before), step.parse()) {
-            (Some(Value::Array(_)), Ok(index)) => path.index(index),
-            _ => path.field(step),
-        })
-    };
+    let path = |change: PatchOperation| FieldPath::from_pointer(change.path().as_str(), before);
     changes.map(path).filter(|path| !FieldPath::from("metadata").covers(path)).collect()
 }
