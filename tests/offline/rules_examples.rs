@@ -6,7 +6,7 @@ use std::process::Command;
 use crdhook::manifest::File;
 use crdhook::verify::Verifier;
 use crdhook::{Webhook, rules};
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
@@ -218,13 +218,13 @@ fn hellos_rules_agree_with_its_typed_mapping() {
     for case in 0..2000 {
         let (from, to) = if case % 2 == 0 { ("v1", "v1alpha1") } else { ("v1alpha1", "v1") };
         let shape = if case % 3 == 0 { Shape::Partial } else { Shape::Whole };
-        let object = typed.crd().version(from).unwrap().generate(&mut rng, shape);
+        let object = random_object(typed.crd().version(from).unwrap(), &mut rng, shape);
         let mut converted = typed.convert(object.clone(), to).unwrap();
         assert_eq!(from_rules.convert(object, to).unwrap(), converted);
         with_saved_fields += usize::from(!typed.saved_fields(&converted).is_empty());
 
         // On the way back, another object's spec stands in for an edit.
-        converted["spec"] = typed.crd().version(to).unwrap().generate(&mut rng, shape)["spec"].take();
+        converted["spec"] = random_object(typed.crd().version(to).unwrap(), &mut rng, shape)["spec"].take();
         assert_eq!(from_rules.convert(converted.clone(), from).unwrap(), typed.convert(converted, from).unwrap());
     }
     assert!(with_saved_fields > 500, "only {with_saved_fields} cases saved anything");

@@ -60,6 +60,9 @@ pub struct Version {
     pub replicas_path: Option<FieldPath>,
     /// The schema of a whole object.
     pub schema: Schema,
+    pub(crate) namespaced: bool,
+    /// The CRD's `subresources.scale`, or null.
+    pub(crate) scale: Value,
     pub(crate) compiled: Arc<Compiled>,
 }
 
@@ -122,6 +125,8 @@ impl Crd {
                 replicas_path: version["subresources"]["scale"]["specReplicasPath"].as_str().map(FieldPath::from),
                 schema: Schema::parse(&version["schema"]["openAPIV3Schema"], &schema_path)
                     .map_err(|(path, problem)| fault(path, &problem))?,
+                namespaced: manifest["spec"]["scope"] == "Namespaced",
+                scale: version["subresources"]["scale"].clone(),
                 compiled: Arc::default(),
             });
         }
@@ -157,6 +162,8 @@ impl Crd {
             status_subresource: false,
             replicas_path: SCALABLE.contains(&(group, kind)).then(|| "spec.replicas".into()),
             schema: Schema { kind: super::Type::Object, preserve_unknown: true, ..Schema::default() },
+            namespaced,
+            scale: Value::Null,
             compiled: Arc::default(),
         };
         Self {

@@ -46,6 +46,30 @@ pub enum FaultKind {
     Internal,
 }
 
+/// What a CRD's CEL rules say about an object.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RuleOutcome {
+    /// The rules that the object breaks.
+    pub faults: Vec<Fault>,
+    /// Broken rules that the API server only warns of, since the update leaves their value alone.
+    pub ratcheted: Vec<Fault>,
+    /// The rules that could not be evaluated.
+    pub unchecked: Vec<Unchecked>,
+}
+
+/// A rule that the API server would run and we could not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unchecked {
+    /// The value that the rule is about.
+    pub path: FieldPath,
+    /// The rule's source.
+    pub rule: String,
+    /// What stood in the way.
+    pub reason: String,
+}
+
 impl Fault {
     /// A fault of any kind.
     pub fn new(kind: FaultKind, path: impl Into<FieldPath>, detail: impl Into<String>) -> Self {

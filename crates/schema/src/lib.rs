@@ -23,15 +23,16 @@ mod normalize;
 pub mod path;
 pub mod pattern;
 mod quantity;
-pub mod ratchet;
+mod ratchet;
 #[cfg(test)]
 mod testing;
 mod translate;
 pub mod typed;
 mod validate;
+pub mod write;
 
 pub use crd::{Crd, CrdError, REVISION, Version, revision_of};
-pub use fault::{Fault, FaultKind};
+pub use fault::{Fault, FaultKind, RuleOutcome, Unchecked};
 pub use field_set::FieldSet;
 pub use message::shown;
 pub use names::nearest;

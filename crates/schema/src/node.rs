@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
 
@@ -103,6 +104,36 @@ impl Schema {
     /// Whether the step leads to a field that this schema names.
     pub fn has_property(&self, segment: &Segment) -> bool {
         segment.name().is_some_and(|name| self.properties.contains_key(name))
+    }
+
+    /// The values that `enum` allows, if it is there and not empty.
+    pub fn choices(&self) -> Option<&Vec<Value>> {
+        self.keywords.get("enum")?.as_array().filter(|values| !values.is_empty())
+    }
+
+    /// A keyword that is a number, such as `minimum`.
+    pub fn bound(&self, keyword: &str) -> Option<f64> {
+        self.keywords.get(keyword)?.as_f64()
+    }
+
+    /// A keyword that counts something, such as `maxItems`.
+    pub fn count(&self, keyword: &str) -> Option<usize> {
+        self.keywords.get(keyword)?.as_u64()?.try_into().ok()
+    }
+
+    /// Whether a keyword such as `exclusiveMinimum` is true.
+    pub fn flag(&self, keyword: &str) -> bool {
+        self.keywords.get(keyword).is_some_and(|flag| flag == true)
+    }
+
+    /// A keyword that is text, such as `pattern`.
+    pub fn text(&self, keyword: &str) -> Option<&str> {
+        self.keywords.get(keyword)?.as_str()
+    }
+
+    /// The lengths that a text may have.
+    pub fn lengths(&self) -> RangeInclusive<usize> {
+        self.count("minLength").unwrap_or(0)..=self.count("maxLength").unwrap_or(usize::MAX)
     }
 
     /// Whether an object must have this field.

@@ -17,9 +17,9 @@ impl Version {
         faults
     }
 
-    /// As [`validate`](Self::validate), without any fault that may only come of what we cannot evaluate.
-    pub fn certain_faults(&self, object: &Value) -> Vec<Fault> {
-        let faults = self.validate(object);
+    /// The faults of single values, without any that may only come of what we cannot evaluate.
+    pub(crate) fn certain_value_faults(&self, object: &Value) -> Vec<Fault> {
+        let faults = self.value_faults(object);
         if faults.is_empty() {
             return faults;
         }
@@ -28,12 +28,11 @@ impl Version {
             translate::drop_unreadable_patterns(&mut schema).then(|| self.with_schema(schema).into())
         });
         let version = evaluable.as_deref().unwrap_or(self);
-        let faults = evaluable.as_ref().map_or(faults, |version| version.validate(object));
-        if matches!(version.compiled.validator.get(), Some(Err(_))) { self.list_faults(object) } else { faults }
+        let faults = evaluable.as_ref().map_or(faults, |version| version.value_faults(object));
+        if matches!(version.compiled.validator.get(), Some(Err(_))) { Vec::new() } else { faults }
     }
 
-    #[doc(hidden)]
-    pub fn value_faults(&self, object: &Value) -> Vec<Fault> {
+    pub(crate) fn value_faults(&self, object: &Value) -> Vec<Fault> {
         let validator = match self.compiled.validator.get_or_init(|| translate::compile(&self.schema)) {
             Ok(validator) if validator.is_valid(object) => return Vec::new(),
             Ok(validator) => validator,
@@ -46,8 +45,18 @@ impl Version {
         faults
     }
 
-    #[doc(hidden)]
-    pub fn list_faults(&self, object: &Value) -> Vec<Fault> {
+    /// Whether some list-map has a key twice, or some set a member.
+    pub fn has_duplicates(&self, object: &Value) -> bool {
+        !self.list_faults(object).is_empty()
+    }
+
+    /// The paths of the values that have the wrong JSON type or format.
+    pub fn mistyped_fields(&self, object: &Value) -> Vec<FieldPath> {
+        let mistyped = self.value_faults(object).into_iter().filter(|fault| fault.kind == FaultKind::TypeInvalid);
+        mistyped.map(|fault| fault.path).collect()
+    }
+
+    pub(crate) fn list_faults(&self, object: &Value) -> Vec<Fault> {
         let mut faults = Vec::new();
         Typed::new(&self.schema, object).walk(&mut |path, Typed { schema, value }| {
             if let (Some(list), Value::Array(items)) = (schema, value) {
@@ -151,8 +160,8 @@ mod tests {
         let one_of = json!([{"pattern": deep}, {"pattern": "b"}]);
         let version = version(json!({"type": "string", "maxLength": 1, "pattern": deep, "oneOf": one_of}));
         assert!(!version.validate(&json!({"spec": "a"})).is_empty());
-        assert_eq!(version.certain_faults(&json!({"spec": "a"})), []);
-        assert_eq!(version.certain_faults(&json!({"spec": "aa"})).len(), 1);
+        assert_eq!(version.certain_value_faults(&json!({"spec": "a"})), []);
+        assert_eq!(version.certain_value_faults(&json!({"spec": "aa"})).len(), 1);
     }
 
     #[test]

@@ -5,7 +5,7 @@
 use std::process::Command;
 
 use crdhook::Crd;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -138,7 +138,7 @@ impl Trial {
             .filter(|example| served.iter().any(|version| example["apiVersion"] == *version.api_version));
         let mut sources: Vec<Value> = examples.cycle().take(60).cloned().collect();
         for version in served.iter().cycle().take(30) {
-            let mut object = version.generate(&mut random, Shape::Whole);
+            let mut object = random_object(version, &mut random, Shape::Whole);
             (object["apiVersion"], object["kind"]) = (json!(version.api_version), json!(parsed.kind));
             sources.push(object);
         }

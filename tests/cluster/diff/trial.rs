@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use crdhook::Crd;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use futures::future::join_all;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -88,7 +88,7 @@ async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
         let generator =
             Crd::new(definition("example.com", &mutations::leading_to(old_schema.clone(), &mutation.pointer))).unwrap();
         for _ in 0..OBJECTS {
-            let object = generator.versions[0].generate(&mut random, Shape::Whole);
+            let object = random_object(&generator.versions[0], &mut random, Shape::Whole);
             let Ok(before) = create(&old.dry_run(), &object).await else { continue };
             tally.borrow_mut().objects += 1;
             if !create(&new.dry_run(), &object).await.is_ok_and(|after| keeps(&before, &after)) {

@@ -1,6 +1,6 @@
 //! Running the author's defaulters: for the mutating hook, and for validation to see what they would do.
 
-use crdhook_schema::FaultKind;
+use crdhook_schema::write::{Write, with_status_of};
 use serde_json::Value;
 
 use super::{Admission, Request, same_content};
@@ -26,11 +26,7 @@ pub(super) fn foresee(admission: &Admission, request: &Request) -> Option<Value>
     let version = &admission.crd().versions[request.version];
     version.schema.apply_defaults(&mut defaulted);
     // The API server discards what a mutating hook does to such a status.
-    if let Some(fields) = defaulted.as_object_mut().filter(|_| version.status_subresource) {
-        fields.remove("status");
-        fields.extend(request.object.get("status").map(|status| ("status".into(), status.clone())));
-    }
-    Some(defaulted)
+    Some(if version.status_subresource { with_status_of(&defaulted, Some(request.object)) } else { defaulted })
 }
 
 fn run_every_version(admission: &Admission, request: &Request) -> Option<Value> {
@@ -59,9 +55,7 @@ fn was_sent_mistyped(admission: &Admission, request: &Request) -> bool {
         && admission.converter.versions_saved_on(request.object).contains(&request.requested)
         && {
             let version = &admission.crd().versions[request.requested];
-            let mut sent = admission.convert(request.object, request.version, request.requested).into_owned();
-            // The API server discards such a status before it validates.
-            sent.as_object_mut().filter(|_| version.status_subresource).map(|fields| fields.remove("status"));
-            version.value_faults(&sent).iter().any(|fault| fault.kind == FaultKind::TypeInvalid)
+            let sent = admission.convert(request.object, request.version, request.requested);
+            !version.mistyped_fields(&Write::new(version, None).confined(&sent)).is_empty()
         }
 }

@@ -55,10 +55,7 @@ fn guarded(admission: &Admission, request: &Request) -> Mutation {
     let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations } =
         guard::guard(&admission.converter, write);
     // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.
-    let is_mistyped = |fault: &Fault| fault.kind == FaultKind::TypeInvalid;
-    let mistyped = |object| {
-        admission.crd().versions[version].value_faults(object).iter().filter(|fault| is_mistyped(fault)).count()
-    };
+    let mistyped = |object| admission.crd().versions[version].mistyped_fields(object).len();
     if !losses.is_empty() && mistyped(object.as_ref().unwrap_or(request.object)) > old.map_or(0, mistyped) {
         losses.clear();
     }

@@ -1,10 +1,11 @@
 //! Refusing objects that could be written in one version but not read in another.
 
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Fault, FaultKind};
 use serde_json::Value;
 
 use super::{Admission, Request};
-use crate::conversion::{ANNOTATION_LIMIT, annotation_bytes, is_plainly_small};
+use crate::conversion::is_plainly_small;
 
 pub(super) fn annotation_fault(admission: &Admission, request: &Request) -> Option<Fault> {
     let (crd, converter) = (admission.crd(), &admission.converter);

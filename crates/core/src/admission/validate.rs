@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use crdhook_schema::{Fault, FaultKind, Segment, Version};
+use crdhook_schema::write::Write;
+use crdhook_schema::{Fault, FaultKind, Segment};
 use serde_json::{Map, Value};
 
 use super::ratchet::{self, FaultAtValue};
@@ -153,11 +154,14 @@ fn check_schema(
     let (crd, converter) = (admission.crd(), &admission.converter);
     let version = &crd.versions[index];
     let converted = index != request.requested;
-    let old_in = |index| request.old.map(|old| view(admission, request, old, index).into_owned());
+    let old_in = |index| request.old.map(|old| view(admission, request, old, index));
+    let old = old_in(index);
+    let write = Write::new(version, old.as_deref());
     let faults_of = |object: &Value| {
-        let mut faults = structural_faults(version, object, || old_in(index));
+        let mut faults = write.certain_faults(object);
+        // A converted object's other faults may be tolerated, so the rules run even where the API server would skip them.
         if converted {
-            faults.extend(rule_faults(version, object, old_in(index).as_ref()));
+            faults.extend(write.run_rules(object).faults);
         }
         faults.into_iter().map(|fault| FaultAtValue::new(fault, object)).collect::<Vec<_>>()
     };
@@ -166,7 +170,10 @@ fn check_schema(
         return all_found.extend(found);
     }
     let mut sent = view(admission, request, request.object, request.requested).into_owned();
-    if !structural_faults(&crd.versions[request.requested], &sent, || old_in(request.requested)).is_empty() {
+    if !Write::new(&crd.versions[request.requested], old_in(request.requested).as_deref())
+        .certain_faults(&sent)
+        .is_empty()
+    {
         return all_found.extend(found);
     }
     converter.replace_saved(&mut sent, Map::new());
@@ -175,27 +182,4 @@ fn check_schema(
     let (smuggled, inherent) = ratchet::split(found, &faults_of(&plain));
     all_found.extend(smuggled);
     warnings.extend(inherent.iter().map(|found| format!("not valid in {}: {}", version.name, found.fault)));
-}
-
-/// The schema's faults, less the duplicates that the API server would put up with.
-fn structural_faults(version: &Version, object: &Value, old: impl Fn() -> Option<Value>) -> Vec<Fault> {
-    let mut faults = version.certain_faults(object);
-    let is_duplicate = |fault: &Fault| fault.kind == FaultKind::Duplicate;
-    // One duplicate anywhere in the old object excuses all in the new.
-    if faults.iter().any(is_duplicate) && old().is_some_and(|old| !version.list_faults(&old).is_empty()) {
-        faults.retain(|fault| !is_duplicate(fault));
-    }
-    faults
-}
-
-/// The API server runs no rule on an object that it refuses for its types or sizes. Here such a fault may be tolerated,
-/// so the rules run all the same.
-#[cfg(feature = "cel")]
-fn rule_faults(version: &Version, object: &Value, old: Option<&Value>) -> Vec<Fault> {
-    version.validate_rules(object, old).faults
-}
-
-#[cfg(not(feature = "cel"))]
-fn rule_faults(_: &Version, _: &Value, _: Option<&Value>) -> Vec<Fault> {
-    Vec::new()
 }

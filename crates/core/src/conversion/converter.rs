@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 use crdhook_schema::{Crd, FieldPath, Schema};
 use serde_json::{Map, Value};
 
@@ -14,7 +15,7 @@ use super::hop::Hop;
 use super::markers::Entangled;
 use super::occasion::Occasion;
 use super::side::{ItemIdentity, Side};
-use super::unpacked::{ANNOTATION_LIMIT, Unpacked, settle_nulls};
+use super::unpacked::{Unpacked, settle_nulls};
 use super::{ConversionError, Mapping, Safeguards, retired};
 
 /// A mapping, and the indices of the two versions that it joins.

@@ -43,7 +43,7 @@ impl Hop<'_> {
     /// `mapped` without the items that field management could not name. Where `source` has duplicate keys itself, the
     /// API server puts up with them, and they stay.
     pub(super) fn nameable(&self, mut mapped: Value, source: &Value, [from, to]: [&Side; 2]) -> Value {
-        let had_duplicates = LazyCell::new(|| !from.version.list_faults(source).is_empty());
+        let had_duplicates = LazyCell::new(|| from.version.has_duplicates(source));
         drop_unnameable_items(to.schema(), &mut mapped, &|| *had_duplicates);
         mapped
     }

@@ -1,6 +1,7 @@
 //! Finding the saved annotations on an object.
 
 use crdhook_schema::path::{display, root};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Path, Segment};
 use serde_json::{Map, Value};
 
@@ -8,7 +9,6 @@ use super::annotations::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry,
 use super::change::{MissingItems, State, with_changes};
 use super::converter::Converter;
 use super::saved::Saved;
-use super::unpacked::{ANNOTATION_LIMIT, annotation_bytes};
 
 /// A field that an object carries in an annotation, because the object's own version has no place for it.
 #[derive(Clone, Debug, PartialEq, Eq)]

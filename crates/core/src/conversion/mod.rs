@@ -55,8 +55,6 @@ pub(crate) use search::Budget;
 pub(crate) use side::ItemIdentity;
 pub(crate) use size::is_plainly_small;
 pub(crate) use typed::TypedMapping;
-#[doc(hidden)]
-pub use unpacked::{ANNOTATION_LIMIT, annotation_bytes};
 pub(crate) use unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
 pub use unused::UnusedRule;
 

@@ -99,7 +99,7 @@ impl ItemIdentity {
 /// Returns whether the value itself may stay. A choice that `own` lacks too was invalid before any CRD changed, and does.
 fn keep_placed(live: &Schema, own: Option<&Schema>, value: &mut Value) -> bool {
     let accepts = |schema: &Schema| {
-        let choices = schema.keywords.get("enum").and_then(Value::as_array).filter(|_| !value.is_null());
+        let choices = schema.choices().filter(|_| !value.is_null());
         schema.accepts_type(value) && choices.is_none_or(|choices| choices.contains(value))
     };
     if !accepts(live) {

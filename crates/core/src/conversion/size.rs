@@ -1,9 +1,8 @@
 //! A quick bound on the size of an object's saved annotations.
 
 use crdhook_schema::Crd;
+use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 use serde_json::Value;
-
-use super::ANNOTATION_LIMIT;
 
 /// Whether the object would fit even if every value in it were saved at every step, twice over.
 pub(crate) fn is_plainly_small(crd: &Crd, object: &Value) -> bool {

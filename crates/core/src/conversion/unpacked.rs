@@ -2,11 +2,9 @@
 
 use std::mem::take;
 
+use crdhook_schema::write::metadata::{annotation_bytes, total_bytes};
 use crdhook_schema::{Schema, Type, json};
 use serde_json::{Map, Value};
-
-/// The API server's cap on the keys and values of an object's annotations, which it checks after conversion too.
-pub const ANNOTATION_LIMIT: usize = 256 * 1024;
 
 pub(super) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
 
@@ -57,7 +55,7 @@ impl Unpacked {
     /// The size that its annotations will have.
     pub fn annotation_bytes(&self) -> usize {
         let unseen = self.rest.get("metadata").and_then(|metadata| metadata["annotations"].as_object());
-        map_bytes(&self.saved) + unseen.map_or(0, map_bytes) + annotation_bytes(&self.content)
+        total_bytes(&self.saved) + unseen.map_or(0, total_bytes) + annotation_bytes(&self.content)
     }
 
     pub fn into_object(self, api_version: &str) -> Value {
@@ -137,13 +135,4 @@ pub(crate) fn settle_nulls(schema: &Schema, value: &mut Value, refill: bool) -> 
         _ => {}
     }
     refilled
-}
-
-/// The size of an object's annotations, as the API server counts it.
-pub fn annotation_bytes(object: &Value) -> usize {
-    object["metadata"]["annotations"].as_object().map_or(0, map_bytes)
-}
-
-fn map_bytes(annotations: &Map<String, Value>) -> usize {
-    annotations.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
 }

@@ -37,7 +37,7 @@ pub(super) fn fill_required(schema: &Schema, value: &mut Value, filler: Filler) 
 
 pub(super) fn stand_in(schema: &Schema, filler: Filler) -> Value {
     let high = filler != Filler::Low;
-    if let Some(choices) = schema.keywords.get("enum").and_then(Value::as_array).filter(|it| !it.is_empty()) {
+    if let Some(choices) = schema.choices() {
         let index = match filler {
             Filler::Low => 0,
             Filler::High => choices.len() - 1,
@@ -46,8 +46,8 @@ pub(super) fn stand_in(schema: &Schema, filler: Filler) -> Value {
         return choices[index].clone();
     }
     let digit = i64::from(high);
-    let bound = |keyword| schema.keywords.get(keyword).and_then(Value::as_f64);
-    match (schema.kind, schema.keywords.get("format").and_then(Value::as_str), filler) {
+
+    match (schema.kind, schema.text("format"), filler) {
         (Type::Object, ..) => {
             let entry =
                 schema.additional.as_deref().filter(|_| high).map(|entry| ("1".into(), stand_in(entry, filler)));
@@ -62,7 +62,9 @@ pub(super) fn stand_in(schema: &Schema, filler: Filler) -> Value {
         (Type::String, _, Filler::Far(ceiling)) => json!(ceiling.to_string()),
         (Type::String, ..) => json!(if high { "1" } else { "" }),
         (Type::Boolean, ..) => json!(high),
-        (.., Filler::Far(ceiling)) => json!(bound("maximum").map_or(ceiling, |maximum| ceiling.min(maximum as i64))),
-        _ => json!((bound("minimum").unwrap_or(0.0).max(0.0).ceil() as i64).saturating_add(digit)),
+        (.., Filler::Far(ceiling)) => {
+            json!(schema.bound("maximum").map_or(ceiling, |maximum| ceiling.min(maximum as i64)))
+        }
+        _ => json!((schema.bound("minimum").unwrap_or(0.0).max(0.0).ceil() as i64).saturating_add(digit)),
     }
 }

@@ -1,14 +1,14 @@
 //! Guarding an update. Saved annotations are read-only: whatever the client sent, they follow from the stored object.
 
-use crdhook_schema::Version;
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::display;
+use crdhook_schema::write;
 use serde_json::{Map, Value};
 
 use super::apply::Apply;
 use super::last_applied::MovedManifest;
 use super::versions::Rebase;
-use super::{Guarded, Write, copy_field, generation, keyless, ownership, same_content, unmapped, unseen};
+use super::{Guarded, Write, generation, keyless, ownership, same_content, unmapped, unseen};
 use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
 use crate::conversion::{Converter, Occasion, merge, settle_nulls};
 use crate::sabotage::Step;
@@ -42,7 +42,8 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
         return Guarded { is_refusable: !is_final(write.object), ..guarded };
     }
 
-    let mut object = as_it_will_be_stored(version, write, old);
+    let stored_over = |old| write::Write { is_status: write.is_status(), ..write::Write::new(version, Some(old)) };
+    let mut object = stored_over(old).confined(write.object);
     settle_nulls(&version.schema, &mut object, !is_plain);
     converter.replace_saved(&mut object, stored.clone());
     if let Some(moved) = &moved {
@@ -80,7 +81,8 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
     }
 
     let stripped = was_misjudged.then(|| [old, &object].map(Value::clone));
-    let mut object = as_it_was_sent(version, write, object);
+    // The patch should hold nothing that the API server would throw away.
+    let mut object = stored_over(write.object).confined(&object);
     ownership::correct(converter, write, stripped.as_ref(), &mut object);
     Guarded { object: Some(object), ..guarded }
 }
@@ -114,26 +116,6 @@ fn rebase(converter: &Converter, write: Write, old: &Value, object: &mut Value, 
 fn is_final(object: &Value) -> bool {
     let metadata = &object["metadata"];
     !metadata["deletionTimestamp"].is_null() && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
-}
-
-/// After admission, the API server takes status from the old object, or on a write to `/status` everything else.
-fn as_it_will_be_stored(version: &Version, write: Write, old: &Value) -> Value {
-    let (rest, status) = if write.is_status() { (old, write.object) } else { (write.object, old) };
-    let mut object = rest.clone();
-    if version.status_subresource {
-        copy_field("status", &mut object, status);
-    }
-    object
-}
-
-/// The reverse, so that the patch holds nothing that would be thrown away.
-fn as_it_was_sent(version: &Version, write: Write, guarded: Value) -> Value {
-    let (mut object, status) =
-        if write.is_status() { (write.object.clone(), &guarded) } else { (guarded, write.object) };
-    if version.status_subresource {
-        copy_field("status", &mut object, status);
-    }
-    object
 }
 
 /// `old` without the annotations that the client has removed, if they are of versions that are gone for good, and no
@@ -180,21 +162,14 @@ fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, o
     let [full, seen, now] = [&settled, &*before, &*object].map(own_part);
     if full != seen && write.subresource.is_none() {
         let moved_in = merge(Some(&version.schema), Some(&full), Some(&seen), Some(&now)).unwrap_or_default();
-        if same_content(&now, &seen) && fault_count(version, &moved_in, &seen) > fault_count(version, &now, &seen) {
+        let fault_count = |object| write::Write::new(version, Some(&seen)).validate_thoroughly(object).faults().count();
+        if same_content(&now, &seen) && fault_count(&moved_in) > fault_count(&now) {
             return false;
         }
         *object = moved_in;
     }
     *before = settled;
     true
-}
-
-#[cfg_attr(not(feature = "cel"), allow(unused_variables))]
-fn fault_count(version: &Version, object: &Value, old: &Value) -> usize {
-    let count = version.validate(object).len();
-    #[cfg(feature = "cel")]
-    let count = count + version.validate_rules(object, Some(old)).faults.len();
-    count
 }
 
 /// A warning of the first saved annotation that the client has sent with other contents than the object has. Apply's

@@ -1,5 +1,6 @@
 //! Carrying an edit from the client's version to every other.
 
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, total_bytes};
 use crdhook_schema::{FieldPath, path};
 use serde_json::{Map, Value};
 
@@ -8,7 +9,7 @@ use super::deletions::{put_back_omitted, undeleted};
 use super::loss::Loss;
 use crate::conversion::diff::Grain;
 use crate::conversion::pairing::{Evidence, Fates};
-use crate::conversion::{ANNOTATION_LIMIT, Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked, fates};
+use crate::conversion::{Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked, fates};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.
@@ -84,11 +85,10 @@ impl Rebase<'_> {
         walk.onward(version, &Edit { before, after, undeleted }, &Evidence::none());
 
         let Walk { unread: carried, fine, mut rewritten, .. } = walk;
-        let bytes = |(key, value): (&String, &Value)| key.len() + value.as_str().map_or(0, str::len);
+
         let own = new["metadata"]["annotations"].as_object().into_iter().flatten();
         let own = own.filter(|(key, _)| !converter.is_saved_key(key));
-        if occasion.needs_fine_grain() && own.chain(&carried).chain(&fine).map(bytes).sum::<usize>() <= ANNOTATION_LIMIT
-        {
+        if occasion.needs_fine_grain() && total_bytes(own.chain(&carried).chain(&fine)) <= ANNOTATION_LIMIT {
             rewritten.saved = fine;
         }
         carried.into_iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value));

@@ -8,11 +8,12 @@ use std::cell::LazyCell;
 
 use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::{Value, json};
 
 use super::{Write, same_content};
 use crate::conversion::keys::is_witness_key;
-use crate::conversion::{ANNOTATION_LIMIT, Converter, annotation_bytes, is_plainly_small};
+use crate::conversion::{Converter, is_plainly_small};
 
 /// Whether the API server has pruned this manager's annotation.
 pub(super) fn was_pruned(converter: &Converter, write: Write, manager: &str) -> bool {

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_schema::json::Text;
 use crdhook_schema::message::{clip, panic_message};
+use crdhook_schema::write::metadata::annotation_bytes;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -11,7 +12,7 @@ use serde_json::value::RawValue;
 use super::stream;
 use super::wire::{self, NotAReview, Object, write_json};
 use crate::Webhook;
-use crate::conversion::{Occasion, annotation_bytes};
+use crate::conversion::Occasion;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 

@@ -15,7 +15,7 @@ use crdhook_schema::{Crd, Schema, Version};
 use serde_json::Value;
 
 pub use self::webhooks::ConversionWebhook;
-pub(crate) use self::write::{decoded, scaled, with_status_of};
+pub(crate) use self::write::{decoded, scaled};
 use crate::scenario::{Backend, Rejection, Reply, Request, Verb};
 
 /// The API server's stand-in. It holds objects in memory.

@@ -9,6 +9,7 @@ use crdhook_core::review::admission::ObjectReader;
 use crdhook_core::{Hook, Webhook, review};
 use crdhook_schema::json;
 use crdhook_schema::message::clip;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
@@ -29,7 +30,6 @@ impl ConversionWebhook for Webhook {
 
 /// Converts one object, and checks the reply as the API server does.
 pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_version: &str) -> Result<Value, Rejection> {
-    const ANNOTATION_LIMIT: usize = 256 * 1024;
     let failure = |problem: &str| {
         let (from, problem) = (object["apiVersion"].as_str().unwrap_or_default(), clip(problem, 500));
         Rejection::new(500, format!("conversion from {from} to {api_version} failed: {problem}"))
@@ -46,8 +46,6 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
     let metadata = |object: &Value| {
         ["name", "namespace", "uid"].map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned())
     };
-    let annotations = converted["metadata"]["annotations"].as_object().into_iter().flatten();
-    let bytes: usize = annotations.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
     let checks = [
         (
             reply["kind"] == "ConversionReview" && response.is_object(),
@@ -68,7 +66,7 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
         ),
         (converted["metadata"].is_object(), "the converted object has no metadata"),
         (metadata(converted) == metadata(object), "the name, namespace or uid has changed"),
-        (bytes <= ANNOTATION_LIMIT, "the annotations exceed 256 KiB"),
+        (annotation_bytes(converted) <= ANNOTATION_LIMIT, "the annotations exceed 256 KiB"),
     ];
     if let Some((_, problem)) = checks.iter().find(|(holds, _)| !holds) {
         return Err(failure(problem));

@@ -1,7 +1,8 @@
 //! One write, from the request to the object that is stored.
 
 use crdhook_schema::path::find_or_make;
-use crdhook_schema::{FieldPath, Version};
+use crdhook_schema::write::Write;
+use crdhook_schema::{Fault, Version};
 use serde_json::{Value, json};
 
 use super::ApiServer;
@@ -26,16 +27,15 @@ impl ApiServer<'_> {
         {
             return Err(Rejection::new(404, format!("{} has no such subresource", version.name)));
         }
-        let object = self.managed(request, version, old.as_ref())?;
-        let object = self.mutate_with_hooks(request, version, object, old.as_ref(), warnings)?;
-        let mut object = prepared(request, version, object, old.as_ref());
+        let write = Write { is_status: request.status, ..Write::new(version, old.as_ref()) };
+        let mut object = self.managed(request, version, old.as_ref())?;
+        write.place(&mut object);
+        let mut object = write.prepare(&self.mutate_with_hooks(request, version, object, old.as_ref(), warnings)?);
+        object["metadata"]["generation"] = generation(write, &object).into();
         if old.is_none() {
             object["metadata"]["uid"] = format!("uid-{}", self.revision).into();
-            if self.crd.namespaced && object["metadata"]["namespace"].is_null() {
-                object["metadata"]["namespace"] = "default".into();
-            }
         }
-        validate(version, &object, old.as_ref(), request.status)?;
+        refuse(422, write.validate(&object).faults())?;
         self.validate_with_hooks(request, version, Some(&object), old.as_ref(), warnings)?;
         Ok(object)
     }
@@ -66,11 +66,12 @@ impl ApiServer<'_> {
                 version.schema.apply_defaults(&mut object);
                 return Ok(object);
             }
-            Verb::Patch if request.body.is_array() => decoded(version, json_patched(live, request.body)?),
-            Verb::Patch => decoded(version, merge_patch(live, request.body)),
+            Verb::Patch if request.body.is_array() => json_patched(live, request.body)?,
+            Verb::Patch => merge_patch(live, request.body),
             Verb::Scale => scaled(version, live, request.body),
-            _ => decoded(version, request.body.clone()),
+            _ => request.body.clone(),
         };
+        refuse(400, Write::new(version, old).decode(&mut object).malformed.iter())?;
         let mut live = live.clone();
         // A write to the main resource may bring entries of its own. One empty entry resets them.
         if let Some(sent) = object["metadata"].get("managedFields").filter(|_| subresource.is_empty()) {
@@ -91,18 +92,22 @@ impl ApiServer<'_> {
     }
 }
 
-/// An object as the API server reads it from a request: without unknown fields, and with defaults.
+/// An object as the API server reads it from a request.
 pub(crate) fn decoded(version: &Version, mut object: Value) -> Value {
-    version.prune(&mut object);
-    version.schema.apply_defaults(&mut object);
-    for name in ["labels", "annotations"] {
-        if let Some(metadata) = object["metadata"].as_object_mut()
-            && metadata.get(name).is_some_and(|map| map.as_object().is_none_or(|map| map.is_empty()))
-        {
-            metadata.remove(name);
-        }
-    }
+    Write::new(version, None).decode(&mut object);
     object
+}
+
+/// The generation rises with any change outside the metadata, unless that is made through `/status`.
+fn generation(write: Write, object: &Value) -> u64 {
+    let content = |object: &Value| object.as_object().cloned().map(|mut all| all.remove("metadata").map(|_| all));
+    let is_edit = !write.is_status && write.old.is_none_or(|old| content(old) != content(object));
+    write.old.and_then(|old| old["metadata"]["generation"].as_u64()).unwrap_or(0) + u64::from(is_edit)
+}
+
+fn refuse<'f>(code: u16, faults: impl Iterator<Item = &'f Fault>) -> Result<(), Rejection> {
+    let listed = Vec::from_iter(faults.map(ToString::to_string)).join(", ");
+    if listed.is_empty() { Ok(()) } else { Err(Rejection::new(code, format!("the object is invalid: {listed}"))) }
 }
 
 pub(crate) fn scaled(version: &Version, live: &Value, replicas: &Value) -> Value {
@@ -110,63 +115,4 @@ pub(crate) fn scaled(version: &Version, live: &Value, replicas: &Value) -> Value
     let place = version.replicas_path.as_ref().and_then(|path| find_or_make(&mut scaled, path));
     place.into_iter().for_each(|place| place.clone_from(replicas));
     scaled
-}
-
-/// `object`, with the status of `model` in place of its own.
-pub(crate) fn with_status_of(object: &Value, model: Option<&Value>) -> Value {
-    let mut fields = object.as_object().cloned().unwrap_or_default();
-    fields.remove("status");
-    fields.extend(model.and_then(|model| model.get("status")).map(|status| ("status".into(), status.clone())));
-    fields.into()
-}
-
-/// What happens between the mutating webhooks and validation.
-fn prepared(request: &Request, version: &Version, object: Value, old: Option<&Value>) -> Value {
-    if let Some(old) = old.filter(|_| request.status) {
-        let mut prepared = with_status_of(old, Some(&object));
-        if let Some(metadata) = prepared["metadata"].as_object_mut() {
-            metadata.remove("managedFields");
-            metadata.extend(object["metadata"].get("managedFields").map(|all| ("managedFields".into(), all.clone())));
-        }
-        return prepared;
-    }
-    let mut object = if version.status_subresource { with_status_of(&object, old) } else { object };
-    let content =
-        |object: &Value| object.as_object().cloned().map(|mut fields| fields.remove("metadata").map(|_| fields));
-    let generation = old.and_then(|old| old["metadata"]["generation"].as_u64()).unwrap_or(0);
-    object["metadata"]["generation"] =
-        (generation + u64::from(old.is_none_or(|old| content(old) != content(&object)))).into();
-    if let Some(old) = old {
-        for field in ["uid", "namespace"].into_iter().filter(|field| old["metadata"].get(field).is_some()) {
-            object["metadata"][field] = old["metadata"][field].clone();
-        }
-    }
-    object
-}
-
-fn validate(version: &Version, object: &Value, old: Option<&Value>, is_status: bool) -> Result<(), Rejection> {
-    let mut faults = version.value_faults(object);
-    // A write to `/status` is checked against that field's schema alone.
-    let status = FieldPath::root().field("status");
-    faults.retain(|fault| !is_status || fault.path.starts_with(status.segments()));
-    #[cfg(feature = "cel")]
-    if let Some(old) = old {
-        let mut ratchet = crdhook_schema::ratchet::Ratchet::new(&version.schema, object, old);
-        faults.retain(|fault| !ratchet.forgives(&fault.path));
-    }
-    #[cfg(not(feature = "cel"))]
-    old.map(|old| version.value_faults(old)).inspect(|earlier| faults.retain(|fault| !earlier.contains(fault)));
-    if old.is_none_or(|old| version.list_faults(old).is_empty()) {
-        faults.extend(version.list_faults(object));
-    }
-    #[cfg(feature = "cel")]
-    if faults.is_empty() {
-        faults = version.validate_rules(object, old).faults;
-    }
-    let listed: Vec<String> = faults.iter().map(ToString::to_string).collect();
-    if listed.is_empty() {
-        Ok(())
-    } else {
-        Err(Rejection::new(422, format!("the object is invalid: {}", listed.join(", "))))
-    }
 }

@@ -2,12 +2,11 @@
 
 mod built_in;
 mod catalogue;
-mod decode;
 mod finding;
-mod metadata;
 mod pipeline;
 mod previous;
 mod server_rules;
+mod unknown_fields;
 
 pub use built_in::is_built_in;
 pub use catalogue::{Catalogue, Lookup};

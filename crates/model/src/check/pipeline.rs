@@ -1,16 +1,14 @@
-//! One write, step by step in the API server's order.
-
-use std::collections::HashSet;
+//! One manifest, taken through the API server's steps and our webhooks.
 
 use crdhook_core::Webhook;
-use crdhook_schema::ratchet::Ratchet;
-use crdhook_schema::{Fault, FaultKind, FieldPath, Type, Version};
-use serde_json::{Value, json};
+use crdhook_schema::write::Write;
+use crdhook_schema::{Fault, FaultKind, FieldPath, Type, Unchecked, Version};
+use serde_json::Value;
 
-use super::decode::{decode, schema_at, unknown_field};
 use super::finding::did_you_mean;
 use super::previous::{is_export, presumed_managed_fields};
-use super::{CheckFinding, Severity, metadata, server_rules};
+use super::unknown_fields::{schema_at, unknown_field};
+use super::{CheckFinding, Severity, server_rules};
 
 /// A served version of a CRD: where a write goes.
 #[derive(Clone, Copy)]
@@ -37,25 +35,25 @@ impl<'a> Target<'a> {
         let old = old.and_then(|old| self.held(old).map_err(|finding| findings.push(finding)).ok());
         let old = old.as_ref();
 
-        let written = object.clone();
-        let decoded = decode(self.version, &mut object);
+        let (write, written) = (Write::new(self.version, old), object.clone());
+        let decoded = write.decode(&mut object);
         let unknown_field = |path| unknown.map(|severity| unknown_field(&self.version.schema, path, severity));
         findings.extend(decoded.unknown.into_iter().filter_map(unknown_field));
         findings.extend(decoded.malformed.into_iter().map(|fault| self.explain(fault, &written)));
-        self.place(&mut object, old);
+        write.place(&mut object);
 
         match self.webhook.mutate(object.clone(), old) {
             Ok(mutated) => object = mutated,
             Err(faults) => findings.extend(faults.into_iter().map(CheckFinding::from)),
         }
         self.version.schema.apply_defaults(&mut object);
-        self.prepare(&mut object, old);
+        let object = write.prepare(&object);
 
-        if self.validate(&object, old, &mut findings) {
+        if self.validate(write, &object, &mut findings) {
             let report = self.webhook.validate(&object, old).await;
             findings.extend(report.faults.into_iter().map(CheckFinding::from));
             findings.extend(report.warnings.into_iter().map(|text| webhook_warning(text, &object)));
-            findings.extend(metadata::warnings(&object, old));
+            findings.extend(server_rules::finalizer_warnings(&object, old));
             findings.extend(self.lost_in_storage(&object));
             server_rules::check_newer_formats(&self.version.schema, &object, &mut findings);
         }
@@ -91,9 +89,10 @@ impl<'a> Target<'a> {
         let source =
             Self { version: version.ok_or_else(|| not_checked(format!("the CRD has no {api_version}")))?, ..self };
         let mut held = old.clone();
-        decode(source.version, &mut held);
+        let creation = Write::new(source.version, None);
+        creation.decode(&mut held);
         if !is_export(old) {
-            source.place(&mut held, None);
+            creation.place(&mut held);
             // If our webhooks refuse the old object, it got in before they did.
             held = self.webhook.mutate(held.clone(), None).unwrap_or(held);
             source.version.schema.apply_defaults(&mut held);
@@ -117,87 +116,16 @@ impl<'a> Target<'a> {
         self.webhook.converts() || self.webhook.crd().manifest["spec"]["conversion"]["strategy"] != "Webhook"
     }
 
-    /// Gives the object its namespace, drops repeated owners, and on a create takes out what only the cluster may set.
-    fn place(self, object: &mut Value, old: Option<&Value>) {
-        let Some(fields) = object.as_object_mut() else { return };
-        let Some(metadata) = fields.entry("metadata").or_insert(json!({})).as_object_mut() else { return };
-        if self.webhook.crd().namespaced {
-            let held = old.and_then(|old| old["metadata"].get("namespace")).cloned();
-            metadata.entry("namespace").or_insert(held.unwrap_or("default".into()));
-        } else {
-            metadata.remove("namespace");
-        }
-        if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
-            let mut seen = HashSet::new();
-            owners.retain(|owner| seen.insert(owner.clone()));
-        }
-        if old.is_none() {
-            const SYSTEM_FIELDS: &str = "uid resourceVersion generation selfLink creationTimestamp deletionTimestamp deletionGracePeriodSeconds";
-            SYSTEM_FIELDS.split(' ').for_each(|field| _ = metadata.remove(field));
-        }
-    }
-
-    /// What the API server settles between the mutating webhooks and validation.
-    fn prepare(self, object: &mut Value, old: Option<&Value>) {
-        if let Some(fields) = object.as_object_mut().filter(|_| self.version.status_subresource) {
-            fields.remove("status");
-            fields.extend(old.and_then(|old| old.get("status")).map(|status| ("status".into(), status.clone())));
-        }
-        let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
-        if let Some(prefix) = metadata.get("generateName").and_then(Value::as_str) {
-            // Any five letters stand in for the random ones.
-            let name = format!("{}xxxxx", &prefix[..prefix.floor_char_boundary(58)]);
-            metadata.entry("name").or_insert(name.into());
-        }
-        for (field, value) in old.and_then(|old| old["metadata"].as_object()).into_iter().flatten() {
-            match field.as_str() {
-                "creationTimestamp" | "deletionTimestamp" | "generation" => {
-                    _ = metadata.insert(field.clone(), value.clone())
-                }
-                "uid" | "deletionGracePeriodSeconds" => _ = metadata.entry(field).or_insert(value.clone()),
-                _ => {}
-            }
-        }
-    }
-
     /// The API server's own validation. Returns whether the object passes it.
-    fn validate(self, object: &Value, old: Option<&Value>, findings: &mut Vec<CheckFinding>) -> bool {
-        let version = self.version;
-        let mut faults = metadata::faults(&version.schema, object, old);
-        let mut ratchet = old.map(|old| Ratchet::new(&version.schema, object, old));
-        let is_ratcheted = |fault: &Fault| ratchet.as_mut().is_some_and(|ratchet| ratchet.forgives(&fault.path));
-        let (mut ratcheted, fresh): (Vec<_>, Vec<_>) = version.value_faults(object).into_iter().partition(is_ratcheted);
-        faults.extend(fresh);
-        // A replica count that the schema has refused need not be refused twice.
-        let mut scale = server_rules::scale_faults(self.declared(), object);
-        scale.retain(|again| faults.iter().all(|fault| fault.path != again.path));
-        faults.extend(scale);
-        // One duplicate anywhere in the old object excuses all in the new.
-        let excused = old.is_some_and(|old| !version.list_faults(old).is_empty());
-        if excused { &mut ratcheted } else { &mut faults }.extend(version.list_faults(object));
-
-        // Rules count on the schema's types and sizes, so the API server runs none where those are wrong.
-        if faults
-            .iter()
-            .all(|fault| matches!(fault.kind, FaultKind::Invalid | FaultKind::Duplicate | FaultKind::Forbidden))
-        {
-            let outcome = version.validate_rules(object, old);
-            faults.extend(outcome.faults);
-            ratcheted.extend(outcome.ratcheted);
-            findings.extend(outcome.unchecked.into_iter().map(|unchecked| {
-                let rule = unchecked.rule.split_whitespace().collect::<Vec<_>>().join(" ");
-                CheckFinding::new(
-                    Severity::NotChecked,
-                    "RuleNotChecked",
-                    unchecked.path,
-                    format!("the rule `{rule}`: {}", unchecked.reason),
-                )
-            }));
-        }
-        let passes = faults.is_empty();
-        findings.extend(faults.into_iter().map(|fault| self.explain(fault, object)));
-        findings.extend(ratcheted.into_iter().map(CheckFinding::ratcheted));
-        passes
+    fn validate(self, write: Write, object: &Value, findings: &mut Vec<CheckFinding>) -> bool {
+        let validation = write.validate(object);
+        findings.extend(validation.unchecked.iter().map(|Unchecked { path, rule, reason, .. }| {
+            let message = format!("the rule `{}`: {reason}", Vec::from_iter(rule.split_whitespace()).join(" "));
+            CheckFinding::new(Severity::NotChecked, "RuleNotChecked", path.clone(), message)
+        }));
+        findings.extend(validation.faults().map(|fault| self.explain(fault.clone(), object)));
+        findings.extend(validation.ratcheted.iter().cloned().map(CheckFinding::ratcheted));
+        validation.faults().next().is_none()
     }
 
     /// Adds advice to the faults that are mostly slips of the pen.
@@ -206,7 +134,7 @@ impl<'a> Target<'a> {
         let help =
             schema.zip(fault.path.find(object)).and_then(|(schema, value)| match (fault.kind, schema.kind, value) {
                 (FaultKind::NotSupported, _, Value::String(text)) => {
-                    did_you_mean(text, schema.keywords.get("enum")?.as_array()?.iter().filter_map(Value::as_str))
+                    did_you_mean(text, schema.choices()?.iter().filter_map(Value::as_str))
                 }
                 (FaultKind::TypeInvalid, Type::String, Value::Bool(_) | Value::Number(_)) => {
                     Some(format!("this reads as {value}; put it in quotes to make it text"))

@@ -1,29 +1,13 @@
 //! What the API server holds against an object beyond its schema and metadata.
 
-use crdhook_schema::{Fault, FieldPath, Schema, Typed, names, shown};
+use crdhook_schema::write::metadata::finalizers;
+use crdhook_schema::{FieldPath, Schema, Typed, names, shown};
 use serde_json::Value;
 
 use super::{CheckFinding, Severity};
 
 const MAX_REQUEST_BYTES: usize = 3 << 20;
 const ETCD_DEFAULT_BYTES: usize = 3 << 19;
-
-/// The fields behind the scale subresource must fit a `Scale`. `declared` is the CRD's entry for the version.
-pub(super) fn scale_faults(declared: &Value, object: &Value) -> Vec<Fault> {
-    let check = |name: &str| {
-        let path = FieldPath::from(declared["subresources"]["scale"][name].as_str()?);
-        let value = path.find(object)?;
-        let problem = match (name, value.as_i64()) {
-            ("labelSelectorPath", _) if value.is_string() => return None,
-            ("labelSelectorPath", _) => "should be a string",
-            (_, None | Some(..0)) => "should be a non-negative integer",
-            (_, Some(count)) if count > i32::MAX.into() => "should be less than or equal to 2147483647",
-            _ => return None,
-        };
-        Some(Fault::invalid(path, format!("{}: {problem}", shown(value))))
-    };
-    ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter_map(check).collect()
-}
 
 pub(super) fn size(object: &Value) -> Option<CheckFinding> {
     let bytes = object.to_string().len();
@@ -50,4 +34,15 @@ pub(super) fn check_newer_formats(schema: &Schema, object: &Value, findings: &mu
         findings.push(CheckFinding::new(Severity::Warning, "Warning", path.to_static(), message));
         false
     });
+}
+
+/// The API server's advice on finalizers that are new.
+pub(super) fn finalizer_warnings(object: &Value, old: Option<&Value>) -> Vec<CheckFinding> {
+    let had = |name| old.is_some_and(|old| finalizers(&old["metadata"]).any(|(_, old)| old == name));
+    let unqualified = finalizers(&object["metadata"]).filter(|&(_, name)| {
+        !name.contains('/') && !matches!(name, "orphan" | "foregroundDeletion" | "kubernetes") && !had(name)
+    });
+    let message = "prefer a domain-qualified finalizer name, such as example.com/cleanup";
+    let at = |index| FieldPath::from("metadata.finalizers").index(index);
+    unqualified.map(|(index, _)| CheckFinding::new(Severity::Warning, "Warning", at(index), message)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crdhook_core::Webhook;
 use crdhook_schema::compare::losses;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Generator, Shape, random_object};
 use crdhook_schema::{FieldPath, Schema, Version};
 use futures::FutureExt;
 use rand::SeedableRng;
@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::edits::{Editor, Vocabulary};
-use super::samples::Samples;
 use super::search::Search;
 use super::write::Written;
 use super::{Change, Release, Releases};
@@ -64,8 +63,8 @@ fn section<'a>(release: &'a Release, key: &str) -> &'a Value {
 
 /// One change for each field that an object of `source` now has otherwise in another version.
 fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabulary: &Vocabulary) -> Vec<Change> {
-    let samples = Samples::default();
-    let objects = trial_objects(source, vocabulary, &samples);
+    let generator = Generator::default();
+    let objects = trial_objects(source, vocabulary, &generator);
     let mut changes = Vec::new();
     for target in shared.iter().filter(|target| target.name != source.name) {
         let differing = |object: &Value| differing_fields(releases, object, target).unwrap_or_default();
@@ -83,7 +82,7 @@ fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabu
         }
         for (field, object) in examples {
             let example =
-                Search::new(source, &samples).shrunk(object.clone(), |object| differing(object).contains_key(&field));
+                Search::new(source, &generator).shrunk(object.clone(), |object| differing(object).contains_key(&field));
             let values = differing(&example).remove(&field).unwrap_or_default();
             let message = format!("an object of {} converts differently: {values}", source.name);
             let hit = stored.iter().filter(|(_, fields)| fields.contains_key(&field)).map(|(object, _)| *object);
@@ -141,12 +140,12 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
                 .map(|path| format!("now give {} another value, or none", path.generalized()))
                 .filter(|_| key == "defaults"),
         };
-        let samples = Samples::default();
-        let objects = trial_objects(version, &Vocabulary::of(&json!([before, now])), &samples);
+        let generator = Generator::default();
+        let objects = trial_objects(version, &Vocabulary::of(&json!([before, now])), &generator);
         let hit = stored.iter().filter(|object| object["apiVersion"] == *version.api_version && harm(object).is_some());
         let found = objects.iter().chain(hit.clone()).find(|object| harm(object).is_some());
-        let example =
-            found.map(|object| Search::new(version, &samples).shrunk(object.clone(), |object| harm(object).is_some()));
+        let example = found
+            .map(|object| Search::new(version, &generator).shrunk(object.clone(), |object| harm(object).is_some()));
         changes.push(match example.as_ref().and_then(harm) {
             Some(harm) => Change { example, ..change(Breaking, format!("the rules' {key} {harm}")) }.hitting(hit),
             None => change(Unknown, format!("the rules' {key} changed, but harmed no object that was tried")),
@@ -165,9 +164,9 @@ fn admitted(release: &Release, version: &Version, object: &Value) -> Result<Valu
 }
 
 /// Valid objects: one for each telling value of each field that the rules name, and then random ones.
-fn trial_objects(version: &Version, vocabulary: &Vocabulary, samples: &Samples) -> Vec<Value> {
+fn trial_objects(version: &Version, vocabulary: &Vocabulary, generator: &Generator<'static>) -> Vec<Value> {
     const MAX_FIELDS: usize = 100;
-    let editor = Editor { samples, vocabulary, unnamed_too: false };
+    let editor = Editor { generator, vocabulary, unnamed_too: false };
     let mut fields: Vec<(FieldPath, &Schema)> = vec![(FieldPath::root(), &version.schema)];
     for index in 0.. {
         let Some((path, schema)) = fields.get(index).cloned().filter(|_| index < MAX_FIELDS) else { break };
@@ -178,11 +177,11 @@ fn trial_objects(version: &Version, vocabulary: &Vocabulary, samples: &Samples) 
     }
     let mut objects = Vec::new();
     for (path, schema) in fields.iter().take(MAX_FIELDS) {
-        let search = Search::new(version, samples);
+        let search = Search::new(version, generator);
         objects.extend(editor.values(schema).into_iter().filter_map(|value| search.object_with(path, Some(value))));
     }
     let mut random = StdRng::seed_from_u64(0);
-    let generated = (0..200).map(|_| version.generate(&mut random, Shape::Whole));
-    objects.extend(generated.filter(|object| Written::new(version, object, None).is_valid()));
+    let generated = (0..200).map(|_| random_object(version, &mut random, Shape::Whole));
+    objects.extend(generated.filter(|object| Written::new(version, object, None).found.is_valid()));
     objects
 }

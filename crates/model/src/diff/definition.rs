@@ -1,10 +1,10 @@
 //! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
 
+use crdhook_schema::generate::Generator;
 use crdhook_schema::{Crd, FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
-use super::samples::Samples;
 use super::search::Search;
 use super::{Change, Release, Releases, Severity};
 
@@ -161,5 +161,5 @@ fn any_object(crd: &Crd) -> Option<Value> {
 }
 
 fn object(version: &Version, with: &FieldPath) -> Option<Value> {
-    Search::new(version, &Samples::default()).object_at(with)
+    Search::new(version, &Generator::default()).object_at(with)
 }

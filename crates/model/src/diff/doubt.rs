@@ -1,11 +1,11 @@
 //! A change that no argument shows to be safe, and the search for an object that it breaks.
 
 use crdhook_schema::compare::losses;
+use crdhook_schema::generate::Generator;
 use crdhook_schema::{FaultKind, FieldPath, Version};
 use serde_json::Value;
 
 use super::edits::Vocabulary;
-use super::samples::{Samples, allowed};
 use super::search::{Search, may_give};
 use super::write::{Written, is_within, with};
 use super::{Update, cel};
@@ -51,7 +51,7 @@ pub(super) enum Proof {
 pub(super) struct Versions<'a> {
     pub old: &'a Version,
     pub new: &'a Version,
-    pub samples: &'a Samples,
+    pub generator: &'a Generator<'static>,
 }
 
 impl Doubt {
@@ -64,8 +64,8 @@ impl Doubt {
     }
 
     pub fn prove(&self, path: &FieldPath, versions: Versions) -> Option<Proof> {
-        let Versions { old, new, samples } = versions;
-        let search = Search::new(old, samples);
+        let Versions { old, new, generator } = versions;
+        let search = Search::new(old, generator);
         let is_hit =
             |object: &Value| self.hits(path, old, &Written::new(old, object, None), &Written::new(new, object, None));
         let list = || old.schema.at(&path);
@@ -73,12 +73,12 @@ impl Doubt {
             // Rules may let only some members of a tagged union occur twice.
             let item = list().and_then(|list| list.items.as_deref())?;
             let tags =
-                item.required.iter().filter_map(|name| Some((path.index(0).field(name), allowed(item.child(name)?)?)));
+                item.required.iter().filter_map(|name| Some((path.index(0).field(name), item.child(name)?.choices()?)));
             let members = tags.flat_map(|(tag, values)| values.iter().map(move |value| (tag.clone(), value.clone())));
             let members = members.filter_map(|(tag, value)| search.object_with(&tag, Some(value)));
             search.object_at(&path.index(0)).into_iter().chain(members).find_map(|object| {
                 let lists = lists_of(path.index(0).find(&object)?).into_iter();
-                let repaired = |list| Search::brief(old, samples).repaired(with(&object, path, Some(list)), path);
+                let repaired = |list| Search::brief(old, generator).repaired(with(&object, path, Some(list)), path);
                 lists.filter_map(repaired).find(is_hit)
             })
         };
@@ -89,13 +89,13 @@ impl Doubt {
                 Attempt::Present => search.object_at(path),
                 Attempt::Items(0) => search.object_with(path, Some(Value::Array(Vec::new()))),
                 Attempt::Items(size) => with_list(&|item| {
-                    let distinct = list().map(|list| samples.distinct_items(list, item, *size));
+                    let distinct = list().map(|list| generator.distinct_items(list, item, *size));
                     distinct.into_iter().chain([vec![item.clone(); *size].into()]).collect()
                 }),
                 Attempt::Twins(None) => with_list(&|item| vec![vec![item.clone(); 2].into()]),
                 Attempt::Twins(Some(name)) => with_list(&|item| {
                     let field = list().and_then(|list| list.items.as_deref()?.child(name));
-                    let values = field.map(|field| samples.several(field, 2)).unwrap_or_default();
+                    let values = field.map(|field| generator.several(field, 2)).unwrap_or_default();
                     vec![
                         values
                             .into_iter()
@@ -118,22 +118,23 @@ impl Doubt {
 
     /// Whether an object, as the old version and the new one take it, shows the symptom.
     pub fn hits(&self, path: &FieldPath, old: &Version, before: &Written, after: &Written) -> bool {
-        let is_new = |fault: &&_| !before.faults().any(|known| known == *fault);
+        let is_new = |fault: &&_| !before.found.faults().any(|known| known == *fault);
         match &self.symptom {
-            Symptom::Refused => after.schema_faults.iter().filter(is_new).any(|fault| {
+            Symptom::Refused => after.found.structural_faults().filter(is_new).any(|fault| {
                 let depth = path.len() + usize::from(fault.kind == FaultKind::Duplicate);
                 is_within(&fault.path, path) && fault.path.len() == depth
             }),
             Symptom::RefusedBy(rule) => after
+                .found
                 .rule_faults
                 .iter()
                 .filter(is_new)
                 .any(|fault| is_within(&fault.path, path) && may_give(rule, fault)),
             Symptom::Lost => losses(&before.object, &after.object).iter().any(|lost| is_within(lost, path)),
             Symptom::DefaultRefused => {
-                after.faults().any(|fault| is_new(&fault))
+                after.found.faults().any(|fault| is_new(&fault))
                     && losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path))
-                    && !Written::new(old, &after.object, None).is_valid()
+                    && !Written::new(old, &after.object, None).found.is_valid()
             }
         }
     }
@@ -144,6 +145,6 @@ impl Doubt {
         }
         let [before, after] =
             [old, new].map(|version| Written::new(version, to, Some(&Written::new(version, from, None).object)));
-        before.is_valid() && self.hits(path, old, &before, &after)
+        before.found.is_valid() && self.hits(path, old, &before, &after)
     }
 }

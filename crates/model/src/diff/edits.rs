@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_schema::generate::{Generator, number, seeded_value};
 use crdhook_schema::{FieldPath, Schema, Type};
 use serde_json::{Value, json};
-
-use super::samples::{Samples, allowed, bound, generated, number};
 
 /// Another value for a path, or none.
 pub(super) type Edit = (FieldPath, Option<Value>);
@@ -63,7 +62,7 @@ impl Vocabulary {
 }
 
 pub(super) struct Editor<'a> {
-    pub samples: &'a Samples,
+    pub generator: &'a Generator<'static>,
     pub vocabulary: &'a Vocabulary,
     /// Whether to edit an object of which no field is named, as `self == oldSelf` needs.
     pub unnamed_too: bool,
@@ -92,9 +91,9 @@ impl Editor<'_> {
                 }
                 if let Some(entry) = &schema.additional {
                     let keys = self.vocabulary.texts.iter().map(String::as_str).chain(STOCK_TEXTS);
-                    found.extend(keys.map(|key| (path.key(key), Some(self.samples.smallest(entry)))));
+                    found.extend(keys.map(|key| (path.key(key), Some(self.generator.smallest(entry)))));
                     fields.iter().take(FEW).for_each(|(key, field)| self.edits(entry, field, &path.key(key), found));
-                    found.extend(self.sizes().map(|size| (path.clone(), Some(self.samples.object(schema, size)))));
+                    found.extend(self.sizes().map(|size| (path.clone(), Some(self.generator.object_of(schema, size)))));
                 }
             }
             Value::Array(items) => {
@@ -102,8 +101,8 @@ impl Editor<'_> {
                 for (index, item) in items.iter().enumerate().rev().take(FEW) {
                     self.edits(item_schema, item, &path.index(index), found);
                 }
-                let last = items.last().cloned().unwrap_or_else(|| self.samples.smallest(item_schema));
-                let lists = self.sizes().chain([2]).map(|size| self.samples.distinct_items(schema, &last, size));
+                let last = items.last().cloned().unwrap_or_else(|| self.generator.smallest(item_schema));
+                let lists = self.sizes().chain([2]).map(|size| self.generator.distinct_items(schema, &last, size));
                 found.extend(lists.map(|list| (path.clone(), Some(list))));
                 found.push((path.index(items.len()), Some(last)));
                 found.extend(items.len().checked_sub(1).map(|last| (path.index(last), None)));
@@ -117,25 +116,25 @@ impl Editor<'_> {
 
     /// Values worth trying in a field.
     pub fn values(&self, schema: &Schema) -> Vec<Value> {
-        if let Some(values) = allowed(schema) {
+        if let Some(values) = schema.choices() {
             return values.clone();
         }
-        let mut values = vec![self.samples.smallest(schema)];
+        let mut values = vec![self.generator.smallest(schema)];
         if matches!(schema.kind, Type::String | Type::IntOrString) {
             values.extend(self.vocabulary.texts.iter().map(String::as_str).chain(STOCK_TEXTS).map(Value::from));
             values.extend(self.sizes().map(|size| Value::from("a".repeat(size))));
-            values.extend((0..3).map(|seed| generated(schema, seed)));
+            values.extend((0..3).map(|seed| seeded_value(schema, seed)));
         }
         if matches!(schema.kind, Type::Integer | Type::Number | Type::IntOrString) {
             let named =
                 self.vocabulary.numbers.iter().flat_map(|&at| [-1.0, 0.0, 1.0].map(|step| f64::from(at) + step));
-            let bounds = ["minimum", "maximum"].into_iter().filter_map(|keyword| bound(schema, keyword));
+            let bounds = ["minimum", "maximum"].into_iter().filter_map(|keyword| schema.bound(keyword));
             values.extend(named.chain(bounds).chain([0.0, 2.0, -1.0, 1000.0]).map(number));
         }
         match (schema.kind, &schema.items, &schema.additional) {
             (Type::Boolean, ..) => values.push(false.into()),
-            (_, Some(item), _) => values.insert(0, json!([self.samples.smallest(item)])),
-            (.., Some(_)) => values.insert(0, self.samples.object(schema, 1)),
+            (_, Some(item), _) => values.insert(0, json!([self.generator.smallest(item)])),
+            (.., Some(_)) => values.insert(0, self.generator.object_of(schema, 1)),
             _ => {}
         }
         values

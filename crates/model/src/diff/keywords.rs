@@ -1,13 +1,13 @@
 //! Compares the constraints on one value: its allowed values, bounds, pattern, format and combinators.
 
+use crdhook_schema::generate::matching::{self, Search};
+use crdhook_schema::generate::{Generator, MAX_ITEMS, number, seeded_value};
 use crdhook_schema::{Crd, FieldPath, Schema, Type, format};
 use serde_json::{Value, json};
 
 use super::doubt::{Attempt, Doubt, Symptom};
 use super::edits::{Editor, Vocabulary};
-use super::samples::{MAX_ITEMS, Samples, allowed, bound, count, flag, generated, lengths, number};
 use super::search::COMBINATORS;
-use super::texts::{self, Search};
 use super::write::Written;
 
 /// One value's schema in two releases.
@@ -15,7 +15,7 @@ pub(super) struct Keywords<'a> {
     pub old: &'a Schema,
     pub new: &'a Schema,
     pub path: &'a FieldPath,
-    pub samples: &'a Samples,
+    pub generator: &'a Generator<'static>,
     /// Whether a CEL rule may read the value.
     pub is_read: bool,
 }
@@ -50,14 +50,14 @@ impl Keywords<'_> {
 
     /// Whether the old schema lists its values, and the new one takes them all.
     pub fn takes_every_old_value(&self) -> bool {
-        let Some(values) = allowed(self.old) else { return false };
+        let Some(values) = self.old.choices() else { return false };
         let holder = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
             "group": "example.com", "scope": "Cluster", "names": {"kind": "Value", "plural": "values"},
             "versions": [{"name": "v1", "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}});
         let Some(mut version) = Crd::new(holder).ok().and_then(|mut crd| crd.versions.pop()) else { return false };
         version.schema.properties.insert("value".into(), self.new.clone());
         let object = |value| json!({"metadata": {"name": "a"}, "value": value});
-        values.iter().all(|value| Written::new(&version, &object(value), None).is_valid())
+        values.iter().all(|value| Written::new(&version, &object(value), None).found.is_valid())
     }
 
     fn describe(&self, keyword: &str) -> String {
@@ -84,34 +84,34 @@ impl Keywords<'_> {
         let (old, new) = (self.old, self.new);
         match keyword {
             "enum" => {
-                let now = allowed(new)?;
-                let values = allowed(old).cloned().unwrap_or_else(|| self.values());
+                let now = new.choices()?;
+                let values = old.choices().cloned().unwrap_or_else(|| self.values());
                 let gone: Vec<Value> = values.into_iter().filter(|value| !now.contains(value)).collect();
-                (allowed(old).is_none() || !gone.is_empty()).then(|| Doubt::refused(gone))
+                (old.choices().is_none() || !gone.is_empty()).then(|| Doubt::refused(gone))
             }
             "minimum" | "exclusiveMinimum" => self.bound("minimum", "exclusiveMinimum", -1.0),
             "maximum" | "exclusiveMaximum" => self.bound("maximum", "exclusiveMaximum", 1.0),
             "multipleOf" => {
-                let step = bound(new, keyword)?;
-                let before = bound(old, keyword).or((old.kind == Type::Integer).then_some(1.0));
+                let step = new.bound(keyword)?;
+                let before = old.bound(keyword).or((old.kind == Type::Integer).then_some(1.0));
                 // The API server cuts a factor to a whole number before it divides one.
                 let is_safe =
                     step >= 1.0 && step.fract() == 0.0 && before.is_some_and(|before| (before / step).fract() == 0.0);
-                (!is_safe).then(|| Doubt::refused(self.samples.several(old, 4).into_iter().chain(self.values())))
+                (!is_safe).then(|| Doubt::refused(self.generator.several(old, 4).into_iter().chain(self.values())))
             }
-            "minLength" => self.text(None, 0, count(new, keyword)?.checked_sub(1)?),
-            "maxLength" => self.text(None, count(new, keyword)?.saturating_add(1), usize::MAX),
+            "minLength" => self.text(None, 0, new.count(keyword)?.checked_sub(1)?),
+            "maxLength" => self.text(None, new.count(keyword)?.saturating_add(1), usize::MAX),
             "pattern" => self.text(Some(new.keywords.get(keyword)?.as_str()?), 0, usize::MAX),
             "format" => self.format(),
             "minItems" | "minProperties" => {
-                let least = count(old, keyword).unwrap_or(0).max(old.required.len());
-                (count(new, keyword)? > least).then(|| self.sized(least))
+                let least = old.count(keyword).unwrap_or(0).max(old.required.len());
+                (new.count(keyword)? > least).then(|| self.sized(least))
             }
             "maxItems" | "maxProperties" => {
                 let is_closed = old.kind == Type::Object && old.additional.is_none() && !old.preserve_unknown;
                 let room =
                     (is_closed && !old.embedded_resource && !self.path.is_empty()).then_some(old.properties.len());
-                let (most, before) = (count(new, keyword)?, count(old, keyword).or(room));
+                let (most, before) = (new.count(keyword)?, old.count(keyword).or(room));
                 before.is_none_or(|before| before > most).then(|| self.sized(most.saturating_add(1)))
             }
             _ => self.combinator(keyword),
@@ -123,7 +123,7 @@ impl Keywords<'_> {
         let is_whole = matches!(self.old.kind, Type::Integer | Type::IntOrString);
         // How far out values reach, and whether that very one is allowed.
         let reach = |schema: &Schema| {
-            let (limit, open) = (bound(schema, keyword)? * outward, flag(schema, exclusive));
+            let (limit, open) = (schema.bound(keyword)? * outward, schema.flag(exclusive));
             Some(if is_whole && open && limit.abs() < 1e15 { (limit.trunc() - 1.0, true) } else { (limit, !open) })
         };
         let (now, before) = (reach(self.new)?, reach(self.old));
@@ -132,7 +132,7 @@ impl Keywords<'_> {
         if !self.may_be(&[Type::Integer, Type::Number]) || (is_exact && before.is_some_and(|before| before <= now)) {
             return None;
         }
-        let step = bound(self.old, "multipleOf").unwrap_or(1.0);
+        let step = self.old.bound("multipleOf").unwrap_or(1.0);
         let beyond = [now.0, (now.0 / step + 1.0).floor() * step, now.0 + 0.5].into_iter();
         let between = before.into_iter().flat_map(|(before, _)| [before, f64::midpoint(before, now.0)]);
         let values = beyond.chain(between).map(|value| number(value * outward));
@@ -144,13 +144,13 @@ impl Keywords<'_> {
         if !self.may_be(&[Type::String]) {
             return None;
         }
-        let (pattern, before) = (self.old.keywords.get("pattern").and_then(Value::as_str), lengths(self.old));
+        let (pattern, before) = (self.old.text("pattern"), self.old.lengths());
         let (least, most) = (least.max(*before.start()), most.min(*before.end()));
-        let found = match texts::find(pattern, avoided, least..=most) {
+        let found = match matching::find(pattern, avoided, least..=most) {
             Search::Impossible => return None,
             // A text with something in it says more than an empty one.
             Search::Found(text) if text.is_empty() => {
-                vec![texts::find(pattern, avoided, 1..=most), Search::Found(text)]
+                vec![matching::find(pattern, avoided, 1..=most), Search::Found(text)]
             }
             other => vec![other],
         };
@@ -161,10 +161,10 @@ impl Keywords<'_> {
     }
 
     fn format(&self) -> Option<Doubt> {
-        let [before, now] = [self.old, self.new].map(|schema| schema.keywords.get("format").and_then(Value::as_str));
+        let [before, now] = [self.old, self.new].map(|schema| schema.text("format"));
         let has_cel_type = |name| matches!(name, Some("byte" | "date" | "date-time" | "duration"));
         let fits_int32 = || {
-            let fits = |keyword| bound(self.old, keyword).is_some_and(|limit| limit.abs() <= i32::MAX.into());
+            let fits = |keyword| self.old.bound(keyword).is_some_and(|limit| limit.abs() <= i32::MAX.into());
             fits("minimum") && fits("maximum")
         };
         let is_safe = match now {
@@ -205,7 +205,7 @@ impl Keywords<'_> {
         match self.old.kind {
             _ if size > MAX_ITEMS => Doubt::refused([]),
             Type::Array => Doubt::new(Symptom::Refused, [Attempt::Items(size)]),
-            _ => Doubt::refused([self.samples.object(self.old, size)]),
+            _ => Doubt::refused([self.generator.object_of(self.old, size)]),
         }
     }
 
@@ -215,14 +215,14 @@ impl Keywords<'_> {
 
     /// Old values of all sorts.
     pub fn values(&self) -> Vec<Value> {
-        let editor = Editor { samples: self.samples, vocabulary: &Vocabulary::default(), unnamed_too: false };
+        let editor = Editor { generator: self.generator, vocabulary: &Vocabulary::default(), unnamed_too: false };
         let mut values = editor.values(self.old);
         match self.old.kind {
             Type::Any => values.extend([json!("a"), json!(1), json!(["a"]), json!({"unknown": "a"})]),
             Type::Number => values.extend(values[0].as_f64().map(|first| json!(first + 0.5))),
             _ => {}
         }
-        values.extend((3..9).map(|seed| generated(self.old, seed)));
+        values.extend((3..9).map(|seed| seeded_value(self.old, seed)));
         values
     }
 }

@@ -11,13 +11,11 @@ mod doubt;
 mod edits;
 mod keywords;
 mod moved;
-mod samples;
 mod schemas;
 mod search;
 mod storage;
 #[cfg(test)]
 mod tests;
-mod texts;
 mod write;
 
 use crdhook_core::Webhook;

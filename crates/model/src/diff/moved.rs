@@ -2,8 +2,6 @@
 
 use crdhook_schema::{FieldPath, Schema, Segment};
 
-use super::samples::allowed;
-
 /// The fields that are new in a version, at any depth.
 pub(super) struct Arrivals<'a>(Vec<(FieldPath, &'a Schema)>);
 
@@ -28,7 +26,7 @@ impl<'a> Arrivals<'a> {
         };
         let is_part =
             |other: String| other.len().min(name.len()) > 3 && (name.ends_with(&other) || other.starts_with(&name));
-        let is_telling = is_only_removal || !schema.properties.is_empty() || allowed(schema).is_some();
+        let is_telling = is_only_removal || !schema.properties.is_empty() || schema.choices().is_some();
         only(&|other, _| lowercase_name(other) == name)
             .or_else(|| only(&|other, _| other.starts_with(parent) && is_part(lowercase_name(other))))
             .or_else(|| only(&|other, new| is_telling && other.starts_with(parent) && new == schema))

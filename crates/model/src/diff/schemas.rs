@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use crdhook_schema::generate::Generator;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
@@ -12,7 +13,6 @@ use super::doubt::{Attempt, Doubt, Proof, Symptom, Versions};
 use super::edits::Vocabulary;
 use super::keywords::Keywords;
 use super::moved::Arrivals;
-use super::samples::Samples;
 use super::search::{constraints, rules};
 use super::write::Written;
 use super::{Change, Releases, Severity};
@@ -25,11 +25,12 @@ static FREE_FORM: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
-    let (crd, samples) = (releases.new.crd(), &Samples::default());
+    let (crd, generator) = (releases.new.crd(), &Generator::default());
     let mut changes = Vec::new();
     for old in releases.old.crd().versions.iter().filter(|old| old.served || old.storage) {
         let Some(new) = crd.version(&old.name) else { continue };
-        let mut walk = Walk { versions: Versions { old, new, samples }, found: vec![], added: vec![], removed: vec![] };
+        let mut walk =
+            Walk { versions: Versions { old, new, generator }, found: vec![], added: vec![], removed: vec![] };
         walk.node(&old.schema, &new.schema, &FieldPath::root());
         walk.pair_moved_fields();
         let [before, now] =
@@ -90,7 +91,7 @@ impl<'a> Walk<'a> {
             return;
         }
         let keywords =
-            Keywords { old, new, path, samples: self.versions.samples, is_read: is_read(self.versions.new, path) };
+            Keywords { old, new, path, generator: self.versions.generator, is_read: is_read(self.versions.new, path) };
         if old.kind != new.kind {
             let widens = matches!(
                 (old.kind, new.kind),
@@ -156,7 +157,7 @@ impl<'a> Walk<'a> {
             self.note(path, if new.nullable { "may now be null" } else { "may no longer be null" }, doubt);
         }
         if old.preserve_unknown != new.preserve_unknown {
-            let mut value = self.versions.samples.object(old, 0);
+            let mut value = self.versions.generator.object_of(old, 0);
             value["unknown"] = json!({"a": "b"});
             let symptom = if new.additional.is_some() { Symptom::Refused } else { Symptom::Lost };
             let doubt = old.preserve_unknown.then(|| Doubt::new(symptom, [Attempt::Value(value)]));
@@ -288,7 +289,7 @@ impl<'a> Walk<'a> {
         let mut plain = Schema::default();
         plain.kind = new.kind;
         let keywords =
-            Keywords { old: old.unwrap_or(&plain), new, path, samples: self.versions.samples, is_read: false };
+            Keywords { old: old.unwrap_or(&plain), new, path, generator: self.versions.generator, is_read: false };
         keywords.changes().into_iter().for_each(|(message, doubt)| self.note(path, message, doubt));
         self.rules(&keywords);
         for (name, field) in &new.properties {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crdhook_schema::generate::{Generator, seeded_value};
 use crdhook_schema::{Fault, FieldPath, Schema, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -10,7 +11,6 @@ use serde_json::Value;
 
 use super::cel;
 use super::edits::{Edit, Editor, Vocabulary};
-use super::samples::{Samples, generated};
 use super::write::{Written, with};
 
 /// The keywords whose faults no value can be sure to avoid without knowing its neighbours.
@@ -19,32 +19,32 @@ pub(super) const VALIDATIONS: &str = "x-kubernetes-validations";
 
 pub(super) struct Search<'a> {
     pub version: &'a Version,
-    pub samples: &'a Samples,
+    pub generator: &'a Generator<'static>,
     /// How many more objects may be tried. Counting them, and not the time, gives the same report on every machine.
     budget: Cell<usize>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(version: &'a Version, samples: &'a Samples) -> Self {
-        Self { version, samples, budget: Cell::new(2_000) }
+    pub fn new(version: &'a Version, generator: &'a Generator<'static>) -> Self {
+        Self { version, generator, budget: Cell::new(2_000) }
     }
 
     /// For one of many tries, or for large objects.
-    pub fn brief(version: &'a Version, samples: &'a Samples) -> Self {
-        Self { version, samples, budget: Cell::new(30) }
+    pub fn brief(version: &'a Version, generator: &'a Generator<'static>) -> Self {
+        Self { version, generator, budget: Cell::new(30) }
     }
 
     /// A valid object with this value at the path, or with none.
     pub fn object_with(&self, path: &FieldPath, value: Option<Value>) -> Option<Value> {
-        self.repaired(self.samples.object_with(self.version, path, value), path)
+        self.repaired(self.generator.object_with(self.version, path, value), path)
     }
 
     /// A valid object with any value at the path.
     pub fn object_at(&self, path: &FieldPath) -> Option<Value> {
         let schema = self.version.schema.at(&path)?;
         let vocabulary = Vocabulary::of(&constraints(schema, None));
-        let editor = Editor { samples: self.samples, vocabulary: &vocabulary, unnamed_too: false };
-        let smallest = self.object_with(path, Some(self.samples.smallest(schema)));
+        let editor = Editor { generator: self.generator, vocabulary: &vocabulary, unnamed_too: false };
+        let smallest = self.object_with(path, Some(self.generator.smallest(schema)));
         smallest.or_else(|| editor.values(schema).into_iter().find_map(|value| self.object_with(path, Some(value))))
     }
 
@@ -53,9 +53,9 @@ impl<'a> Search<'a> {
         const MAX_EDITS: usize = 8;
         let mut written = self.write(&object)?;
         let mut visited = Vec::new();
-        while !written.is_valid() {
+        while !written.found.is_valid() {
             let (fault, count) =
-                (written.faults().next().filter(|_| visited.len() < MAX_EDITS)?, written.faults().count());
+                (written.found.faults().next().filter(|_| visited.len() < MAX_EDITS)?, written.found.faults().count());
             // An edit that only trades one fault for another may still be the first of two that are needed.
             let mut best = None;
             for (path, value) in self.repairs(&object, fault) {
@@ -64,9 +64,10 @@ impl<'a> Search<'a> {
                     continue;
                 }
                 let outcome = self.write(&edited)?;
-                let left = outcome.faults().count();
-                let is_progress = outcome.schema_faults.len() <= written.schema_faults.len()
-                    && !outcome.faults().any(|other| other == fault);
+                let left = outcome.found.faults().count();
+                let is_progress = outcome.found.structural_faults().count()
+                    <= written.found.structural_faults().count()
+                    && !outcome.found.faults().any(|other| other == fault);
                 if left < count || (best.is_none() && is_progress && left <= count + 1) {
                     best = Some((edited, outcome));
                 }
@@ -93,7 +94,7 @@ impl<'a> Search<'a> {
             let constraints = constraints(schema, Some(fault));
             if length == segments.len() || constraints.as_array().is_some_and(|all| !all.is_empty()) {
                 let editor =
-                    Editor { samples: self.samples, vocabulary: &Vocabulary::of(&constraints), unnamed_too: false };
+                    Editor { generator: self.generator, vocabulary: &Vocabulary::of(&constraints), unnamed_too: false };
                 editor.edits(schema, value, &path, &mut edits);
             }
         }
@@ -109,7 +110,7 @@ impl<'a> Search<'a> {
     ) -> Option<[Value; 2]> {
         const STEPS: usize = 8;
         let (schema, start) = (self.version.schema.at(&path)?, self.object_at(path)?);
-        let editor = Editor { samples: self.samples, vocabulary, unnamed_too: true };
+        let editor = Editor { generator: self.generator, vocabulary, unnamed_too: true };
         let edits = |object: &Value| {
             let mut edits = Vec::new();
             path.find(object).into_iter().for_each(|value| editor.edits(schema, value, path, &mut edits));
@@ -123,7 +124,7 @@ impl<'a> Search<'a> {
         }
         let mut random = StdRng::seed_from_u64(0);
         for walk in 0..200 {
-            let elsewhere = (walk % 4 == 3).then(|| self.object_with(path, Some(generated(schema, walk)))).flatten();
+            let elsewhere = (walk % 4 == 3).then(|| self.object_with(path, Some(seeded_value(schema, walk)))).flatten();
             let mut here = elsewhere.unwrap_or_else(|| start.clone());
             for _ in 0..STEPS {
                 self.budget.get().checked_sub(1)?;
@@ -153,7 +154,7 @@ impl<'a> Search<'a> {
             let is_envelope = matches!(path.to_string().as_str(), "" | "apiVersion" | "kind");
             if !is_envelope
                 && smaller != object
-                && Written::new(self.version, &smaller, None).is_valid()
+                && Written::new(self.version, &smaller, None).found.is_valid()
                 && wanted(&smaller)
             {
                 object = smaller;

@@ -1,12 +1,12 @@
 //! Follows a served version's fields into the stored version, where they are lost unless something converts them.
 
 use crdhook_schema::compare::losses;
+use crdhook_schema::generate::Generator;
 use crdhook_schema::{FieldPath, Schema, Segment, Version};
 use serde_json::Value;
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::conversions::converted;
-use super::samples::Samples;
 use super::search::Search;
 use super::write::{is_within, with};
 use super::{Change, Releases};
@@ -26,9 +26,9 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
             let is_reported = removed.iter().any(|removed| is_within(path, removed));
             !(is_reported || (is_known && is_as_before))
         };
-        let samples = Samples::default();
+        let generator = Generator::default();
         changes.extend(
-            lacking(version, now).into_iter().filter(is_news).map(|path| fate(releases, version, &path, &samples)),
+            lacking(version, now).into_iter().filter(is_news).map(|path| fate(releases, version, &path, &generator)),
         );
     }
     if before.name != now.name {
@@ -43,14 +43,19 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
 }
 
 /// What becomes of a field that the stored version lacks.
-fn fate(Releases { new, stored, .. }: Releases, version: &Version, path: &FieldPath, samples: &Samples) -> Change {
+fn fate(
+    Releases { new, stored, .. }: Releases,
+    version: &Version,
+    path: &FieldPath,
+    generator: &Generator<'static>,
+) -> Change {
     let storage = new.crd().storage_version();
     let change = |severity, message| Change::at(severity, new.crd(), version, path, message);
     let lacks = format!("the stored version, {}, has no such field", storage.name);
     if new.is_opaque() {
         return change(Unknown, format!("{lacks}, so the conversion webhook has to keep it"));
     }
-    let example = Search::new(version, samples).object_at(path);
+    let example = Search::new(version, generator).object_at(path);
     if new.only_copies() {
         let message = format!("{lacks}, and with no conversion it is lost; if there are rules, give them with the CRD");
         let loses_it = |object: &&Value| {

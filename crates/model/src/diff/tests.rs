@@ -1,10 +1,10 @@
 use crdhook_core::Webhook;
 use crdhook_schema::Crd;
+use crdhook_schema::generate::matching::{Search, find};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::cel::Facts;
-use super::texts::{Search, find};
 use super::{Change, Release, Severity, compare};
 
 /// The last version is stored.

@@ -15,6 +15,7 @@ mod twin;
 use std::collections::BTreeMap;
 
 use crdhook_schema::path::root;
+use crdhook_schema::write::with_status_of;
 use crdhook_schema::{Crd, FieldPath, ListType, Schema, Version};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -24,7 +25,6 @@ pub use self::let_off::LetOff;
 pub(crate) use self::let_off::LetOffs;
 use self::places::{Findings, Found, Place};
 pub(crate) use self::refusals::{AMBIGUOUS, WOULD_LOSE, WRONGLY_PRUNED};
-use crate::apiserver::with_status_of;
 use crate::scenario::{Backend, Client, LAST_APPLIED, Rejection, Request, Step, Verb};
 
 /// A way in which a write went wrong.

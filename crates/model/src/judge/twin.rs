@@ -6,12 +6,13 @@ use crdhook_schema::compare::leaves;
 use crdhook_schema::json::is_blank;
 use crdhook_schema::path::{self, find, find_mut, root};
 use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::write::Write;
 use crdhook_schema::{FieldPath, FieldSet, Path, Schema, Segment, Typed, Version};
 use serde_json::{Value, json};
 
 use super::{Difference, Judge, LetOff, Mistake, Views, Wrong, object_differences};
 use crate::apiserver::managers::{Manager, managed_schema};
-use crate::apiserver::{decoded, scaled, with_status_of};
+use crate::apiserver::{decoded, scaled};
 use crate::scenario::{Client, Step, Verb, json_patched, last_applied, merge_patch, with_deletions};
 
 pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &Views) -> Option<Vec<Mistake>> {
@@ -61,11 +62,7 @@ pub(super) fn outcome(judge: &mut Judge, step: &Step, version: &Version, before:
         }
         _ => body,
     };
-    let stored = match &live {
-        Some(live) if step.status => with_status_of(live, Some(&written)),
-        _ if version.status_subresource => with_status_of(&written, live.as_ref()),
-        _ => written,
-    };
+    let stored = Write { is_status: step.status, ..Write::new(version, live.as_ref()) }.confined(&written);
     Some(judge.content(version, &decoded(version, stored)))
 }
 

@@ -1,5 +1,6 @@
 //! What particular clients do to an object: JSON patches of lists, and Go's `omitempty`.
 
+use crdhook_schema::generate::random_value;
 use crdhook_schema::json::is_blank;
 use crdhook_schema::path::{find, find_mut};
 use crdhook_schema::{FieldPath, Schema};
@@ -21,12 +22,12 @@ pub(super) fn list_patch(schema: &Schema, object: &Value, roots: fn(&str) -> boo
     let is_value = |at: &FieldPath| find(&object, at).is_some_and(|value| !value.is_object() && !value.is_array());
     let fields =
         Vec::from_iter(places.iter().filter(|(at, _)| at.len() > item.len() && at.starts_with(&item) && is_value(at)));
-    let edit = fields.choose(rng).and_then(|(at, schema)| Some((at, (*schema)?.generate(rng, 1))));
+    let edit = fields.choose(rng).and_then(|(at, schema)| Some((at, random_value((*schema)?, rng, 1))));
     let mut lookalike = items[index].clone();
     if let Some((at, value)) = &edit {
         *find_mut(&mut lookalike, &at[item.len()..])? = value.clone();
     }
-    let new = (*schema)?.items.as_ref()?.generate(rng, 12);
+    let new = random_value((*schema)?.items.as_ref()?, rng, 12);
     let put = |op: &str, path: &FieldPath, value: &Value| json!({"op": op, "path": path.pointer(), "value": value});
     let remove = json!({"op": "remove", "path": item.pointer()});
     Some(match (rng.random_range(0..10), edit) {

@@ -1,7 +1,7 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
 use crdhook_schema::Version;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::json::without_blanks;
 use crdhook_schema::path::display;
 use rand::SeedableRng;
@@ -19,7 +19,7 @@ impl Verifier<'_> {
         let (crd, hints, mut rng) = (self.webhook.crd(), self.hints(), StdRng::seed_from_u64(self.seed));
         let served = || crd.versions.iter().filter(|version| version.served);
         let generated = served().cycle().take(self.cases).map(|version| {
-            let mut object = version.generate(&mut rng, Shape::Whole);
+            let mut object = random_object(version, &mut rng, Shape::Whole);
             for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
                 plant(version.schema.child(name), field, &hints.constants, &mut rng);
             }

@@ -1,5 +1,6 @@
 //! Random changes to an object: a client's edits, and damage.
 
+use crdhook_schema::generate::random_value;
 use crdhook_schema::path::{self, find, find_mut, root};
 use crdhook_schema::{FieldPath, ListType, Schema, Typed};
 use rand::RngExt;
@@ -41,7 +42,7 @@ pub(super) fn edit(
     let places = places(schema, object, roots);
     let Some((path, Some(place))) = places.choose(rng) else { return };
     let Some(value) = find_mut(object, path) else { return };
-    let mut fresh = place.generate(rng, 8);
+    let mut fresh = random_value(place, rng, 8);
     plant(Some(place), &mut fresh, constants, rng);
     match (value, fresh, rng.random_range(0..5)) {
         (_, _, 0) => _ = path::remove(object, path),

@@ -25,7 +25,7 @@ mod writes;
 use std::collections::BTreeSet;
 
 use crdhook_core::Webhook;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::{FieldPath, Segment, Version};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -182,10 +182,10 @@ impl<'a> Verifier<'a> {
         }
         for pair in pairs.iter().cycle().take(self.cases) {
             let shape = if rng.random_bool(0.3) { Shape::Partial } else { Shape::Whole };
-            let mut object = pair.source.generate(&mut rng, shape);
+            let mut object = random_object(pair.source, &mut rng, shape);
             // Objects that began in the other version have the values that its mapping gives meaning to.
             if rng.random_bool(0.25) {
-                let other = pair.target.generate(&mut rng, shape);
+                let other = random_object(pair.target, &mut rng, shape);
                 object = objects::unless_panicking(|| pair.back(&other)).unwrap_or(object);
             }
             self.try_object(pair, &object, rng.random(), outcome);
@@ -237,7 +237,7 @@ impl<'a> Verifier<'a> {
             |version: &&Version| webhook.hooks().iter().any(|hook| hook.reinvoke && hook.version == version.name);
         let mut keys = BTreeSet::new();
         for version in webhook.crd().versions.iter().filter(has_defaulter).cycle().take(OBJECTS) {
-            let object = version.generate(&mut rng, Shape::Whole);
+            let object = random_object(version, &mut rng, Shape::Whole);
             let Ok(Ok(defaulted)) = objects::unless_panicking(|| webhook.mutate(object, None)) else { continue };
             let annotations = defaulted["metadata"]["annotations"].as_object().into_iter().flatten();
             keys.extend(annotations.map(|(key, _)| key).filter(|key| !hints.is_users_annotation(key)).cloned());

@@ -3,17 +3,17 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
-use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::compare::lost_fields;
 use crdhook_schema::message::panic_message;
 use crdhook_schema::path::{display, root};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_schema::write::{Write, with_status_of};
 use crdhook_schema::{FieldPath, Schema, Segment, Typed, Version, compare};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Map, Value, json};
 
 use super::{Law, Observations, Violation, edit};
-use crate::apiserver::with_status_of;
 
 /// An ordered pair of versions, which need not be neighbours.
 pub(super) struct Pair<'a> {
@@ -89,11 +89,7 @@ impl Pair<'_> {
         let lost_status = lost_fields(object, &self.back(&converted)).into_iter().filter(|path| root(path) == "status");
         observations.lost_status.extend(lost_status.map(|path| general(&source.schema, &path)));
 
-        let faults = |version: &Version, object: &Value| {
-            let mut object = object.clone();
-            version.schema.apply_defaults(&mut object);
-            version.validate(&object)
-        };
+        let faults = |version, object| Write::new(version, None).try_out(object).1.schema_faults;
         let refusals = faults(target, &converted);
         if !refusals.is_empty() && faults(source, object).is_empty() {
             observations.refused_objects += 1;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use crdhook_schema::Version;
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object, random_value};
 use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::write::with_status_of;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -12,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::clients;
 use super::edit::{self, is_content, is_status};
-use crate::apiserver::{decoded, with_status_of};
+use crate::apiserver::decoded;
 use crate::judge::Judge;
 use crate::scenario::{Client, Step, Verb, json_patched, merge_patch};
 
@@ -262,12 +263,12 @@ impl Writer<'_> {
     fn generated(&mut self, judge: &mut Judge, version: &Version, served: &[&Version]) -> Value {
         // Objects that began in another version have the values that its mapping gives meaning to.
         let origin = served.choose(self.rng).filter(|_| self.rng.random_bool(0.6)).copied().unwrap_or(version);
-        let mut object = origin.generate(self.rng, Shape::Whole);
+        let mut object = random_object(origin, self.rng, Shape::Whole);
         for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
             edit::plant(origin.schema.child(name), field, &self.hints.constants, self.rng);
         }
         if origin.name != version.name {
-            object = judge.fresh(&object, version).unwrap_or_else(|| version.generate(self.rng, Shape::Whole));
+            object = judge.fresh(&object, version).unwrap_or_else(|| random_object(version, self.rng, Shape::Whole));
         }
         if self.rng.random_bool(0.04) {
             edit::lengthen(&version.schema, &mut object, self.rng);
@@ -280,7 +281,7 @@ impl Writer<'_> {
         let (mut edited, roots) = (content.clone(), roots(status));
         for (name, schema) in version.schema.properties.iter().filter(|(name, _)| roots(name)) {
             if edited.get(name).is_none_or(|field| *field == json!({})) {
-                edited[name] = schema.generate(self.rng, 16);
+                edited[name] = random_value(schema, self.rng, 16);
             }
         }
         for _ in 0..*[1, 1, 1, 2, 3].choose(self.rng).unwrap_or(&1) {

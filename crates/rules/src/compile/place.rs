@@ -138,7 +138,7 @@ impl<'a> Place<'a> {
             let quotable = self.schema.kind == Type::String && (value.is_boolean() || value.is_number());
             return Err(if quotable { mistake.help("put it in quotes") } else { mistake });
         }
-        let allowed = self.schema.keywords.get("enum").and_then(Value::as_array);
+        let allowed = self.schema.choices();
         if let Some(allowed) = allowed.filter(|allowed| !allowed.contains(value)) {
             let mistake = at.mistake(format!("{self} cannot be {value}"));
             return Err(mistake.suggest(value.as_str().unwrap_or(""), allowed.iter().filter_map(Value::as_str)));

@@ -51,7 +51,7 @@ fn holds_only(text: &Schema, kind: Type) -> Option<bool> {
     if let Some(values) = allowed(text) {
         return Some(values.iter().all(|value| cast.apply(value).is_some()));
     }
-    if let Some(pattern) = text.keywords.get("pattern").and_then(Value::as_str) {
+    if let Some(pattern) = text.text("pattern") {
         let digits_only =
             !pattern.replace(r"\d", "").contains(|letter: char| letter.is_alphabetic() || "%:".contains(letter));
         return Some(digits_only && kind != Type::Boolean);

@@ -35,7 +35,7 @@ pub(super) fn unpaired(older: &Schema, newer: &Schema) -> Option<String> {
 }
 
 pub(super) fn allowed(schema: &Schema) -> Option<&Vec<Value>> {
-    schema.keywords.get("enum")?.as_array()
+    schema.choices()
 }
 
 fn changed<'a>(older: &'a Schema, newer: &'a Schema) -> Changed<'a> {

@@ -1,5 +1,6 @@
 //! Removing values that a version's schema refuses.
 
+use crdhook_schema::write::Write;
 use crdhook_schema::{Fault, FaultKind, FieldPath, Segment, Version, path};
 use serde_json::Value;
 
@@ -8,12 +9,9 @@ pub(super) fn omit_zero_values(object: &mut Value, version: &Version) {
     version.prune(object);
     // Removing a field may leave its object empty, and so refused in its turn.
     while holds_zero(object) {
-        let mut defaulted = object.clone();
-        version.schema.apply_defaults(&mut defaulted);
-        let mut faults = version.validate(&defaulted);
-        faults.extend(version.validate_rules(&defaulted, None).faults);
+        let (_, found) = Write::new(version, None).try_out(object);
         let mut removed = false;
-        for path in faults.iter().map(refused_value).filter(|path| path.len() > 1) {
+        for path in found.content_faults().map(refused_value).filter(|path| path.len() > 1) {
             let is_zero_field = path.last().and_then(Segment::name).and(path.find(object)).is_some_and(is_zero);
             removed |= is_zero_field && path::remove(object, &path).is_some();
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crdhook_core::Webhook;
-use crdhook_core::conversion::ANNOTATION_LIMIT;
 use crdhook_core::review::conversion::Conversion;
+use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;

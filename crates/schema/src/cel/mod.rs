@@ -30,7 +30,6 @@ use serde_json::Value;
 
 use self::evaluate::Evaluator;
 use self::meter::Meter;
-pub use self::validations::{RuleOutcome, Unchecked};
 use self::value::Val;
 #[doc(hidden)]
 pub use self::value::unescape;

@@ -11,36 +11,12 @@ use super::{Error, Expression, Result};
 use crate::lists::OldItems;
 use crate::ratchet::Ratchet;
 use crate::typed::segment_of;
-use crate::{Fault, FaultKind, FieldPath, Path, Schema, Segment, Type, Version};
+use crate::{Fault, FaultKind, FieldPath, Path, RuleOutcome, Schema, Segment, Type, Unchecked, Version};
 
 /// The API server's limit for all the rules of one object.
 const OBJECT_BUDGET: usize = 10_000_000;
 /// The API server falls back on the fixed message past this length.
 const MAX_MESSAGE: usize = 5 * 1024;
-
-/// What a CRD's CEL rules say about an object.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RuleOutcome {
-    /// The rules that the object breaks.
-    pub faults: Vec<Fault>,
-    /// Broken rules that the API server only warns of, since the update leaves their value alone.
-    pub ratcheted: Vec<Fault>,
-    /// The rules that could not be evaluated.
-    pub unchecked: Vec<Unchecked>,
-}
-
-/// A rule that the API server would run and we could not.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Unchecked {
-    /// The value that the rule is about.
-    pub path: FieldPath,
-    /// The rule's source.
-    pub rule: String,
-    /// What stood in the way.
-    pub reason: String,
-}
 
 impl Version {
     /// Runs the schema's CEL rules on a whole object that has been pruned, defaulted and [validated](Self::validate).

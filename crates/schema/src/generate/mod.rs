@@ -1,209 +1,194 @@
-//! Random objects of a schema, for testing mappings.
+//! Making values and whole objects from a schema: random ones, or the plainest that it allows.
+//!
+//! They follow its types and bounds. A CEL rule or a `oneOf` may still refuse one.
 
+pub mod matching;
+mod plain;
+mod random;
 mod text;
 
-use rand::RngExt;
+use std::cell::RefCell;
+
 use rand::rngs::StdRng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};
 
-use crate::{ListType, Schema, Type, Version};
+pub use self::plain::number;
+use crate::lists::item_segment;
+use crate::write::Write;
+use crate::{ListType, Schema, Segment, Type, Version};
 
-/// How complete a generated object is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// No plain value has more items or entries in one place.
+pub const MAX_ITEMS: usize = 5_000;
+
+/// How complete a random object is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shape {
     /// It has every required field, and is valid unless a CEL rule or a `oneOf` defeats several tries.
+    #[default]
     Whole,
     /// Required fields may be missing, as in what server-side apply sends for conversion.
     Partial,
 }
 
-impl Version {
-    /// A random object of this version, named `generated`. The same state of `rng` gives
-    /// the same object.
-    #[doc(hidden)]
-    pub fn generate(&self, rng: &mut StdRng, shape: Shape) -> Value {
-        const TRIES: usize = 6;
-        let mut object = Value::Null;
-        for attempt in 0..TRIES {
-            // A smaller object breaks fewer of the rules that generation cannot follow.
-            let size = rng.random_range(1..=(96 >> attempt));
-            object = self.sketch(&mut Generator { rng, shape }, size);
-            if shape == Shape::Partial || self.accepts(&object) {
-                break;
-            }
+/// The default one makes the plainest choice each time: few fields, and small values that are not zero or empty, since
+/// a reader of an example takes those for unset.
+#[derive(Default)]
+pub struct Generator<'r> {
+    rng: Option<RefCell<&'r mut StdRng>>,
+    shape: Shape,
+    texts: plain::Texts,
+}
+
+/// A random object of this version, named `generated`. The same state of `rng` gives the same object.
+pub fn random_object(version: &Version, rng: &mut StdRng, shape: Shape) -> Value {
+    const TRIES: usize = 6;
+    let mut object = Value::Null;
+    for attempt in 0..TRIES {
+        // A smaller object breaks fewer of the rules that generation cannot follow.
+        let size = rng.random_range(1..=(96 >> attempt));
+        object = Generator::random(rng, shape).whole_object(version, size);
+        if shape == Shape::Partial || Write::new(version, None).try_out(&object).1.content_faults().next().is_none() {
+            break;
+        }
+    }
+    object
+}
+
+/// A random value of about `size` nodes.
+pub fn random_value(schema: &Schema, rng: &mut StdRng, size: usize) -> Value {
+    Generator::random(rng, Shape::Whole).value(schema, size)
+}
+
+/// A small random value that depends only on the seed.
+pub fn seeded_value(schema: &Schema, seed: u64) -> Value {
+    random_value(schema, &mut StdRng::seed_from_u64(seed), 12)
+}
+
+impl<'r> Generator<'r> {
+    pub fn random(rng: &'r mut StdRng, shape: Shape) -> Self {
+        Self { rng: Some(rng.into()), shape, ..Self::default() }
+    }
+
+    /// A whole object named `example` that reaches the path, and has this value there, or none.
+    pub fn object_with(&self, version: &Version, path: &[Segment], value: Option<Value>) -> Value {
+        let mut object = self.around(&version.schema, path, value).filter(Value::is_object).unwrap_or(json!({}));
+        (object["apiVersion"], object["kind"]) = (json!(version.api_version), json!(version.kind));
+        if object["metadata"]["name"].is_null() {
+            object["metadata"] = json!({"name": "example"});
         }
         object
     }
 
-    fn sketch(&self, generator: &mut Generator, size: usize) -> Value {
-        let mut object = json!({"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": "generated"}});
-        for (name, schema) in &self.schema.properties {
+    /// A value with as little in it as the schema allows.
+    pub fn smallest(&self, schema: &Schema) -> Value {
+        self.value(schema, 0)
+    }
+
+    /// An object with the required fields, and more until there are `count`.
+    pub fn object_of(&self, schema: &Schema, count: usize) -> Value {
+        self.object(schema, 0, count)
+    }
+
+    fn around(&self, schema: &Schema, path: &[Segment], value: Option<Value>) -> Option<Value> {
+        let Some((step, rest)) = path.split_first() else { return value };
+        let (own, inner) =
+            (self.smallest(schema), self.around(schema.step(step).unwrap_or(&Schema::default()), rest, value));
+        if step.name().is_none() {
+            return Some(inner.into_iter().chain(own.as_array().into_iter().flatten().skip(1).cloned()).collect());
+        }
+        let mut object = if own.is_object() { own } else { json!({}) };
+        crate::path::set(&mut object, &path[..1], inner);
+        Some(object)
+    }
+
+    fn whole_object(&self, version: &Version, size: usize) -> Value {
+        let mut object =
+            json!({"apiVersion": version.api_version, "kind": version.kind, "metadata": {"name": "generated"}});
+        for (name, schema) in &version.schema.properties {
             let chance = match name.as_str() {
                 "apiVersion" | "kind" | "metadata" => 0.0,
-                _ if generator.shape == Shape::Whole && self.schema.required.contains(name) => 1.0,
+                _ if self.shape == Shape::Whole && version.schema.requires(name) => 1.0,
                 "status" => 0.3,
                 _ => 0.95,
             };
-            if generator.rng.random_bool(chance) {
-                object[name] = generator.value(schema, if name == "status" { size / 3 } else { size });
+            if self.happens(chance) {
+                object[name] = self.value(schema, if name == "status" { size / 3 } else { size });
             }
         }
-        for map in ["labels", "annotations"] {
-            if generator.rng.random_bool(0.2) {
-                object["metadata"][map] = json!({"example.com/team": text::word(generator.rng)});
-            }
+        for map in ["labels", "annotations"].into_iter().filter(|_| self.happens(0.2)) {
+            object["metadata"][map] = json!({"example.com/team": self.draw(text::word)});
         }
         object
     }
 
-    /// Whether the API server would take the object, once it had applied the schema's defaults.
-    fn accepts(&self, object: &Value) -> bool {
-        let mut object = object.clone();
-        self.schema.apply_defaults(&mut object);
-        #[cfg(feature = "cel")]
-        return self.validate(&object).is_empty() && self.validate_rules(&object, None).faults.is_empty();
-        #[cfg(not(feature = "cel"))]
-        return self.validate(&object).is_empty();
-    }
-}
-
-impl Schema {
-    /// A random value of about `size` nodes.
-    #[doc(hidden)]
-    pub fn generate(&self, rng: &mut StdRng, size: usize) -> Value {
-        Generator { rng, shape: Shape::Whole }.value(self, size)
-    }
-}
-
-struct Generator<'a> {
-    rng: &'a mut StdRng,
-    shape: Shape,
-}
-
-impl Generator<'_> {
-    fn value(&mut self, schema: &Schema, size: usize) -> Value {
-        if schema.nullable && self.rng.random_bool(0.1) {
+    fn value(&self, schema: &Schema, size: usize) -> Value {
+        if schema.nullable && self.happens(0.1) {
             return Value::Null;
         }
-        if let Some(choice) = schema.keywords.get("enum").and_then(|choices| choices.as_array()?.choose(self.rng)) {
-            return choice.clone();
-        }
-        match schema.kind {
-            Type::Object => self.object(schema, size),
+        let first = |choices: &'_ Vec<Value>| choices.iter().find(|choice| !choice.is_null()).cloned();
+        let choose =
+            |choices: &Vec<Value>| self.draw(|rng| choices.choose(rng).cloned()).unwrap_or_else(|| first(choices));
+        schema.choices().and_then(choose).unwrap_or_else(|| match schema.kind {
+            Type::Object => self.object(schema, size, schema.count("minProperties").unwrap_or(0)),
             Type::Array => self.list(schema, size),
-            Type::IntOrString if self.rng.random() => self.integer(schema).into(),
-            Type::String | Type::IntOrString => text::generate(self.rng, schema).into(),
-            Type::Integer => self.integer(schema).into(),
-            Type::Number => {
-                let whole = self.integer(schema);
-                let room = whole.unsigned_abs() < 1000 && bound(schema, "maximum").is_none_or(|max| whole < max);
-                if room && self.rng.random() { json!(whole as f64 + 0.5) } else { whole.into() }
-            }
-            Type::Boolean => self.rng.random::<bool>().into(),
-            Type::Any => self.free_form(2),
-        }
+            _ => self.draw(|rng| random::scalar(rng, schema)).unwrap_or_else(|| self.plain_scalar(schema)),
+        })
     }
 
-    fn object(&mut self, schema: &Schema, size: usize) -> Value {
-        let required = |name: &String| schema.required.contains(name);
-        let mut optional: Vec<&String> = schema.properties.keys().filter(|name| !required(name)).collect();
-        optional.shuffle(self.rng);
-        let most = optional.len().min(size.isqrt() * 2);
-        optional.truncate(self.rng.random_range(0..=most).max(self.rng.random_range(0..=most)));
-        let mut names = optional;
-        names.extend(schema.required.iter().filter(|_| self.shape == Shape::Whole || self.rng.random_bool(0.7)));
-
-        // One child gets most of the size, so that some objects reach deep into a large schema.
-        let nests =
-            |name: &&String| schema.child(name).is_some_and(|child| matches!(child.kind, Type::Object | Type::Array));
-        let nested: Vec<&String> = names.iter().copied().filter(nests).collect();
-        let favourite = nested.choose(self.rng).copied();
-        let mut fields = Map::new();
-        for name in names {
-            let share = if Some(name) == favourite { size * 3 / 4 } else { size / (2 * nested.len()).max(1) };
-            fields.extend(schema.child(name).map(|child| (name.clone(), self.value(child, share))));
-        }
+    fn object(&self, schema: &Schema, size: usize, least: usize) -> Value {
+        let value = |name: &str, size| schema.child(name).map_or(json!("a"), |child| self.value(child, size));
+        let names = self.draw(|rng| random::properties(rng, schema, size, self.shape));
+        let names = names.unwrap_or_else(|| schema.required.iter().map(|name| (name, 0)).collect());
+        let mut fields = Map::from_iter(names.into_iter().map(|(name, size)| (name.clone(), value(name, size))));
         if schema.embedded_resource {
             fields.extend([("apiVersion".into(), "v1".into()), ("kind".into(), "ConfigMap".into())]);
-            fields.remove("metadata");
+            fields.retain(|name, _| name != "metadata" || schema.requires(name));
         }
-        if schema.additional.is_some() || schema.preserve_unknown {
-            for _ in 0..self.count(schema, "minProperties", "maxProperties", size) {
-                let key = text::key(self.rng);
-                let value = match &schema.additional {
-                    Some(entry) => self.value(entry, size / 3),
-                    None => self.free_form(2),
-                };
-                if !schema.properties.contains_key(&key) {
-                    fields.insert(key, value);
-                }
-            }
+        let (is_open, any) = (schema.additional.is_some() || schema.preserve_unknown, Schema::default());
+        let entries =
+            is_open.then(|| self.draw(|rng| random::count(rng, schema, "minProperties", "maxProperties", size)));
+        for key in (0..entries.flatten().unwrap_or(0)).filter_map(|_| self.draw(text::key)) {
+            let entry = self.value(schema.additional.as_deref().unwrap_or(&any), size / 3);
+            fields.extend((!schema.properties.contains_key(&key)).then_some((key, entry)));
         }
-        Value::Object(fields)
+        let keys = (0..MAX_ITEMS).take_while(|_| is_open).map(|index| format!("k{index}"));
+        let mut names = schema.properties.keys().cloned().chain(keys);
+        while let Some(name) = (fields.len() < least).then(|| names.next()).flatten() {
+            fields.entry(&name).or_insert_with(|| value(&name, 0));
+        }
+        fields.into()
     }
 
-    fn list(&mut self, schema: &Schema, size: usize) -> Value {
+    fn list(&self, schema: &Schema, size: usize) -> Value {
         let any = Schema::default();
         let item_schema = schema.items.as_deref().unwrap_or(&any);
-        let count = self.count(schema, "minItems", "maxItems", size);
+        let Some(count) = self.draw(|rng| random::count(rng, schema, "minItems", "maxItems", size)) else {
+            return self.distinct_items(schema, &self.smallest(item_schema), schema.count("minItems").unwrap_or(0));
+        };
         let mut items: Vec<Value> = Vec::new();
         for _ in 0..count {
             let mut item = self.value(item_schema, size * 3 / (count + 3));
-            let repeats = match &schema.list_type {
-                ListType::Atomic => false,
-                ListType::Set => items.contains(&item),
-                ListType::Map(keys) => {
-                    for (name, key) in keys.iter().filter_map(|name| Some((name, item_schema.child(name)?))) {
-                        if item.is_object() && item.get(name).is_none() {
-                            item[name] = self.value(key, 0);
-                        }
-                    }
-                    items.iter().any(|other| keys.iter().all(|name| other[name] == item[name]))
+            if let (ListType::Map(keys), Some(fields)) = (&schema.list_type, item.as_object_mut()) {
+                for (name, key) in keys.iter().filter_map(|name| Some((name, item_schema.child(name)?))) {
+                    fields.entry(name).or_insert_with(|| self.value(key, 0));
                 }
-            };
-            items.extend((!repeats).then_some(item));
+            }
+            let is_same = |other: &Value| item_segment(schema, other) == item_segment(schema, &item);
+            if schema.list_type == ListType::Atomic || !items.iter().any(is_same) {
+                items.push(item);
+            }
         }
-        Value::Array(items)
+        items.into()
     }
 
-    fn count(&mut self, schema: &Schema, least: &str, most: &str, size: usize) -> usize {
-        const LONGEST: i64 = 64;
-        let wish = *[0, 1, 1, 1, 2, 2, 3, 4].choose(self.rng).unwrap_or(&1).min(&(size as i64 + 1));
-        wish.min(bound(schema, most).unwrap_or(wish)).max(bound(schema, least).unwrap_or(0)).clamp(0, LONGEST) as usize
+    /// `None` if this generator is not a random one.
+    fn draw<T>(&self, choice: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
+        self.rng.as_ref().map(|rng| choice(&mut rng.borrow_mut()))
     }
 
-    fn integer(&mut self, schema: &Schema) -> i64 {
-        let int32 =
-            schema.kind == Type::IntOrString || schema.keywords.get("format").is_some_and(|format| format == "int32");
-        let (floor, ceiling) = if int32 { (i32::MIN.into(), i32::MAX.into()) } else { (i64::MIN, i64::MAX) };
-        let exclusive = |keyword| i64::from(schema.keywords.get(keyword).is_some_and(|flag| flag == true));
-        let least = bound(schema, "minimum").map_or(floor, |least| least.saturating_add(exclusive("exclusiveMinimum")));
-        let most = bound(schema, "maximum").map_or(ceiling, |most| most.saturating_sub(exclusive("exclusiveMaximum")));
-        let wish = match self.rng.random_range(0..16) {
-            0 => least,
-            1 => most,
-            // The first integer that a float cannot hold.
-            2 => (1 << 53) + 1,
-            3 | 4 => 0,
-            _ => least.max(0).saturating_add(self.rng.random_range(0..12)),
-        };
-        let value = wish.min(most).max(least);
-        value - bound(schema, "multipleOf").filter(|step| *step > 0).map_or(0, |step| value % step)
+    fn happens(&self, chance: f64) -> bool {
+        self.draw(|rng| rng.random_bool(chance)) == Some(true)
     }
-
-    fn free_form(&mut self, depth: usize) -> Value {
-        match self.rng.random_range(0..if depth == 0 { 4 } else { 7 }) {
-            0 => self.rng.random::<bool>().into(),
-            1 => self.integer(&Schema::default()).into(),
-            2 | 3 => text::generate(self.rng, &Schema::default()).into(),
-            4 => (0..self.rng.random_range(0..3)).map(|_| self.free_form(depth - 1)).collect(),
-            _ => (0..self.rng.random_range(0..3)).map(|_| (text::key(self.rng), self.free_form(depth - 1))).collect(),
-        }
-    }
-}
-
-fn bound(schema: &Schema, keyword: &str) -> Option<i64> {
-    let value = schema.keywords.get(keyword)?;
-    value.as_i64().or_else(|| value.as_f64().map(|float| float as i64))
 }

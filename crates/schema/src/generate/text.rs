@@ -5,7 +5,6 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::bound;
 use crate::{Schema, pattern};
 
 const WORDS: &[&str] = &["a", "b", "c", "web", "db", "en", "ko", "main", "default", "blue", "x-1"];
@@ -28,13 +27,14 @@ pub(super) fn key(rng: &mut StdRng) -> String {
 }
 
 pub(super) fn generate(rng: &mut StdRng, schema: &Schema) -> String {
-    let keyword = |name| schema.keywords.get(name).and_then(|value| value.as_str());
-    if let Some(text) = keyword("format").and_then(|format| formatted(rng, format)) {
+    if let Some(text) = schema.text("format").and_then(|format| formatted(rng, format)) {
         return text;
     }
-    let least = bound(schema, "minLength").unwrap_or(0).clamp(0, 4096) as usize;
-    let most = bound(schema, "maxLength").map_or(usize::MAX, |most| most.max(0) as usize);
-    if let Some(pattern) = keyword("pattern").and_then(|source| regex_syntax::parse(&pattern::translate(source)).ok()) {
+    let (least, most) = schema.lengths().into_inner();
+    let least = least.min(4096);
+    if let Some(pattern) =
+        schema.text("pattern").and_then(|source| regex_syntax::parse(&pattern::translate(source)).ok())
+    {
         let mut tries = (0..8).map(|_| {
             let mut text = String::new();
             matching(rng, &pattern, &mut text);

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, printable};
 use crdhook_schema::compare::lost_fields;
+use crdhook_schema::write::Write;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
@@ -163,6 +164,8 @@ impl<'a> Converter<'a> {
             let message = format!("in {} its annotations would pass the limit of 256 KiB", to.name);
             self.diagnostics.push(object.diagnostic(&FieldPath::root(), message));
         }
+        let faults =
+            |version, object| Vec::from_iter(Write::new(version, None).try_out(object).1.content_faults().cloned());
         let new_faults = faults(to, &new);
         if !new_faults.is_empty() && faults(from, &old).is_empty() {
             let warning = |fault: &Fault| {
@@ -214,12 +217,6 @@ impl<'a> Converter<'a> {
 fn versions_of(crd: &Crd) -> String {
     let names: Vec<&str> = crd.versions.iter().map(|version| version.name.as_str()).collect();
     format!("{} has {}", crd.name, names.join(", "))
-}
-
-fn faults(version: &Version, object: &Value) -> Vec<Fault> {
-    let mut object = object.clone();
-    version.schema.apply_defaults(&mut object);
-    version.validate(&object)
 }
 
 fn unknown_field(object: &Document, version: &Version, path: &FieldPath) -> Diagnostic {

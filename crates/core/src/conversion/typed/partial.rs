@@ -121,7 +121,7 @@ enum Vary {
 
 /// Changes each value of that sort a little, so that it is likely to parse as before.
 fn vary(what: Vary, schema: &Schema, value: &mut Value, item_keys: &[String], is_key: bool) {
-    let choices = schema.keywords.get("enum").and_then(Value::as_array);
+    let choices = schema.choices();
     let varies = |sort| what == if is_key { Vary::Keys } else { sort };
     match value {
         Value::Object(fields) => {

@@ -1,6 +1,6 @@
 //! Real requests in one version, which show what no reading of the configuration can.
 
-use crdhook_schema::generate::Shape;
+use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::{Crd, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -27,7 +27,7 @@ pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &s
         }
     }
     let mut random = StdRng::seed_from_u64(0);
-    let generated = Vec::from_iter((0..SAMPLES).map(|_| version.generate(&mut random, Shape::Whole)));
+    let generated = Vec::from_iter((0..SAMPLES).map(|_| random_object(version, &mut random, Shape::Whole)));
     let mut last_refusal = String::new();
     for sample in [json!({})].into_iter().chain(existing).chain(generated) {
         match api.create_dry_run(&collection(crd, name, Some(namespace)), &probe(sample, crd, version)).await {

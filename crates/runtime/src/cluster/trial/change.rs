@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
-use crdhook_core::conversion::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_schema::{Crd, FaultKind, FieldPath, Version};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_schema::{Crd, FieldPath, Version};
 use json_patch::PatchOperation;
 use serde_json::Value;
 
@@ -195,9 +195,7 @@ fn narrowed(old: &Value, new: &Value) -> Option<String> {
 /// Field management fails on a value of the wrong type, and ratcheting is no help.
 fn newly_mistyped((next, after): (&Version, &Value), before: Option<(&Version, &Value)>) -> Vec<Harm> {
     let mistyped = |(version, object): (&Version, &Value)| {
-        let faults = version.validate(object).into_iter();
-        let faults = faults.filter(|fault| fault.kind == FaultKind::TypeInvalid);
-        BTreeSet::from_iter(faults.map(|fault| any_item(&fault.path.to_string())))
+        BTreeSet::from_iter(version.mistyped_fields(object).iter().map(|path| any_item(&path.to_string())))
     };
     let new = &mistyped((next, after)) - &before.map(mistyped).unwrap_or_default();
     new.into_iter().map(|path| Harm::Mistyped { version: next.name.clone(), path }).collect()

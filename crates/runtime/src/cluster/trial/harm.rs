@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crdhook_core::conversion::ANNOTATION_LIMIT;
+use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 
 use crate::cluster::definition::DROPPED;
 

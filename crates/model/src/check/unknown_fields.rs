@@ -1,25 +1,12 @@
-//! What the API server does as it reads a request: it finds unknown fields, prunes, and applies schema defaults.
+//! Telling the author of an unknown field what was probably meant.
 
 use std::collections::VecDeque;
 
-use crdhook_schema::path::find_mut;
-use crdhook_schema::{FieldPath, Schema, Segment, Version};
-use serde_json::Value;
+use crdhook_schema::write::metadata;
+use crdhook_schema::{FieldPath, Schema, Segment};
 
 use super::finding::did_you_mean;
-use super::metadata::{self, Decoded};
 use super::{CheckFinding, Severity};
-
-pub(super) fn decode(version: &Version, object: &mut Value) -> Decoded {
-    let mut decoded = Decoded { unknown: version.prune(object), malformed: Vec::new() };
-    for path in [FieldPath::root()].into_iter().chain(metadata::embedded_resources(&version.schema, object)) {
-        if let Some(found) = find_mut(object, &path).and_then(|resource| resource.get_mut("metadata")) {
-            metadata::coerce(found, &path.field("metadata"), &mut decoded);
-        }
-    }
-    version.schema.apply_defaults(object);
-    decoded
-}
 
 /// The schema of the value at a path, with Kubernetes' own for metadata.
 pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {

@@ -2,22 +2,16 @@
 
 use std::sync::LazyLock;
 
-use crdhook_schema::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, shown};
 use serde_json::{Value, json};
 
-use super::{CheckFinding, Severity};
+use super::Decoded;
+use crate::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, shown};
 
-/// What was wrong with an object before any rule was applied to it.
-pub(super) struct Decoded {
-    pub(super) unknown: Vec<FieldPath>,
-    /// Metadata of the wrong type, which has been taken out.
-    pub(super) malformed: Vec<Fault>,
-}
-
-const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+/// The cap on the keys and values of an object's annotations, which the API server checks after conversion too.
+pub const ANNOTATION_LIMIT: usize = 256 * 1024;
 
 /// The shape of `ObjectMeta`.
-pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let [text, integer, flag] = ["string", "integer", "boolean"].map(|name| json!({"type": name}));
     let time = json!({"type": "string", "format": "date-time"});
     let map = json!({"type": "object", "additionalProperties": text});
@@ -157,19 +151,9 @@ fn forbid(wrong: bool, problem: &str) -> Result<(), String> {
     if wrong { Err(problem.into()) } else { Ok(()) }
 }
 
-fn finalizers(metadata: &Value) -> impl Iterator<Item = (usize, &str)> {
+/// Each finalizer with its index.
+pub fn finalizers(metadata: &Value) -> impl Iterator<Item = (usize, &str)> {
     metadata["finalizers"].as_array().into_iter().flatten().map(|name| name.as_str().unwrap_or_default()).enumerate()
-}
-
-/// The API server's advice on finalizers that are new.
-pub(super) fn warnings(object: &Value, old: Option<&Value>) -> Vec<CheckFinding> {
-    let had = |name| old.is_some_and(|old| finalizers(&old["metadata"]).any(|(_, old)| old == name));
-    let unqualified = finalizers(&object["metadata"]).filter(|&(_, name)| {
-        !name.contains('/') && !matches!(name, "orphan" | "foregroundDeletion" | "kubernetes") && !had(name)
-    });
-    let message = "prefer a domain-qualified finalizer name, such as example.com/cleanup";
-    let at = |index| FieldPath::from("metadata.finalizers").index(index);
-    unqualified.map(|(index, _)| CheckFinding::new(Severity::Warning, "Warning", at(index), message)).collect()
 }
 
 struct Rules<'a> {
@@ -216,15 +200,13 @@ impl Rules<'_> {
                 self.refuse(self.at.field("labels").key(key), value, &problem);
             }
         }
-        let mut bytes = 0;
-        for (key, value) in annotations {
-            bytes += key.len() + value.as_str().map_or(0, str::len);
+        for (key, _) in annotations {
             if let Err(problem) = names::annotation_key(key) {
                 self.refuse(self.at.field("annotations").key(key), &key.as_str().into(), &problem);
             }
         }
-        if bytes > MAX_ANNOTATION_BYTES {
-            let detail = format!("may not be more than {MAX_ANNOTATION_BYTES} bytes");
+        if total_bytes(self.metadata["annotations"].as_object().into_iter().flatten()) > ANNOTATION_LIMIT {
+            let detail = format!("may not be more than {ANNOTATION_LIMIT} bytes");
             self.faults.push(Fault::new(FaultKind::TooLong, self.at.field("annotations"), detail));
         }
     }
@@ -262,4 +244,14 @@ impl Rules<'_> {
             self.faults.push(Fault::forbidden(self.at.field("finalizers").index(index), detail));
         }
     }
+}
+
+/// The size of some annotations, as the API server counts it against [`ANNOTATION_LIMIT`].
+pub fn total_bytes<'a>(annotations: impl IntoIterator<Item = (&'a String, &'a Value)>) -> usize {
+    annotations.into_iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
+}
+
+/// The size of an object's annotations.
+pub fn annotation_bytes(object: &Value) -> usize {
+    total_bytes(object["metadata"]["annotations"].as_object().into_iter().flatten())
 }

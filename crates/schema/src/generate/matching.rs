@@ -6,24 +6,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 
-use crdhook_schema::pattern;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::{Input, MatchKind};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use crate::pattern;
+
 /// Bounds the time of one search, and the length of an example.
 const MAX_STATES: usize = 300_000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Search {
+pub enum Search {
     Found(String),
     Impossible,
     GaveUp,
 }
 
 /// The shortest text of such a length that matches `wanted` and not `avoided`. The patterns are in Go's syntax.
-pub(super) fn find(wanted: Option<&str>, avoided: Option<&str>, lengths: RangeInclusive<usize>) -> Search {
+pub fn find(wanted: Option<&str>, avoided: Option<&str>, lengths: RangeInclusive<usize>) -> Search {
     match (wanted, avoided) {
         _ if lengths.is_empty() => Search::Impossible,
         _ if *lengths.start() > MAX_STATES => Search::GaveUp,
