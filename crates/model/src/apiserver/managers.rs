@@ -184,7 +184,9 @@ fn replicas_path(version: Option<&Version>) -> Option<FieldPath> {
 /// An updater is known by its version too, which a Scale does not keep. So one that still owns the replicas afterwards
 /// has them in a new entry, in the version of that write.
 pub(super) fn after_scale(crd: &Crd, version: &Version, [live, object]: [&Value; 2], writer: Manager) -> Value {
-    let (mut managers, mut moved) = (Manager::all_of(live), Vec::new());
+    // Unlike any other write, it keeps the entries that owned nothing before.
+    let (idle, mut managers): (Vec<_>, Vec<_>) = Manager::all_of(live).into_iter().partition(|it| it.owns.is_empty());
+    let mut moved = Vec::new();
     if version.replicas_path.as_ref().is_some_and(|path| path.find(live) != path.find(object)) {
         for manager in &mut managers {
             replicas_path(crd.version(&manager.api_version)).inspect(|path| _ = manager.owns.remove(path));
@@ -198,7 +200,11 @@ pub(super) fn after_scale(crd: &Crd, version: &Version, [live, object]: [&Value;
         }
     }
     managers.append(&mut moved);
-    with_managers(object.clone(), managers)
+    let mut object = with_managers(object.clone(), managers);
+    if let Some(entries) = object["metadata"].get_mut("managedFields").and_then(Value::as_array_mut) {
+        entries.extend(idle.iter().map(Manager::entry));
+    }
+    object
 }
 
 fn with_managers(mut object: Value, mut managers: Vec<Manager>) -> Value {
