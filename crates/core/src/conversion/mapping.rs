@@ -1,7 +1,7 @@
 use crdhook_schema::FieldPath;
 use serde_json::Value;
 
-use super::UnusedRule;
+use crate::conversion::UnusedRule;
 
 /// The plain mapping between two neighbouring versions, on whole objects as JSON.
 ///

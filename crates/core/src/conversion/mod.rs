@@ -5,57 +5,33 @@
 //! the client has since edited it. Conversion sees one object and cannot fail; the guard, which sees a write's object
 //! before and after, decides what conversion could only guess.
 
-mod agreement;
-mod annotations;
-mod carry;
-pub(crate) mod change;
-mod converter;
-pub(crate) mod diff;
-pub(crate) mod earlier;
-mod embedded;
-pub(crate) mod fates;
-mod hop;
-mod identities;
-pub(crate) mod keys;
+pub(crate) mod annotations;
+pub(crate) mod apply;
+pub(crate) mod converter;
+pub(crate) mod lens;
 mod mapping;
-mod markers;
-mod merge;
-mod occasion;
-pub(crate) mod origins;
-pub(crate) mod pairing;
-mod pruning;
-mod restore;
-mod retired;
+pub(crate) mod rebase;
 mod safeguards;
-mod salvage;
-mod saved;
-mod search;
-mod side;
-mod size;
-mod stranded;
 mod typed;
-mod unpacked;
 mod unused;
 
-pub(crate) use carry::Manner;
-#[doc(hidden)]
+pub(crate) use annotations::saved::in_bounds;
+pub(crate) use annotations::size::is_plainly_small;
+pub(crate) use annotations::unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
+pub(crate) use apply::purpose::Occasion;
 pub use converter::Converter;
 pub(crate) use converter::Link;
-pub(crate) use hop::Hop;
-#[doc(hidden)]
-pub use identities::{identities_line, lacks_identity};
-pub use keys::SavedField;
+pub(crate) use converter::carry::Manner;
+pub use converter::identities::{identities_line, lacks_identity};
+pub use converter::saved::SavedField;
+pub(crate) use lens::hop::Hop;
+pub(crate) use lens::side::ItemIdentity;
 pub use mapping::Mapping;
-pub(crate) use merge::{merge, merge_with};
-pub(crate) use occasion::Occasion;
-pub(crate) use restore::Sent;
+pub(crate) use rebase::budget::Budget;
+pub(crate) use rebase::merge::{merge, merge_with};
+pub(crate) use rebase::sent::Sent;
 pub use safeguards::{OnLoss, Safeguards};
-pub(crate) use saved::in_bounds;
-pub(crate) use search::Budget;
-pub(crate) use side::ItemIdentity;
-pub(crate) use size::is_plainly_small;
 pub(crate) use typed::TypedMapping;
-pub(crate) use unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
 pub use unused::UnusedRule;
 
 /// Why an object could not be converted. Its content is never the reason.

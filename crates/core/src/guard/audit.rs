@@ -8,8 +8,8 @@ use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
 
 use super::loss::{Loss, Reason};
-use crate::conversion::origins::{invert, origins};
-use crate::conversion::pairing::Evidence;
+use crate::conversion::rebase::origins::{invert, origins};
+use crate::conversion::rebase::pairing::Evidence;
 use crate::conversion::{Budget, Hop};
 
 /// An edit in one version.

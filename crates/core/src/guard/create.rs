@@ -8,10 +8,11 @@ use serde_json::{Map, Value};
 use super::loss::{Loss, Reason};
 use super::versions::Rebase;
 use super::{Guarded, Write, copy_field, keyless, ownership};
-use crate::conversion::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
-use crate::conversion::pairing::Evidence;
-use crate::conversion::{Converter, Occasion, Unpacked, earlier, merge_with, settle_nulls};
+use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
+use crate::conversion::converter::saved::{is_index_key, is_outside_status, is_witness_key, saved_path};
+use crate::conversion::rebase::earlier;
+use crate::conversion::rebase::pairing::Evidence;
+use crate::conversion::{Converter, Occasion, Unpacked, merge_with, settle_nulls};
 use crate::sabotage::Step;
 
 pub(super) fn guard(converter: &Converter, write: Write) -> Guarded {

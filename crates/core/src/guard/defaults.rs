@@ -3,8 +3,8 @@
 use crdhook_schema::typed::ownable_fields;
 use serde_json::Value;
 
-use crate::conversion::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::diff::{Grain, diff};
+use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
+use crate::conversion::annotations::diff::{Grain, diff};
 use crate::conversion::{Budget, Converter};
 
 /// `defaulted`, without the defaults that stand where another version has a value. To a defaulter, a field whose value is

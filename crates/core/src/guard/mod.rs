@@ -5,26 +5,22 @@
 //! writes the saved annotations anew, so that conversion is left with nothing to guess. It admits only what it can
 //! prove: an item keeps its hidden fields by certain identity, and nothing is deleted on a guess.
 
-mod apply;
 mod audit;
+mod clients;
 mod create;
 mod defaults;
-mod deletions;
 mod generation;
 mod keyless;
-mod last_applied;
 mod loss;
-mod order;
 mod ownership;
-mod unmapped;
-mod unseen;
+mod releases;
 mod update;
 mod versions;
-mod witness;
 
 use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
+use self::clients::witness;
 pub(crate) use self::defaults::spare_saved_data;
 pub(crate) use self::loss::Loss;
 use crate::conversion::Converter;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Write;
 use crate::conversion::Converter;
-use crate::conversion::keys::is_saved_annotation;
+use crate::conversion::converter::saved::is_saved_annotation;
 use crate::sabotage::Step;
 
 /// The API server keeps this many entries of updaters, and folds older ones into one for each version, with this name.

@@ -5,11 +5,12 @@ use crdhook_schema::path::display;
 use crdhook_schema::write;
 use serde_json::{Map, Value};
 
-use super::apply::Apply;
-use super::last_applied::MovedManifest;
+use super::clients::apply::Apply;
+use super::clients::last_applied::MovedManifest;
+use super::releases::{unmapped, unseen};
 use super::versions::Rebase;
-use super::{Guarded, Write, generation, keyless, ownership, same_content, unmapped, unseen};
-use crate::conversion::keys::{is_index_key, is_true_of, saved_path};
+use super::{Guarded, Write, generation, keyless, ownership, same_content};
+use crate::conversion::converter::saved::{is_index_key, is_true_of, saved_path};
 use crate::conversion::{Converter, Occasion, merge, settle_nulls};
 use crate::sabotage::Step;
 

@@ -5,11 +5,12 @@ use crdhook_schema::{FieldPath, path};
 use serde_json::{Map, Value};
 
 use super::audit::{Edit, audit};
-use super::deletions::{put_back_omitted, undeleted};
+use super::clients::deletions::{put_back_omitted, undeleted};
 use super::loss::Loss;
-use crate::conversion::diff::Grain;
-use crate::conversion::pairing::{Evidence, Fates};
-use crate::conversion::{Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked, fates};
+use crate::conversion::annotations::diff::Grain;
+use crate::conversion::rebase::fates;
+use crate::conversion::rebase::pairing::{Evidence, Fates};
+use crate::conversion::{Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.

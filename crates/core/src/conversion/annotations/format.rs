@@ -1,0 +1,250 @@
+//! The stored format: one annotation for each saved change. `docs/conversion.md` specifies it, and every later release
+//! has to read what this one writes.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crdhook_schema::json::{self, Literal};
+use crdhook_schema::{Crd, FieldPath, Path, Segment};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::change::{Change, State};
+
+const MAX_NAME: usize = 63;
+const MAX_PREFIX: usize = 253;
+const HASH_DIGITS: usize = 20;
+const ABSENT: &str = "_absent";
+const ORDER: &str = "_order";
+pub(crate) const INDEX: &str = "saved_index";
+pub(crate) const WITNESS: &str = "witness_";
+const MOVING: &str = "moving";
+/// An index that lists nothing, which every release passes over.
+pub(crate) const DRY_RUN: &str = r#"["dry-run"]"#;
+
+/// Writes and reads the annotations that hold one version's data.
+pub(crate) struct Format {
+    /// With its closing slash.
+    pub prefix: String,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    path: Literal,
+    #[serde(default, deserialize_with = "even_null")]
+    value: Option<Value>,
+    #[serde(default)]
+    mistyped: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum IndexEntry<'a> {
+    Word(&'a str),
+    Count(usize),
+    Path(Spelt<'a>),
+    Owned { owned: Vec<Spelt<'a>> },
+    Hidden { hidden: Spelt<'a> },
+}
+
+/// A path as an annotation's JSON has it: a field as its name, an item as its keys, and a set's member in a list.
+struct Spelt<'a>(&'a [Segment<'a>]);
+
+impl Serialize for Spelt<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut steps = serializer.serialize_seq(None)?;
+        self.0.iter().try_for_each(|step| match step {
+            Segment::Item(selector) => steps.serialize_element(&selector.keys),
+            Segment::Member(member) => steps.serialize_element(&[member]),
+            other => steps.serialize_element(&other.name()),
+        })?;
+        steps.end()
+    }
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Literal::deserialize(deserializer).map(|Literal(value)| Some(value))
+}
+
+impl Format {
+    pub fn new(crd: &Crd, version: &str) -> Self {
+        let domain = match format!("{version}.{}", crd.name) {
+            domain if domain.len() <= MAX_PREFIX => domain,
+            _ => format!("{version}.{}.{}", hash(&crd.name), crd.plural),
+        };
+        Self { prefix: format!("{domain}/") }
+    }
+
+    pub fn write(&self, change: &Change) -> (String, Value) {
+        let mut key = String::with_capacity(self.prefix.len() + MAX_NAME);
+        key.push_str(&self.prefix);
+        let (suffix, value) = match &change.state {
+            State::Present => ("", "{}".to_owned()),
+            State::Set(value) | State::Mistyped(value) => ("", text(value)),
+            State::Shown => ("", String::new()),
+            State::Absent => (ABSENT, String::new()),
+            State::Order(elements) => (ORDER, text(&Spelt(elements))),
+        };
+        let mistyped = matches!(change.state, State::Mistyped(_));
+        if spell(&change.path, &mut key) && !mistyped && key.len() - self.prefix.len() + suffix.len() <= MAX_NAME {
+            key.push_str(suffix);
+            return (key, Value::String(value));
+        }
+        let path = text(&Spelt(&change.path));
+        key.truncate(self.prefix.len() + MAX_NAME - ABSENT.len() - HASH_DIGITS - 1);
+        if key.len() == self.prefix.len() {
+            key.push('x');
+        }
+        let _ = write!(key, "_{}{suffix}", hash(&path));
+        let value = if value.is_empty() { value } else { format!(r#","value":{value}"#) };
+        let flag = if mistyped { r#","mistyped":true"# } else { "" };
+        (key, Value::String(format!(r#"{{"path":{path}{value}{flag}}}"#)))
+    }
+
+    /// Lists the paths of `changes`, after what else `index` has to say. An earlier release passes over what it does not
+    /// know.
+    pub fn write_index(&self, changes: &[Change], index: &Index) -> (String, Value) {
+        let listed =
+            changes.iter().filter(|change| !matches!(change.state, State::Shown | State::Absent | State::Order(_)));
+        let mut entries = Vec::new();
+        if index.applier_is_moving {
+            entries.extend([IndexEntry::Word(MOVING), IndexEntry::Count(index.value_count)]);
+            entries.extend(
+                index
+                    .owned
+                    .iter()
+                    .map(|owned| IndexEntry::Owned { owned: owned.iter().map(|path| Spelt(path)).collect() }),
+            );
+        }
+        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: Spelt(hidden) }));
+        entries.extend(listed.map(|change| IndexEntry::Path(Spelt(&change.path))));
+        ([&self.prefix, INDEX].concat(), text(&entries).into())
+    }
+}
+
+/// What an object was like when it was converted for apply, from which the way back learns what has been pruned.
+#[derive(Default)]
+pub(crate) struct Index<'a> {
+    /// The paths that had an annotation.
+    pub paths: Vec<Path<'a>>,
+    /// Whether the applier may be moving from one version to another.
+    pub applier_is_moving: bool,
+    /// If so, how many values the converted object had in entangled fields. With fewer, it has been pruned.
+    pub value_count: usize,
+    /// The entangled paths that managers own in the converted object, if this very conversion supposed so. Had it been
+    /// right, nothing that it lists would be pruned. So if something is, only these values have to stay.
+    pub owned: Option<Vec<Path<'a>>>,
+    /// The entangled paths of the converted object that came from saved data.
+    pub hidden: Vec<Path<'a>>,
+}
+
+/// What one annotation holds.
+pub(crate) enum Decoded<'a> {
+    Change(Change<'a>),
+    Index(Index<'a>),
+    /// Damage, or something that only a later release writes.
+    Unknown,
+}
+
+/// Reads an annotation, given the part of its key after the slash.
+pub(crate) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
+    if name != INDEX {
+        return decode_change(name, text).map_or(Decoded::Unknown, Decoded::Change);
+    }
+    let Ok(Value::Array(paths)) = json::parse(text) else { return Decoded::Index(Index::default()) };
+    let applier_is_moving = paths.first().is_some_and(|first| first == MOVING);
+    let value_count = paths.get(1).and_then(Value::as_u64).unwrap_or(0) as usize;
+    let owned = paths.get(2).and_then(|entry| entry["owned"].as_array());
+    let owned = owned.map(|owned| owned.iter().cloned().filter_map(decode_path).collect());
+    let hidden = paths.iter().filter_map(|entry| decode_path(entry.get("hidden")?.clone())).collect();
+    let paths = paths.into_iter().filter_map(decode_path).collect();
+    Decoded::Index(Index { paths, applier_is_moving, value_count, owned, hidden })
+}
+
+/// Appends as much of the path as a key can spell, and says whether that was all of it.
+fn spell(path: &[Segment], key: &mut String) -> bool {
+    let plain = |word: &str| {
+        let edges = !word.is_empty() && !word.starts_with('-') && !word.ends_with('-');
+        edges && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    for (position, element) in path.iter().enumerate() {
+        match element {
+            Segment::Field(name) if plain(name) => {
+                key.extend((position > 0).then_some('.'));
+                key.push_str(name);
+            }
+            Segment::Item(item) if item.keys.len() == 1 => match item.keys.iter().next() {
+                Some((name, Value::String(value))) if plain(name) && !name.contains('-') && plain(value) => {
+                    key.extend(["_", name, "-", value]);
+                }
+                _ => return false,
+            },
+            _ => return false,
+        }
+    }
+    true
+}
+
+fn unspell(name: &str) -> Option<Path<'_>> {
+    let mut path = Path::root();
+    // The words are too short for the search that a bare `char` would bring.
+    for word in name.split(['.']) {
+        let mut parts = word.split(['_']);
+        path.push(Segment::Field(Cow::Borrowed(parts.next()?)));
+        for item in parts {
+            let (key, value) = item.split_once('-')?;
+            path.push(Segment::item(Map::from_iter([(key.into(), value.into())])));
+        }
+    }
+    Some(path)
+}
+
+/// [`decode`] for an entry of `metadata.annotations`, whichever version's prefix its key has.
+pub(crate) fn decode_entry<'a>(key: &'a str, value: &Value) -> Decoded<'a> {
+    key.split_once('/').zip(value.as_str()).map_or(Decoded::Unknown, |((_, name), text)| decode(name, text))
+}
+
+fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
+    let suffix = [ABSENT, ORDER].into_iter().find(|suffix| name.ends_with(suffix)).unwrap_or("");
+    let (path, value, mistyped) = match unspell(&name[..name.len() - suffix.len()]) {
+        Some(path) if suffix == ABSENT || text.is_empty() => (path, None, false),
+        Some(path) if suffix.is_empty() && text == "{}" => return Some(Change { path, state: State::Present }),
+        Some(path) => (path, Some(json::parse(text).ok()?), false),
+        None => {
+            let envelope: Envelope = serde_json::from_str(text).ok()?;
+            (decode_path(envelope.path.0)?, envelope.value, envelope.mistyped)
+        }
+    };
+    let state = match (suffix, value) {
+        (ABSENT, _) => State::Absent,
+        (ORDER, elements) => State::Order(decode_path(elements?)?.to_vec()),
+        (_, None) => State::Shown,
+        (_, Some(value)) if mistyped => State::Mistyped(Cow::Owned(value)),
+        (_, Some(Value::Object(fields))) if fields.is_empty() => State::Present,
+        (_, Some(value)) => State::Set(Cow::Owned(value)),
+    };
+    Some(Change { path, state })
+}
+
+fn decode_path(elements: Value) -> Option<FieldPath> {
+    let Value::Array(elements) = elements else { return None };
+    let decode = |element| match element {
+        Value::String(name) => Some(Segment::Field(Cow::Owned(name))),
+        Value::Object(keys) if !keys.is_empty() => Some(Segment::item(keys)),
+        Value::Array(mut member) if member.len() == 1 => member.pop().map(Segment::Member),
+        _ => None,
+    };
+    elements.into_iter().map(decode).collect()
+}
+
+fn text(value: &impl Serialize) -> String {
+    // `Value`'s own `to_string` goes through a formatter, which is several times slower.
+    serde_json::to_string(value).expect("a JSON value always serialises")
+}
+
+pub(crate) fn hash(text: &str) -> String {
+    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.take(HASH_DIGITS).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}

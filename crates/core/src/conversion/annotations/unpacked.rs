@@ -1,0 +1,138 @@
+//! An object taken apart for the journey between versions, and put together again.
+
+use std::mem::take;
+
+use crdhook_schema::write::metadata::{annotation_bytes, total_bytes};
+use crdhook_schema::{Schema, Type, json};
+use serde_json::{Map, Value};
+
+pub(crate) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
+
+/// The guard adds this top-level field to raise an object's generation, and the API server prunes it before storage.
+pub(crate) const GENERATION_FIELD: &str = "crdhookRaisesGeneration";
+
+/// The fields that a mapping is spared if it says that it ignores them.
+pub(crate) const BESIDE_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
+
+#[derive(Clone)]
+pub(crate) struct Unpacked {
+    /// What mappings see. Its metadata, if it has any, is a name, labels and annotations, but no saved ones.
+    pub content: Value,
+    /// The saved annotations of every version.
+    pub saved: Map<String, Value>,
+    /// Whether apply had left an object or a list as `null`.
+    pub has_emptied_parents: bool,
+    /// What mappings do not see.
+    rest: Map<String, Value>,
+}
+
+impl Unpacked {
+    pub fn new(mut object: Map<String, Value>, spec_only: bool, is_saved_key: impl Fn(&str) -> bool) -> Self {
+        let mut saved = Map::new();
+        if let Some(annotations) = metadata_map(&mut object, "annotations") {
+            let count = annotations.keys().filter(|key| is_saved_key(key)).count();
+            if count == annotations.len() {
+                saved = take(annotations);
+            } else if count > 0 {
+                (saved, *annotations) = take(annotations).into_iter().partition(|(key, _)| is_saved_key(key));
+            }
+        }
+        let mut content = Map::new();
+        object.retain(|name, value| {
+            let hidden = if spec_only { BESIDE_SPEC.contains(&name.as_str()) } else { name == "metadata" };
+            let hidden = hidden || name == GENERATION_FIELD;
+            if !hidden {
+                content.insert(name.clone(), value.take());
+            }
+            hidden
+        });
+        if !spec_only {
+            content.insert("metadata".into(), visible_metadata(&mut object));
+        }
+        Self { content: Value::Object(content), saved, has_emptied_parents: false, rest: object }
+    }
+
+    /// The size that its annotations will have.
+    pub fn annotation_bytes(&self) -> usize {
+        let unseen = self.rest.get("metadata").and_then(|metadata| metadata["annotations"].as_object());
+        total_bytes(&self.saved) + unseen.map_or(0, total_bytes) + annotation_bytes(&self.content)
+    }
+
+    pub fn into_object(self, api_version: &str) -> Value {
+        let Self { content, mut saved, rest: mut object, .. } = self;
+        let Value::Object(mut content) = content else { return content };
+        if let Some(Value::Object(mut visible)) = content.remove("metadata") {
+            for name in METADATA_MAPS {
+                let entries = visible.get_mut(name).and_then(Value::as_object_mut).map(take);
+                set_metadata_map(&mut object, name, entries.unwrap_or_default());
+            }
+        }
+        if let Some(own) = metadata_map(&mut object, "annotations") {
+            saved.append(own);
+        }
+        set_metadata_map(&mut object, "annotations", saved);
+        object.extend(content);
+        match object.get_mut("apiVersion") {
+            Some(Value::String(text)) => api_version.clone_into(text),
+            _ => _ = object.insert("apiVersion".into(), api_version.into()),
+        }
+        Value::Object(object)
+    }
+}
+
+fn visible_metadata(object: &mut Map<String, Value>) -> Value {
+    let mut visible = Map::new();
+    for name in METADATA_MAPS {
+        visible.insert(name.into(), metadata_map(object, name).map(take).unwrap_or_default().into());
+    }
+    let text = |name| object.get("metadata").and_then(|metadata| metadata.get(name)).filter(|text| text.is_string());
+    visible.insert("name".into(), text("name").cloned().unwrap_or_else(|| "".into()));
+    visible.extend(text("namespace").map(|namespace| ("namespace".into(), namespace.clone())));
+    visible.into()
+}
+
+fn metadata_map<'a>(object: &'a mut Map<String, Value>, name: &str) -> Option<&'a mut Map<String, Value>> {
+    object.get_mut("metadata")?.get_mut(name)?.as_object_mut()
+}
+
+/// An empty map is left out. A mistyped value stays where there is nothing to put in its place.
+fn set_metadata_map(object: &mut Map<String, Value>, name: &str, entries: Map<String, Value>) {
+    match object.get_mut("metadata") {
+        Some(Value::Object(metadata)) if !entries.is_empty() => _ = metadata.insert(name.into(), entries.into()),
+        Some(Value::Object(metadata)) if metadata.get(name).is_some_and(|old| old.is_object() || old.is_null()) => {
+            metadata.remove(name);
+        }
+        _ if entries.is_empty() => {}
+        _ => _ = object.insert("metadata".into(), Map::from_iter([(name.into(), entries.into())]).into()),
+    }
+}
+
+/// Deals with each `null` that the schema does not allow. Server-side apply sends one for an object or a list that it
+/// has emptied; `refill` makes it empty again, so that what is saved beneath it survives. Any other is removed.
+/// Returns whether it refilled any.
+pub(crate) fn settle_nulls(schema: &Schema, value: &mut Value, refill: bool) -> bool {
+    let mut refilled = false;
+    match value {
+        Value::Object(fields) => json::retain(fields, |name, field| {
+            if matches!(field, Value::Bool(_) | Value::Number(_) | Value::String(_)) {
+                return true;
+            }
+            let Some(child) = schema.child(name) else { return true };
+            match (&*field, child.kind) {
+                (Value::Null, _) if child.nullable => {}
+                (Value::Null, Type::Object) if refill => (*field, refilled) = (Value::Object(Map::new()), true),
+                (Value::Null, Type::Array) if refill => (*field, refilled) = (Value::Array(Vec::new()), true),
+                (Value::Null, _) => return false,
+                _ => refilled |= settle_nulls(child, field, refill),
+            }
+            true
+        }),
+        Value::Array(items) => {
+            if let Some(item_schema) = &schema.items {
+                items.iter_mut().for_each(|item| refilled |= settle_nulls(item_schema, item, refill));
+            }
+        }
+        _ => {}
+    }
+    refilled
+}

@@ -1,0 +1,130 @@
+//! The way back from a version in which apply has pruned: removing the fields whose annotations it has removed.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{ListType, Path, Schema};
+use serde_json::Value;
+
+use crate::conversion::annotations::change::{MissingItems, State, with_changes, without};
+use crate::conversion::annotations::diff::{Grain, diff};
+use crate::conversion::annotations::saved::Saved;
+use crate::conversion::lens::hop::Hop;
+use crate::conversion::rebase::budget::Budget;
+
+const FEW_PATHS: usize = 32;
+
+/// The paths that the index or a saved order names, but whose annotations are gone.
+pub(crate) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<Path<'a>> {
+    let mut ordered: Vec<Path> = Vec::new();
+    for change in &saved.changes {
+        if let State::Order(items) = &change.state {
+            ordered.extend(items.iter().map(|item| change.path.join([item.clone()])));
+        }
+    }
+    let (named, annotated) = (saved.index.paths.iter().chain(&ordered), saved.changes.iter().map(|it| &it.path));
+    // Mostly nothing is pruned, and comparing a few paths is cheaper than hashing them.
+    if named.clone().next().is_none()
+        || (annotated.len() <= FEW_PATHS && named.clone().all(|path| annotated.clone().any(|other| other == path)))
+    {
+        return Vec::new();
+    }
+    let mut known: HashSet<&Path> = annotated.collect();
+    named.filter(|path| known.insert(path)).cloned().collect()
+}
+
+/// The object in the target version without the `pruned` paths.
+///
+/// `sent` may still hold values that were derived from them, so it is not checked against the result. But a path that
+/// the API server has left in it has an owner, and what that path comes from stays. When an applier is moving to the
+/// version of `sent`, the values in it are the ones that it applies, and they stay too.
+///
+/// In doubt a field stays. The guard can finish a pruning, but cannot bring back a value that it never saw.
+pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Path>) -> Value {
+    let keep_values = saved.index.applier_is_moving && saved.index.owned.is_none();
+    let owned = Vec::from_iter(saved.index.owned.iter().flatten());
+    let plain = hop.there(sent);
+    let mut target = with_changes(plain.clone(), &saved.changes, MissingItems::ComeBack);
+    let view = hop.back(&target);
+    let (schema, mut protected) = (hop.from.schema(), ownable_fields(hop.from.schema(), &view));
+    let mut with_paths = sent.clone();
+    drop_empty_keyed_lists(schema, &mut with_paths);
+    let left = ownable_fields(schema, &with_paths);
+    protected.retain(|path, _| left.contains_key(path));
+    // A hidden value that has moved up into a dropped field's place does not keep that field. The guard says what it costs.
+    for path in &saved.index.hidden {
+        let is_item = path.last().is_some_and(|last| last.name().is_none());
+        if protected.remove(path).is_some() && is_item {
+            protected.remove(&path[..path.len() - 1]);
+        }
+    }
+
+    // What the plain mapping does not yield can most likely go, so it is tried apart from the rest. Children go first.
+    let yielded = ownable_fields(hop.to.schema(), &plain);
+    pruned.sort_by_key(|path| Reverse(path.len()));
+    let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.segments()));
+    let budget = Budget::for_object(&target);
+    let mut attempt = |paths: &[Path]| {
+        let smaller = without(target.clone(), paths);
+        let view = hop.back(&smaller);
+        let fields = ownable_fields(schema, &view);
+        let survives = |(path, value): (&Path, _)| {
+            fields
+                .get(path)
+                .is_some_and(|now| now == value || !(keep_values || owned.iter().any(|it| it[..] == path[..])))
+        };
+        let harmless = protected.iter().all(survives);
+        if harmless {
+            target = smaller;
+        }
+        harmless
+    };
+    if !attempt(&[&hidden[..], &shown[..]].concat()) {
+        budget.bisect(&hidden, &mut attempt);
+        if !keep_values {
+            budget.bisect(&shown, &mut attempt);
+        }
+    }
+    drop_empty_keyed_lists(hop.to.schema(), &mut target);
+    target
+}
+
+/// An empty keyed list has no path, and neither has a parent that holds nothing else, whereas an empty parent has one. The
+/// API server would prune such a parent, though the applier keeps it.
+pub(crate) fn drop_empty_keyed_lists(schema: &Schema, value: &mut Value) {
+    match (value, &schema.items) {
+        (Value::Object(fields), _) if !schema.atomic_map => fields.retain(|name, field| {
+            let Some(child) = schema.child(name) else { return true };
+            drop_empty_keyed_lists(child, field);
+            child.list_type == ListType::Atomic || !field.as_array().is_some_and(Vec::is_empty)
+        }),
+        (Value::Array(items), Some(item_schema)) if matches!(schema.list_type, ListType::Map(_)) => {
+            items.iter_mut().for_each(|item| drop_empty_keyed_lists(item_schema, item));
+        }
+        _ => {}
+    }
+}
+
+/// Whether some object beneath the root holds nothing but empty keyed lists.
+pub(crate) fn has_pathless_parent(schema: &Schema, value: &Value) -> bool {
+    let fields = value.as_object().into_iter().flatten().filter(|(_, field)| field.is_object());
+    fields.filter_map(|(name, field)| Some((schema.child(name)?, field))).any(|(schema, field)| {
+        let is_pathless = |(name, list): (&String, &Value)| {
+            list.as_array().is_some_and(Vec::is_empty)
+                && schema.child(name).is_some_and(|it| it.list_type != ListType::Atomic)
+        };
+        field.as_object().is_some_and(|fields| !fields.is_empty() && fields.iter().all(is_pathless))
+            || has_pathless_parent(schema, field)
+    })
+}
+
+/// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.
+///
+/// Pruning in the applier's last version cannot tell which fields it applies in its new one. The guard can.
+pub(crate) fn leave_to_guard(hop: &Hop, edited: Value, whole: &Value) -> Value {
+    let mut lacking = diff(hop.to.schema(), whole, &edited, |field| hop.saves(field).then_some(Grain::Fields));
+    let present = ownable_fields(hop.to.schema(), &edited);
+    lacking.retain(|change| change.state != State::Absent && !present.contains_key(&change.path));
+    with_changes(edited.clone(), &lacking, MissingItems::StayDeleted)
+}

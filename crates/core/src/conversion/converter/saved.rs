@@ -1,0 +1,152 @@
+//! Finding the saved annotations on an object.
+
+use crdhook_schema::path::{display, root};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_schema::{Path, Segment};
+use serde_json::{Map, Value};
+
+use super::Converter;
+use crate::conversion::annotations::change::{MissingItems, State, with_changes};
+use crate::conversion::annotations::format::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry, hash};
+use crate::conversion::annotations::saved::Saved;
+
+/// A field that an object carries in an annotation, because the object's own version has no place for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SavedField {
+    /// The annotation's key.
+    pub key: String,
+    /// The version that the field belongs to. The CRD may no longer have it.
+    pub version: String,
+    /// Its path in that version, such as `spec.ports[name=web].protocol`. What lies beneath it is saved with it.
+    pub path: String,
+}
+
+impl Converter {
+    /// Whether an annotation holds data of one of the CRD's versions, past, present or to come.
+    pub fn is_saved_key(&self, key: &str) -> bool {
+        self.has_mappings() && self.version_in_key(key).is_some()
+    }
+
+    pub(crate) fn version_in_key<'k>(&self, key: &'k str) -> Option<&'k str> {
+        let (version, rest) = key.split_once(['.'])?;
+        let is_ours = match rest.strip_prefix(&self.crd().name) {
+            Some(name) => name.starts_with('/'),
+            // Only a very long name is hashed.
+            None => self.crd().name.len() > 128 && key.starts_with(&Format::new(self.crd(), version).prefix),
+        };
+        // Other annotations may be in the CRD's domain too, but they do not start with a version.
+        let is_version =
+            || version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        (is_ours && (is_version() || self.crd().version(version).is_some())).then_some(version)
+    }
+
+    /// Whether a saved annotation fits its version's schema, if the CRD has that version.
+    pub(crate) fn can_place(&self, key: &str, value: &Value) -> bool {
+        let Some(side) = self.sides.iter().find(|side| key.starts_with(&side.format.prefix)) else { return true };
+        Saved::read(&side.format, side.schema(), &Map::from_iter([(key.into(), value.clone())])).carried.is_empty()
+    }
+
+    /// The indices of the versions whose data the object carries.
+    pub(crate) fn versions_saved_on(&self, object: &Value) -> Vec<usize> {
+        let Some(annotations) = object["metadata"]["annotations"].as_object() else { return Vec::new() };
+        let carried = |format: &Format| annotations.keys().any(|key| key.starts_with(&format.prefix));
+        (0..self.sides.len()).filter(|&index| carried(&self.sides[index].format)).collect()
+    }
+
+    pub fn saved_annotations(&self, object: &Value) -> Map<String, Value> {
+        self.saved_entries(object).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub(crate) fn saved_entries<'o>(&self, object: &'o Value) -> impl Iterator<Item = (&'o String, &'o Value)> {
+        object["metadata"]["annotations"].as_object().into_iter().flatten().filter(|(key, _)| self.is_saved_key(key))
+    }
+
+    pub(crate) fn has_saved(&self, object: &Value) -> bool {
+        self.saved_entries(object).next().is_some()
+    }
+
+    /// Makes `saved` the object's only saved annotations.
+    pub fn replace_saved(&self, object: &mut Value, mut saved: Map<String, Value>) {
+        if self.saved_entries(object).eq(&saved) {
+            return;
+        }
+        let Some(object) = object.as_object_mut() else { return };
+        let Value::Object(metadata) = object.entry("metadata").or_insert_with(|| Map::new().into()) else { return };
+        if let Some(Value::Object(annotations)) = metadata.remove("annotations") {
+            saved.extend(annotations.into_iter().filter(|(key, _)| !self.is_saved_key(key)));
+        }
+        if !saved.is_empty() {
+            metadata.insert("annotations".into(), saved.into());
+        }
+    }
+
+    /// The key of the annotation whose removal shows that this manager has applied.
+    pub(crate) fn witness_key(&self, manager: &str) -> String {
+        let stored = self.sides.iter().find(|side| side.version.storage).map_or("", |side| &side.format.prefix);
+        [stored, WITNESS, &hash(manager)].concat()
+    }
+
+    /// Tells the conversions that follow that the object is the answer to a dry run in this version.
+    pub(crate) fn mark_dry_run(&self, object: &mut Value, version: usize) {
+        let (mut saved, key) = (self.saved_annotations(object), [&self.sides[version].format.prefix, INDEX].concat());
+        if annotation_bytes(object) + key.len() + DRY_RUN.len() <= ANNOTATION_LIMIT {
+            saved.insert(key, DRY_RUN.into());
+            self.replace_saved(object, saved);
+        }
+    }
+
+    /// Removes [that mark](Self::mark_dry_run), and returns its version.
+    pub(crate) fn take_dry_run_mark(&self, object: &mut Value) -> Option<usize> {
+        let annotations = object.get_mut("metadata")?.get_mut("annotations")?.as_object_mut()?;
+        let (key, _) = annotations.iter().find(|(key, value)| *value == DRY_RUN && is_index_key(key))?;
+        let version = self.sides.iter().position(|side| key.starts_with(&side.format.prefix))?;
+        annotations.remove(&key.clone());
+        Some(version)
+    }
+
+    pub fn saved_fields(&self, object: &Value) -> Vec<SavedField> {
+        let describe = |(key, value): (&String, &Value)| {
+            let (version, path) = (self.version_in_key(key)?.into(), display(&saved_path(key, value)?));
+            Some(SavedField { key: key.clone(), version, path })
+        };
+        self.saved_entries(object).filter_map(describe).collect()
+    }
+}
+
+/// The path whose data a saved annotation holds, if it holds any that this release can read.
+pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<Path<'a>> {
+    match decode_entry(key, value) {
+        Decoded::Change(change) if change.state != State::Shown => Some(change.path),
+        _ => None,
+    }
+}
+
+/// Whether `object`, in the version that a saved annotation belongs to, already holds what that says.
+pub(crate) fn is_true_of(key: &str, value: &Value, object: &Value) -> bool {
+    match decode_entry(key, value) {
+        Decoded::Change(change) => with_changes(object.clone(), [&change], MissingItems::StayDeleted) == *object,
+        _ => false,
+    }
+}
+
+pub(crate) fn is_witness_key(key: &str) -> bool {
+    key.split_once('/').and_then(|(_, name)| name.strip_prefix(WITNESS)).is_some_and(|hash| !hash.contains(['-', '_']))
+}
+
+pub(crate) fn is_index_key(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(_, name)| name == INDEX)
+}
+
+/// Whether a saved annotation can be read, and has nothing to do with status.
+pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
+    match decode_entry(key, value) {
+        Decoded::Change(change) => root(&change.path) != "status",
+        Decoded::Index(_) => true,
+        Decoded::Unknown => false,
+    }
+}
+
+pub(crate) fn is_saved_annotation(converter: &Converter, path: &[Segment]) -> bool {
+    root(path) == "metadata" && path.last().and_then(Segment::name).is_some_and(|key| converter.is_saved_key(key))
+}

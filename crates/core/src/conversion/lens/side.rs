@@ -1,0 +1,172 @@
+//! What conversion works out about one version before it sees any object.
+
+use std::collections::HashSet;
+
+use crdhook_schema::defaults::Defaults;
+use crdhook_schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
+use serde_json::Value;
+
+use super::embedded;
+use crate::conversion::annotations::format::Format;
+
+pub(crate) struct Side {
+    pub version: Version,
+    pub(crate) format: Format,
+    /// The schema for telling list items apart. An atomic list is keyed here if something says what identifies its items.
+    pub identities: Schema,
+    pub(crate) defaults: Defaults,
+    has_embedded_resources: bool,
+    /// The schema that the mappings were written for, if the live CRD differs from theirs in any version.
+    pub(crate) mapped_for: Option<Schema>,
+    /// Whether this version is one that differs. Every guarded write asks, and comparing schemas is slow.
+    pub(crate) differs_from_its_files: bool,
+    /// The version as it is about to become, if it is not the stored one. The API server prunes by that before the
+    /// webhook hears of the change, and caches the result, so a value is put only where both have a place.
+    pub(crate) upcoming: Option<Version>,
+}
+
+/// An author's word on which fields identify the items of an atomic list.
+#[derive(Clone)]
+pub(crate) struct ItemIdentity {
+    pub version: usize,
+    /// `[*]` stands for any item of a list, or value of a map, on the way.
+    pub list: FieldPath,
+    pub keys: Vec<String>,
+}
+
+impl Side {
+    /// One for each of the CRD's versions. The `identities` must be [valid](ItemIdentity::problem).
+    pub fn all(crd: &Crd, identities: &[ItemIdentity]) -> Vec<Self> {
+        let mut declared: Vec<Schema> = crd.versions.iter().map(|version| version.schema.clone()).collect();
+        for ItemIdentity { version, list, keys } in identities {
+            schema_at(&mut declared[*version], list)
+                .into_iter()
+                .for_each(|list| list.list_type = ListType::Map(keys.clone()));
+        }
+        let side = |(version, own): (&Version, &Schema)| {
+            let mut identities = own.clone();
+            declared.iter().for_each(|other| borrow_keys(&mut identities, other));
+            let format = Format::new(crd, &version.name);
+            let (defaults, has_embedded_resources) = (Defaults::of(own), embedded::occurs_in(own));
+            Self {
+                version: version.clone(),
+                format,
+                identities,
+                defaults,
+                has_embedded_resources,
+                mapped_for: None,
+                differs_from_its_files: false,
+                upcoming: None,
+            }
+        };
+        crd.versions.iter().zip(&declared).map(side).collect()
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.version.schema
+    }
+
+    /// Removes the values that suit the mappings' schema and not the live one, so that they are saved instead.
+    pub(crate) fn drop_unplaced(&self, mapped: &mut Value) {
+        self.upcoming.iter().for_each(|upcoming| drop(upcoming.prune(mapped)));
+        if let Some(own) = &self.mapped_for {
+            keep_placed(self.schema(), Some(own), mapped);
+        }
+    }
+
+    /// Removes from embedded resources what the API server would drop or fail on, so that it is saved instead.
+    pub(crate) fn coerce_embedded(&self, object: &mut Value) {
+        if self.has_embedded_resources {
+            embedded::coerce_beneath(self.schema(), object);
+        }
+    }
+}
+
+impl ItemIdentity {
+    /// Why this cannot identify anything in the CRD, if it cannot.
+    pub fn problem(&self, crd: &Crd) -> Option<String> {
+        let mut schema = crd.versions[self.version].schema.clone();
+        let Some(item) = schema_at(&mut schema, &self.list).and_then(|list| list.items.as_deref()) else {
+            return Some("is not a list".into());
+        };
+        match self.keys.iter().find(|key| !item.properties.contains_key(*key)) {
+            Some(key) => Some(format!("has no field {key:?} in its items")),
+            None => self.keys.is_empty().then(|| "needs at least one field to identify its items".into()),
+        }
+    }
+}
+
+/// Returns whether the value itself may stay. A choice that `own` lacks too was invalid before any CRD changed, and does.
+fn keep_placed(live: &Schema, own: Option<&Schema>, value: &mut Value) -> bool {
+    let accepts = |schema: &Schema| {
+        let choices = schema.choices().filter(|_| !value.is_null());
+        schema.accepts_type(value) && choices.is_none_or(|choices| choices.contains(value))
+    };
+    if !accepts(live) {
+        return live.accepts_type(value) && own.is_some_and(|own| own.accepts_type(value) && !accepts(own));
+    }
+    match (value, &live.items) {
+        (Value::Object(fields), _) => {
+            fields.retain(|name, field| {
+                live.child(name).is_none_or(|live| keep_placed(live, own.and_then(|own| own.child(name)), field))
+            });
+            true
+        }
+        (Value::Array(items), Some(live)) => {
+            items.iter_mut().all(|item| keep_placed(live, own.and_then(|own| own.items.as_deref()), item))
+        }
+        _ => true,
+    }
+}
+
+fn schema_at<'s>(root: &'s mut Schema, path: &FieldPath) -> Option<&'s mut Schema> {
+    path.iter().try_fold(root, |schema, segment| match segment {
+        Segment::Field(name) => schema.properties.get_mut(name.as_ref()),
+        _ => schema.items.as_deref_mut().or(schema.additional.as_deref_mut()),
+    })
+}
+
+/// Keys an atomic list as another version keys the list at the same path.
+fn borrow_keys(own: &mut Schema, other: &Schema) {
+    if let (ListType::Atomic, ListType::Map(keys), Some(item)) = (&own.list_type, &other.list_type, &own.items)
+        && keys.iter().all(|key| item.properties.contains_key(key))
+    {
+        own.list_type = other.list_type.clone();
+    }
+    for (name, property) in &mut own.properties {
+        other.properties.get(name).into_iter().for_each(|other| borrow_keys(property, other));
+    }
+    for (own, other) in [(&mut own.items, &other.items), (&mut own.additional, &other.additional)] {
+        own.as_deref_mut().zip(other.as_deref()).into_iter().for_each(|(own, other)| borrow_keys(own, other));
+    }
+}
+
+/// Removes the items of keyed lists and sets that field management could not name: those with no key at all, and those
+/// whose keys an earlier item has. It fails on such a list, and then forgets every manager of the object.
+pub(crate) fn drop_unnameable_items(schema: &Schema, value: &mut Value, keeps_duplicates: &dyn Fn() -> bool) {
+    match (value, &schema.items) {
+        (Value::Object(fields), _) => {
+            for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
+                schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field, keeps_duplicates));
+            }
+        }
+        (Value::Array(items), Some(item_schema)) => {
+            items.iter_mut().for_each(|item| drop_unnameable_items(item_schema, item, keeps_duplicates));
+            if schema.list_type == ListType::Atomic {
+                return;
+            }
+            let (mut names, is_alone) = (HashSet::new(), items.len() == 1);
+            let nameable: Vec<bool> = (items.iter().map(|item| item_name(&schema.list_type, item_schema, item)))
+                .map(|name| name.iter().any(Option::is_some) && (is_alone || names.insert(name) || keeps_duplicates()))
+                .collect();
+            let mut nameable = nameable.into_iter();
+            items.retain(|_| nameable.next() == Some(true));
+        }
+        _ => {}
+    }
+}
+
+fn item_name<'a>(list_type: &ListType, schema: &'a Schema, item: &'a Value) -> Vec<Option<&'a Value>> {
+    let ListType::Map(keys) = list_type else { return vec![Some(item)] };
+    keys.iter().map(|key| item.get(key).or_else(|| schema.child(key)?.default.as_ref())).collect()
+}

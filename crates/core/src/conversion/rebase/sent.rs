@@ -1,0 +1,160 @@
+//! Putting saved data back, except where that would undo what the client wrote.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crdhook_schema::FieldPath;
+use serde_json::Value;
+
+use super::agreement::agrees;
+use super::fates;
+use super::merge::merge_with;
+use super::pairing::Evidence;
+use super::partial::Salvage;
+use crate::conversion::annotations::change::{MissingItems, State, with_changes};
+use crate::conversion::annotations::saved::Saved;
+use crate::conversion::apply::pruning::drop_empty_keyed_lists;
+use crate::conversion::lens::hop::Hop;
+use crate::sabotage::Step;
+
+/// An object that a client sent, and the test of whether an object of the target version may stand for it.
+pub(crate) struct Sent<'a> {
+    hop: &'a Hop<'a>,
+    object: &'a Value,
+    /// Defaults are never an edit, so objects are compared as they are with them.
+    defaulted: Cow<'a, Value>,
+    /// The plain mapping of the object, with its defaults, and the view of that.
+    plain: OnceCell<(Value, Value)>,
+}
+
+/// An object in the target version, with its saved data.
+pub(crate) struct Restored {
+    pub target: Value,
+    /// The plain mapping of `target` back, if that has been worked out. `target` then lacks no default.
+    pub(crate) view: Option<Value>,
+    /// The source, if saved data now has a place in it.
+    pub(crate) completed: Option<Value>,
+    /// Whether the target version's index says that the applier is moving, if there is an index.
+    pub(crate) was_moving: Option<bool>,
+    /// The entangled paths that came from saved data, if apply may be pruning.
+    pub(crate) hidden: Vec<FieldPath>,
+}
+
+impl From<Value> for Restored {
+    fn from(target: Value) -> Self {
+        Self { target, view: None, completed: None, was_moving: None, hidden: Vec::new() }
+    }
+}
+
+impl<'a> Sent<'a> {
+    pub fn new(hop: &'a Hop<'a>, object: &'a Value) -> Self {
+        Self { hop, object, defaulted: hop.defaulted(hop.from, object), plain: OnceCell::new() }
+    }
+
+    /// The object with the saved changes, if the client's edits leave room for them all. If not, the error holds the
+    /// object with them all the same.
+    pub(crate) fn with_all(&self, saved: &Saved) -> Result<Restored, Value> {
+        let hop = self.hop;
+        let whole = with_changes(hop.there(self.object), &saved.changes, MissingItems::StayDeleted);
+        // Most objects come back unedited, and then one mapping both shows that and tells what is to be saved.
+        let view = if hop.lacks_defaults(hop.to, &whole) { None } else { try_map(|| hop.back(&whole)) };
+        let is_unedited = view.as_ref().is_some_and(|view| self.is_shown_by(&hop.defaulted(hop.from, view)));
+        // The conversion that wrote the index has left such lists out.
+        let lacks_empty_lists = || {
+            let mut view = hop.view(&whole);
+            drop_empty_keyed_lists(hop.from.schema(), &mut view);
+            self.is_shown_by(&view)
+        };
+        let is_unedited = is_unedited || (saved.has_index && lacks_empty_lists());
+        if is_unedited || !Step::CheckSavedDataAgainstEdits.is_on() || self.admits(&whole) {
+            Ok(Restored { view, ..whole.into() })
+        } else {
+            Err(whole)
+        }
+    }
+
+    /// Works out the client's edit from `whole`, which is all that is left of the object as it was, and keeps as much
+    /// saved data as the edit allows.
+    pub(crate) fn edited(&self, whole: Value, saved: &Saved) -> Value {
+        let hop = self.hop;
+        let is_defaulted = *self.defaulted == *self.object;
+        let view = || if is_defaulted { hop.view(&whole) } else { hop.back(&whole) };
+        let wanted = try_map(|| self.with_guessed_edit(&whole, &view())).unwrap_or(whole);
+        let mut salvage = Salvage::new(hop.there(self.object), |candidate| self.admits(candidate));
+        salvage.approach(&hop.to.identities, &wanted);
+        // An edit can make a saved field fit the client's version. The client never sent it, so the merge reads it as
+        // deleted. Markers leave no such doubt, since they record all that was on show.
+        if saved.index.paths.is_empty() {
+            salvage
+                .readmit(hop.to.schema(), saved.changes.iter().filter(|change| matches!(change.state, State::Set(_))));
+        }
+        salvage.into_object()
+    }
+
+    /// The object in the target version after an edit that is known: `full` is what it was, `seen` the plain mapping of
+    /// the client's object before the edit, and `now` the plain mapping after it. Both have every item.
+    pub fn rebased(&self, [full, seen, now]: [&Value; 3], evidence: &Evidence) -> Value {
+        let hop = self.hop;
+        let nameable = |object| hop.nameable(object, self.object, [hop.from, hop.to]);
+        let wanted = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
+        let mut salvage = Salvage::new(nameable(now.clone()), |candidate| self.admits(candidate));
+        salvage.approach(&hop.to.identities, &nameable(wanted));
+        salvage.into_object()
+    }
+
+    /// `whole` with the edit that turned `view`, which is how it reads in the client's version, into the client's object.
+    fn with_guessed_edit(&self, whole: &Value, view: &Value) -> Value {
+        let (hop, schema) = (self.hop, &self.hop.to.identities);
+        let [seen, now] = [view, self.object].map(|object| hop.there_with_every_item(object));
+        let evidence = || Evidence::of(|| fates::across(hop, [view, self.object], &Evidence::none()));
+        let objects = [whole, &seen, &now];
+        let mut merged = merge_with(&evidence().guessing(), Some(schema), objects.map(Some)).unwrap_or_default();
+        // The guard cannot rewrite annotations on a write to /status, so a guess there could not be made good.
+        if let Some(status) =
+            merge_with(&evidence(), schema.child("status"), objects.map(|object| object.get("status")))
+        {
+            merged["status"] = status;
+        }
+        hop.nameable(merged, self.object, [hop.from, hop.to])
+    }
+
+    fn plain(&self) -> &(Value, Value) {
+        self.plain.get_or_init(|| {
+            let mut plain = self.hop.there(self.object);
+            self.hop.fill_defaults(self.hop.to, &mut plain);
+            let view = self.hop.view(&plain);
+            (plain, view)
+        })
+    }
+
+    fn is_shown_by(&self, view: &Value) -> bool {
+        agrees(self.hop.from.schema(), view, &[&self.defaulted], |field| self.hop.saves(field))
+    }
+
+    /// Restoring may change what the client sees only towards what it sent. The same has to hold on the way back, or
+    /// what is saved now would be refused then; testing both ways makes every round trip exact.
+    pub(crate) fn admits(&self, candidate: &Value) -> bool {
+        let hop = self.hop;
+        let saved = |field: &str| hop.saves(field);
+        let Some(view) = try_map(|| hop.view(candidate)) else { return false };
+        if self.is_shown_by(&view) {
+            return true;
+        }
+        // A manifest, or an object in the middle of an apply, has not been given its defaults yet.
+        if !hop.to.defaults.is_empty() && agrees(hop.from.schema(), &hop.back(candidate), &[self.object], saved) {
+            return true;
+        }
+        let (plain, plain_view) = self.plain();
+        agrees(hop.from.schema(), &view, &[&self.defaulted, plain_view], saved)
+            && try_map(|| hop.there(&view)).is_some_and(|again| {
+                let models = [candidate, &again].map(|model| hop.defaulted(hop.to, model));
+                agrees(hop.to.schema(), plain, &[&models[0], &models[1]], saved)
+            })
+    }
+}
+
+/// Saved data can make an object that the mapping's author never thought of; a panic only means "do not restore".
+pub(crate) fn try_map(map: impl FnOnce() -> Value) -> Option<Value> {
+    catch_unwind(AssertUnwindSafe(map)).ok()
+}
