@@ -92,7 +92,7 @@ async fn an_object_that_would_not_fit_holds_a_new_version_back_until_it_is_shrun
 
 #[tokio::test]
 async fn with_no_conversion_only_harmless_writes_pass_and_an_oversized_object_can_be_mended() {
-    let it = Installation::new(ControlPlane::shared(), "unwired");
+    let it = Installation::new(ControlPlane::shared(), "uncalled");
     let mut rules = at_most_10("v1");
     let moved = json!([{"move": {"from": "spec.a", "to": "spec.b"}}]);
     rules["conversions"] = json!([{"from": "v1", "to": "v2", "rules": moved}]);
@@ -103,7 +103,7 @@ async fn with_no_conversion_only_harmless_writes_pass_and_an_oversized_object_ca
     }
     it.apply("v2", "small", json!({"b": "keep"})).await;
 
-    let unwired = it.serve(&["--manage-crd=ca-bundle"]).await;
+    let bystander = it.serve(&["--manage-crd=ca-bundle"]).await;
     it.refuses("v1", json!({"a": "keep"}), "could lose spec.b, because the conversion").await;
     it.refuses("v2", json!({"size": 50}), "at most 10").await;
     it.try_create("v1", json!({"size": 1})).await.unwrap();
@@ -111,7 +111,7 @@ async fn with_no_conversion_only_harmless_writes_pass_and_an_oversized_object_ca
     assert_eq!(it.version("v1").patch("small", &label).await.unwrap_err().code, 403);
     assert_eq!(it.version("v2").patch("small", &label).await.unwrap()["spec"], json!({"b": "keep"}));
     it.doctor_says(1, "calls no webhook");
-    drop(unwired);
+    drop(bystander);
 
     // The validations are on v1, in which the API server cannot show these two objects to a hook.
     let _wired = it.serve(&["--manage-crd=conversion"]).await;

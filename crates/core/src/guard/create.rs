@@ -9,10 +9,10 @@ use super::loss::{Loss, Reason};
 use super::versions::Rebase;
 use super::{Guarded, Write, copy_field, keyless, ownership};
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::converter::saved::{is_index_key, is_outside_status, is_witness_key, saved_path};
+use crate::conversion::annotations::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
 use crate::conversion::rebase::earlier;
 use crate::conversion::rebase::pairing::Evidence;
-use crate::conversion::{Converter, Occasion, Unpacked, merge_with, settle_nulls};
+use crate::conversion::{Converter, Purpose, Unpacked, merge_with, settle_nulls};
 use crate::sabotage::Step;
 
 pub(super) fn guard(converter: &Converter, write: Write) -> Guarded {
@@ -44,7 +44,7 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
     object = export.rebuilt(object, |unpacked| export.with_placed_values(write.version, unpacked));
     let old = &export.rebuilt(object.clone(), |content| export.as_exported(write.version, content));
     let rebase =
-        Rebase { converter, version: write.version, old, occasion: Occasion::default(), keeps_annotations: false };
+        Rebase { converter, version: write.version, old, purpose: Purpose::default(), keeps_annotations: false };
     let rewritten = rebase.sparing_omitted(&mut object);
     let (kept, foreign): (_, Map<_, _>) =
         rewritten.saved.into_iter().partition(|(key, value)| converter.can_place(key, value));
@@ -118,8 +118,7 @@ impl Export<'_> {
                 let is_replaced = !value.is_array() && !value.is_object() && find(&view, &path) != Some(&value);
                 if is_replaced && !went_with_its_parent(&view, &path) {
                     let is_its = |(key, text): &(&String, &Value)| {
-                        key.starts_with(&hop.to.version.name)
-                            && saved_path(key, text).is_some_and(|saved| saved == path)
+                        hop.to.format.owns(key) && saved_path(key, text).is_some_and(|saved| saved == path)
                     };
                     let key = self.saved.iter().find(is_its).map(|(key, _)| key.clone()).unwrap_or_default();
                     let (version, path) = (hop.to.version.name.clone(), display(&path));

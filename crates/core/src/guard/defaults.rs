@@ -4,7 +4,7 @@ use crdhook_schema::typed::ownable_fields;
 use serde_json::Value;
 
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::annotations::diff::{Grain, diff};
+use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::{Budget, Converter};
 
 /// `defaulted`, without the defaults that stand where another version has a value. To a defaulter, a field whose value is
@@ -15,7 +15,7 @@ pub(crate) fn spare_saved_data(converter: &Converter, version: usize, sent: &Val
         return defaulted;
     }
     let schema = |version: usize| &converter.crd().versions[version].schema;
-    let changes = diff(schema(version), &defaulted, sent, |field| (field != "metadata").then_some(Grain::Fields));
+    let changes = diff(schema(version), &defaulted, sent, |field| (field != "metadata").then_some(Granularity::Fields));
     let present = ownable_fields(schema(version), sent);
     let is_addition = |change: &Change| matches!(change.state, State::Set(_)) && !present.contains_key(&change.path);
     let (additions, edits): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_addition);
@@ -25,7 +25,7 @@ pub(crate) fn spare_saved_data(converter: &Converter, version: usize, sent: &Val
     let views: Vec<Value> = others.iter().map(|&other| converter.convert(object.clone(), version, other)).collect();
     let keeps = |candidate: &Value, other: usize, before: &Value| {
         let after = converter.convert(candidate.clone(), version, other);
-        let lost = diff(schema(other), before, &after, |field| (field != "metadata").then_some(Grain::Subtrees));
+        let lost = diff(schema(other), before, &after, |field| (field != "metadata").then_some(Granularity::Subtrees));
         // An atomic list is one value, which a default inside an item changes without loss.
         !lost.iter().any(|change| matches!(&change.state, State::Set(value) if !value.is_array()))
     };

@@ -14,6 +14,7 @@ mod keyless;
 mod loss;
 mod ownership;
 mod releases;
+mod stored;
 mod update;
 mod versions;
 

@@ -1,100 +1,152 @@
 //! Guarding an update. Saved annotations are read-only: whatever the client sent, they follow from the stored object.
 
-use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::path::display;
-use crdhook_schema::write;
+use crdhook_schema::{Version, write};
 use serde_json::{Map, Value};
 
 use super::clients::apply::Apply;
 use super::clients::last_applied::MovedManifest;
 use super::releases::{unmapped, unseen};
+use super::stored::{ignored_annotation, move_saved_data_in, reads_otherwise, without_discarded};
 use super::versions::Rebase;
 use super::{Guarded, Write, generation, keyless, ownership, same_content};
-use crate::conversion::converter::saved::{is_index_key, is_true_of, saved_path};
-use crate::conversion::{Converter, Occasion, merge, settle_nulls};
+use crate::conversion::{Converter, Purpose, settle_nulls};
 use crate::sabotage::Step;
 
 pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded {
-    let version = &converter.crd().versions[write.version];
-    let (sent, stored) = (converter.saved_annotations(write.object), converter.saved_annotations(old));
-    let (apply, moved) = (Apply::across_versions(converter, write), MovedManifest::of(converter, write, old));
-    let is_plain = sent.is_empty()
-        && stored.is_empty()
-        && apply.is_none()
-        && moved.is_none()
-        && !converter.differs_from_its_files(write.version);
-    // The API server keeps the stored spec or status, but first takes what differs from its managers in other versions.
-    let brings_what_is_discarded = match write.subresource {
-        Some(name) => name == "status" && !same_content(write.object, old),
-        None => {
-            let is_elsewhere = |entry: &Entry| entry.api_version() != version.api_version;
-            version.status_subresource
-                && write.object.get("status") != old.get("status")
-                && write.managed_fields[1].iter().any(is_elsewhere)
-        }
+    let update = Update {
+        converter,
+        write,
+        old,
+        sent: converter.saved_annotations(write.object),
+        stored: converter.saved_annotations(old),
+        apply: Apply::across_versions(converter, write),
+        moved: MovedManifest::of(converter, write, old),
     };
-    // With nothing saved, only a label or an annotation that is another version's field has more to it than meets the eye.
-    let needs_nothing = || converter.is_spec_only() || write.is_status() || !same_content(write.object, old);
-    let mut guarded = Guarded::default();
-    if is_plain && !brings_what_is_discarded && needs_nothing() {
-        if !write.is_status() {
-            guarded.losses = keyless::losses(converter, write.version, Some(old), write.object);
+    // A label or an annotation may be another version's field, so an edit of the metadata alone needs the full guard.
+    let has_no_hidden_edit = || converter.is_spec_only() || write.is_status() || !same_content(write.object, old);
+    if update.involves_one_version() && !update.brings_what_is_discarded() && has_no_hidden_edit() {
+        let losses = (!write.is_status()).then(|| keyless::losses(converter, write.version, Some(old), write.object));
+        return Guarded {
+            losses: losses.unwrap_or_default(),
+            is_refusable: !is_final(write.object),
+            ..Guarded::default()
+        };
+    }
+    update.guard()
+}
+
+struct Update<'a> {
+    converter: &'a Converter,
+    write: Write<'a>,
+    old: &'a Value,
+    /// The saved annotations of the object, and of the old one.
+    sent: Map<String, Value>,
+    stored: Map<String, Value>,
+    apply: Option<Apply<'a>>,
+    moved: Option<MovedManifest>,
+}
+
+impl<'a> Update<'a> {
+    fn guard(&self) -> Guarded {
+        let Self { converter, write, old, .. } = *self;
+        let mut guarded = Guarded::default();
+        // Where the guard changes the object, the API server has worked out `managedFields` for another one.
+        let (mut object, mut is_corrected) = self.as_the_client_meant_it(&mut guarded);
+        let is_edit = !same_content(&object, old);
+        guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
+        guarded.is_refusable = (is_edit || !guarded.losses.is_empty()) && !write.is_status() && !is_final(&object);
+
+        let mut before = without_discarded(converter, write.version, old, &self.sent);
+        if !Step::PutBackAnnotations.is_on() {
+            converter.replace_saved(&mut before, self.sent.clone());
         }
-        return Guarded { is_refusable: !is_final(write.object), ..guarded };
+        let only_finalizes = !is_edit && removes_a_finalizer(&object, old);
+        if !only_finalizes && move_saved_data_in(converter, write, &mut before, &mut object) {
+            is_corrected |= rebase(converter, write, &before, &mut object, &mut guarded);
+            if write.subresource.is_none() {
+                let known = [&self.stored, &converter.saved_annotations(&object)];
+                guarded.warnings.extend(ignored_annotation(converter, write, known));
+            }
+        }
+
+        let corrected = (is_corrected || self.brings_what_is_discarded()).then(|| [old, &object].map(Value::clone));
+        // The patch should hold nothing that the API server would throw away.
+        let mut object = self.confined(&object, write.object);
+        ownership::correct(converter, write, corrected.as_ref(), &mut object);
+        Guarded { object: Some(object), ..guarded }
     }
 
-    let stored_over = |old| write::Write { is_status: write.is_status(), ..write::Write::new(version, Some(old)) };
-    let mut object = stored_over(old).confined(write.object);
-    settle_nulls(&version.schema, &mut object, !is_plain);
-    converter.replace_saved(&mut object, stored.clone());
-    if let Some(moved) = &moved {
-        moved.drop_from(&mut object, old, version.status_subresource);
-        version.schema.apply_defaults(&mut object);
+    /// The object as a CRD with only this version would store it, with the old object's saved annotations. Also says
+    /// whether that is another object than the client sent.
+    fn as_the_client_meant_it(&self, guarded: &mut Guarded) -> (Value, bool) {
+        let Self { converter, write, old, .. } = *self;
+        let version = self.version();
+        let mut object = self.confined(write.object, old);
+        settle_nulls(&version.schema, &mut object, !self.involves_one_version());
+        converter.replace_saved(&mut object, self.stored.clone());
+        if let Some(moved) = &self.moved {
+            moved.drop_from(&mut object, old, version.status_subresource);
+            version.schema.apply_defaults(&mut object);
+        }
+        let is_apply = self.apply.as_ref().is_some_and(|apply| apply.is_shown_by_annotations);
+        let unseen = match is_apply || write.subresource.is_some() {
+            true => Vec::new(),
+            false => unseen::put_back(converter, write.version, &self.sent, old, &mut object),
+        };
+        let stays =
+            |path| format!("{path} stays although this write leaves it out: a release of the webhook does not show it");
+        guarded.warnings.extend(unseen.first().map(stays));
+        let finished = self.apply.as_ref().and_then(|apply| apply.finish(old, &object, guarded));
+        let is_corrected = self.sent != self.stored || finished.is_some() || self.moved.is_some() || !unseen.is_empty();
+        (finished.unwrap_or(object), is_corrected)
     }
-    let unseen = match apply.as_ref().is_none_or(|apply| !apply.has_left_a_trace) && write.subresource.is_none() {
-        true => unseen::put_back(converter, write.version, &sent, old, &mut object),
-        false => Vec::new(),
-    };
-    let stays =
-        |path| format!("{path} stays although this write leaves it out: a release of the webhook does not show it");
-    guarded.warnings.extend(unseen.first().map(stays));
-    let finished = apply.and_then(|apply| apply.finish(old, &object, &mut guarded));
-    let mut was_misjudged = sent != stored || finished.is_some() || moved.is_some() || brings_what_is_discarded;
-    was_misjudged |= !unseen.is_empty();
-    object = finished.unwrap_or(object);
-    let is_edit = !same_content(&object, old);
-    guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
-    guarded.is_refusable = (is_edit || !guarded.losses.is_empty()) && !write.is_status() && !is_final(&object);
 
-    let mut before = without_discarded(converter, write.version, old, &sent);
-    if !Step::PutBackAnnotations.is_on() {
-        converter.replace_saved(&mut before, sent.clone());
+    /// Whether nothing is saved, and no client or release brings another version into it.
+    fn involves_one_version(&self) -> bool {
+        self.sent.is_empty()
+            && self.stored.is_empty()
+            && self.apply.is_none()
+            && self.moved.is_none()
+            && !self.converter.differs_from_its_files(self.write.version)
     }
+
+    /// Whether the client sent another spec to `/status`, or another status to the main resource. The API server throws
+    /// that away, but only after it has taken the fields that differ from their managers in other versions.
+    fn brings_what_is_discarded(&self) -> bool {
+        let (write, old, version) = (self.write, self.old, self.version());
+        match write.subresource {
+            Some(name) => name == "status" && !same_content(write.object, old),
+            None => {
+                version.status_subresource
+                    && write.object.get("status") != old.get("status")
+                    && write.managed_fields[1].iter().any(|entry| entry.api_version() != version.api_version)
+            }
+        }
+    }
+
+    /// What this write can change of `object`, with the rest from `other`.
+    fn confined(&self, object: &Value, other: &Value) -> Value {
+        write::Write { is_status: self.write.is_status(), ..write::Write::new(self.version(), Some(other)) }
+            .confined(object)
+    }
+
+    fn version(&self) -> &'a Version {
+        &self.converter.crd().versions[self.write.version]
+    }
+}
+
+fn removes_a_finalizer(object: &Value, old: &Value) -> bool {
     let finalizers = |object: &Value| object["metadata"]["finalizers"].as_array().map_or(0, Vec::len);
-    let is_idle = object["metadata"]["annotations"] == old["metadata"]["annotations"] && !is_edit;
-    let only_finalizes = is_idle && finalizers(&object) < finalizers(old);
-    if !only_finalizes && move_saved_data_in(converter, write, &mut before, &mut object) {
-        was_misjudged |= rebase(converter, write, &before, &mut object, &mut guarded);
-        let known = [&stored, &converter.saved_annotations(&object)];
-        guarded
-            .warnings
-            .extend(write.subresource.map_or_else(|| ignored_annotation(converter, write, known), |_| None));
-    }
-
-    let stripped = was_misjudged.then(|| [old, &object].map(Value::clone));
-    // The patch should hold nothing that the API server would throw away.
-    let mut object = stored_over(write.object).confined(&object);
-    ownership::correct(converter, write, stripped.as_ref(), &mut object);
-    Guarded { object: Some(object), ..guarded }
+    finalizers(object) < finalizers(old) && object["metadata"]["annotations"] == old["metadata"]["annotations"]
 }
 
 /// Makes the edit in every other version, and gives `object` the annotations for that. Returns whether it has put back
 /// a value that the client left out.
 fn rebase(converter: &Converter, write: Write, old: &Value, object: &mut Value, guarded: &mut Guarded) -> bool {
     let version = &converter.crd().versions[write.version];
-    let occasion = Occasion::of(write.managed_fields[0], false, &version.api_version);
+    let purpose = Purpose::of(write.managed_fields[0], false, &version.api_version);
     let keeps_annotations = write.subresource.is_some();
-    let rebase = Rebase { converter, version: write.version, old, occasion, keeps_annotations };
+    let rebase = Rebase { converter, version: write.version, old, purpose, keeps_annotations };
     let mut rewritten = rebase.sparing_omitted(object);
     let stays = |path| format!("{path} stays although this write leaves it out: another version has more there");
     guarded.warnings.extend(rewritten.kept.first().map(stays));
@@ -117,87 +169,4 @@ fn rebase(converter: &Converter, write: Write, old: &Value, object: &mut Value, 
 fn is_final(object: &Value) -> bool {
     let metadata = &object["metadata"];
     !metadata["deletionTimestamp"].is_null() && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
-}
-
-/// `old` without the annotations that the client has removed, if they are of versions that are gone for good, and no
-/// other version takes a field from them.
-fn without_discarded(converter: &Converter, version: usize, old: &Value, sent: &Map<String, Value>) -> Value {
-    let stays = |key: &String| {
-        sent.contains_key(key) || converter.version_in_key(key).is_some_and(|name| !converter.is_gone(name))
-    };
-    let mut rest = old.clone();
-    if converter.saved_entries(old).all(|(key, _)| stays(key)) {
-        return rest;
-    }
-    let mut kept = converter.saved_annotations(old);
-    kept.retain(|key, _| stays(key));
-    converter.replace_saved(&mut rest, kept);
-    let is_needed = |other: usize| {
-        let [with, without] = [old, &rest].map(|object| converter.convert(object.clone(), version, other));
-        !same_content(&with, &without) || with.get("status") != without.get("status")
-    };
-    let versions = &converter.crd().versions;
-    let mut others = (0..versions.len()).filter(|&other| !converter.is_retired(other));
-    if others.any(is_needed) { old.clone() } else { rest }
-}
-
-/// Adds to both objects the saved fields that this release has a place for in their version.
-///
-/// Returns `false` if the schema would then refuse a write that edits nothing. The data stays saved as it is.
-fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, object: &mut Value) -> bool {
-    if !converter.has_saved(before) {
-        return true;
-    }
-    let version = &converter.crd().versions[write.version];
-    let managers = (converter.safeguards.guarded && write.subresource.is_none()).then_some(write.managed_fields[1]);
-    let settled = converter.settle(before.clone(), write.version, managers);
-    if settled == *before {
-        return true;
-    }
-    let own_part = |object: &Value| {
-        let mut object = object.clone();
-        converter.replace_saved(&mut object, Map::new());
-        version.schema.apply_defaults(&mut object);
-        object
-    };
-    let [full, seen, now] = [&settled, &*before, &*object].map(own_part);
-    if full != seen && write.subresource.is_none() {
-        let moved_in = merge(Some(&version.schema), Some(&full), Some(&seen), Some(&now)).unwrap_or_default();
-        let fault_count = |object| write::Write::new(version, Some(&seen)).validate_thoroughly(object).faults().count();
-        if same_content(&now, &seen) && fault_count(&moved_in) > fault_count(&now) {
-            return false;
-        }
-        *object = moved_in;
-    }
-    *before = settled;
-    true
-}
-
-/// A warning of the first saved annotation that the client has sent with other contents than the object has. Apply's
-/// markers are not the client's, and the same data may be divided among annotations in another way.
-fn ignored_annotation(converter: &Converter, write: Write, known: [&Map<String, Value>; 2]) -> Option<String> {
-    if converter.saved_entries(write.object).any(|(key, _)| is_index_key(key)) {
-        return None;
-    }
-    let is_new = |(key, value): &(&String, &Value)| known.iter().all(|known| known.get(*key) != Some(value));
-    converter.saved_entries(write.object).filter(is_new).find_map(|(key, value)| {
-        let (path, version) = (saved_path(key, value)?, converter.version_in_key(key)?);
-        let held = converter.version_index(version).ok().zip(write.old);
-        let held = held.map(|(other, old)| converter.convert(old.clone(), write.version, other));
-        let message = "saved annotations are read-only, and changes to them were ignored";
-        (!held.is_some_and(|held| is_true_of(key, value, &held)))
-            .then(|| format!("{message}: edit {} in {version}", display(&path)))
-    })
-}
-
-/// Whether some version of the written object would read otherwise with the `fresh` annotations than with the stored ones.
-fn reads_otherwise(converter: &Converter, write: Write, object: &Value, fresh: Map<String, Value>) -> bool {
-    let (mut stale, mut refreshed) = (object.clone(), object.clone());
-    converter.replace_saved(&mut stale, write.old.map(|old| converter.saved_annotations(old)).unwrap_or_default());
-    converter.replace_saved(&mut refreshed, fresh);
-    stale != refreshed
-        && (0..converter.crd().versions.len()).any(|other| {
-            let [stale, refreshed] = [&stale, &refreshed].map(|it| converter.convert(it.clone(), write.version, other));
-            !same_content(&stale, &refreshed) || stale.get("status") != refreshed.get("status")
-        })
 }

@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 use super::audit::{Edit, audit};
 use super::clients::deletions::{put_back_omitted, undeleted};
 use super::loss::Loss;
-use crate::conversion::annotations::diff::Grain;
+use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::rebase::fates;
 use crate::conversion::rebase::pairing::{Evidence, Fates};
-use crate::conversion::{Budget, Converter, Hop, Manner, Occasion, Sent, Unpacked};
+use crate::conversion::{Budget, Converter, Hop, Options, Purpose, Sent, Unpacked};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.
@@ -20,7 +20,7 @@ pub(super) struct Rebase<'a> {
     pub version: usize,
     /// The object before the edit, with the saved annotations.
     pub old: &'a Value,
-    pub occasion: Occasion,
+    pub purpose: Purpose,
     /// A write to a subresource cannot change annotations, so conversion will read the edited object with the old ones.
     pub keeps_annotations: bool,
 }
@@ -76,7 +76,7 @@ impl Rebase<'_> {
     }
 
     pub fn exactly(self, new: &Value) -> Rewritten {
-        let Self { converter, version, occasion, .. } = self;
+        let Self { converter, version, purpose, .. } = self;
         let unpack = |object: &Value| converter.unpack(object.as_object().cloned().unwrap_or_default());
         let (Unpacked { content: mut before, saved: unread, .. }, mut after) = (unpack(self.old), unpack(new).content);
         let Some(first) = converter.hops_away(version, version).next() else { return Rewritten::default() };
@@ -89,7 +89,7 @@ impl Rebase<'_> {
 
         let own = new["metadata"]["annotations"].as_object().into_iter().flatten();
         let own = own.filter(|(key, _)| !converter.is_saved_key(key));
-        if occasion.needs_fine_grain() && total_bytes(own.chain(&carried).chain(&fine)) <= ANNOTATION_LIMIT {
+        if purpose.needs_field_annotations() && total_bytes(own.chain(&carried).chain(&fine)) <= ANNOTATION_LIMIT {
             rewritten.saved = fine;
         }
         carried.into_iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value));
@@ -107,10 +107,10 @@ impl Rewritten {
 impl Walk<'_> {
     /// `evidence` is what is known of the items that `edit` has changed.
     fn onward(&mut self, version: usize, edit: &Edit, evidence: &Evidence) {
-        let Rebase { converter, occasion, keeps_annotations, .. } = self.rebase;
+        let Rebase { converter, purpose, keeps_annotations, .. } = self.rebase;
         for hop in converter.hops_away(version, self.rebase.version) {
             let old_annotations = keeps_annotations.then(|| self.unread.clone());
-            let full = hop.restore(&edit.before, &mut self.unread, Manner::plain()).target;
+            let full = hop.restore(&edit.before, &mut self.unread, Options::plain()).target;
             let (far, fates) = match edit.before == edit.after {
                 true => (Edit { before: full.clone(), after: full.clone(), undeleted: full }, Fates::new()),
                 false => self.carry_edit(&hop, edit, evidence, full, old_annotations),
@@ -118,9 +118,9 @@ impl Walk<'_> {
             let [before, after] = [&far.before, &far.after].map(|object| hop.defaulted(hop.to, object));
             self.rewritten.changes_another_spec |= !super::same_content(&before, &after);
             let now = hop.there(&edit.after);
-            self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, occasion, Grain::Subtrees));
-            if occasion.needs_fine_grain() {
-                self.fine.extend(hop.annotations_for(&far.after, &now, occasion, Grain::Fields));
+            self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Subtrees));
+            if purpose.needs_field_annotations() {
+                self.fine.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Fields));
             }
             self.onward(hop.destination, &far, &Evidence::of(|| fates));
         }
@@ -144,9 +144,9 @@ impl Walk<'_> {
         });
         let meant = Sent::new(hop, &edit.after).rebased([&full, &plain.before, &plain.after], &evidence);
         let mut annotations = old_annotations.unwrap_or_else(|| {
-            hop.annotations_for(&meant, &hop.there(&edit.after), self.rebase.occasion, Grain::Subtrees)
+            hop.annotations_for(&meant, &hop.there(&edit.after), self.rebase.purpose, Granularity::Subtrees)
         });
-        let kept = hop.restore(&edit.after, &mut annotations, Manner::plain()).target;
+        let kept = hop.restore(&edit.after, &mut annotations, Options::plain()).target;
         let mut audit = audit(hop, &plain, [&full, &kept], &evidence);
         self.rewritten.losses.append(&mut audit.losses);
         self.rewritten.replaces_an_exact_value |= audit.replaces_an_exact_value;

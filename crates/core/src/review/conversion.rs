@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use super::stream;
 use super::wire::{self, NotAReview, Object, write_json};
 use crate::Webhook;
-use crate::conversion::Occasion;
+use crate::conversion::Purpose;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 
@@ -174,9 +174,9 @@ fn convert<'a>(
     let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
     let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
     let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
-    let occasion = match object.managed_fields {
-        None if is_from_api_server && !in_cluster => Occasion::STRIPPED,
-        _ => Occasion { in_cluster, ..Occasion::of(object.entries(), mid_write, &crd.versions[to].api_version) },
+    let purpose = match object.managed_fields {
+        None if is_from_api_server && !in_cluster => Purpose::STRIPPED,
+        _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
     };
     if !converter.is_spec_only() {
         let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");
@@ -188,7 +188,7 @@ fn convert<'a>(
 
     let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
     object.value =
-        catch_unwind(AssertUnwindSafe(|| converter.convert_for(occasion, managers, value, from, to))).map_err(
+        catch_unwind(AssertUnwindSafe(|| converter.convert_for(purpose, managers, value, from, to))).map_err(
             |panic| Failure { panic: Some(clip(panic_message(&*panic), 500).into()), ..fail("the mapping panicked") },
         )?;
     // Apply may strip an object of all its metadata, yet the API server takes no reply without any.

@@ -87,7 +87,7 @@ fn with_selectors(mut entry: Value, role: Role, settings: &Registration) -> Vec<
 
 fn entry(release: &Release, hook: &Hook, settings: &Registration, bundle: &Bundle) -> Value {
     let (crd, is_mutating) = (release.webhook.crd(), hook.role == Role::Mutate);
-    let is_unwired = release.unwired(&settings.endpoint).is_some();
+    let is_converted_elsewhere = release.other_conversion(&settings.endpoint).is_some();
     let rule = |versions: &[String], resource: &str, operations: &[&str]| {
         json!({
             "apiGroups": [crd.group],
@@ -100,7 +100,7 @@ fn entry(release: &Release, hook: &Hook, settings: &Registration, bundle: &Bundl
     let versions = Vec::from_iter(release.versions_for(hook, release.distrusts_conversion(&settings.endpoint)));
     let mut rules = vec![rule(&versions, &crd.plural, &hook.operations)];
     // A write to `/status` stores the whole object again, so it too can lose a field.
-    if is_unwired && is_mutating {
+    if is_converted_elsewhere && is_mutating {
         rules.push(rule(&versions, &format!("{}/status", crd.plural), &["UPDATE"]));
     }
     for subresource in &hook.subresources {
@@ -120,7 +120,7 @@ fn entry(release: &Release, hook: &Hook, settings: &Registration, bundle: &Bundl
     if is_mutating {
         entry["reinvocationPolicy"] = if hook.reinvoke { "IfNeeded" } else { "Never" }.into();
     }
-    if !is_unwired && hook.subresources.iter().any(|subresource| subresource.only_if_the_rest_differs) {
+    if !is_converted_elsewhere && hook.subresources.iter().any(|subresource| subresource.only_if_the_rest_differs) {
         entry["matchConditions"] = json!([{"name": OWN_CONDITION, "expression": BRINGS_MORE_THAN_STATUS}]);
     }
     let has_selector = settings.namespace_selector.as_ref().is_some_and(|it| *it != Default::default());

@@ -18,7 +18,7 @@ mod release;
 mod secure_metrics;
 mod serve;
 mod settings;
-mod sightings;
+mod traffic;
 mod trial;
 mod versions;
 

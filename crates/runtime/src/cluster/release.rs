@@ -8,8 +8,8 @@ use serde_json::Value;
 use time::OffsetDateTime;
 
 use super::definition::{self, CONVERSION_CONFIG};
-use super::{Endpoint, Ownership, difference, endpoint, sightings};
-use crate::server::unwired::Unwired;
+use super::{Endpoint, Ownership, difference, endpoint, traffic};
+use crate::server::other_conversion::OtherConversion;
 
 pub(super) struct Release {
     /// As it was built, for the CRD in its own files.
@@ -110,11 +110,11 @@ impl Release {
     }
 
     /// How the live CRD is converted, if it needs us and does not call us.
-    pub fn unwired(&self, ours: &Endpoint) -> Option<Unwired> {
+    pub fn other_conversion(&self, ours: &Endpoint) -> Option<OtherConversion> {
         let live =
             self.live.as_ref().filter(|live| self.webhook.converts() && definition::versions(live).count() > 1)?;
         if let Some(config) = live.pointer(CONVERSION_CONFIG) {
-            return (!ours.is_target_of(config)).then(|| Unwired::Elsewhere(endpoint::destination(config)));
+            return (!ours.is_target_of(config)).then(|| OtherConversion::OtherWebhook(endpoint::destination(config)));
         }
         let hidden = definition::served(live).into_iter().filter_map(|name| {
             let shown = definition::version(live, &name)?;
@@ -123,13 +123,14 @@ impl Release {
                 stored.find_map(|stored| difference::lost_field_of(definition::version(live, stored)?, shown))?;
             Some((name, field))
         });
-        Some(Unwired::Copied { hidden: hidden.collect() })
+        Some(OtherConversion::StrategyNone { hidden: hidden.collect() })
     }
 
     /// Whether the API server should send each object as the client wrote it, since converting it may lose or fail.
     pub fn distrusts_conversion(&self, ours: &Endpoint) -> bool {
         let now = OffsetDateTime::now_utc().unix_timestamp();
-        self.unwired(ours).is_some() || self.live.as_ref().is_some_and(|live| sightings::has_oversized(live, now))
+        self.other_conversion(ours).is_some()
+            || self.live.as_ref().is_some_and(|live| traffic::has_oversized(live, now))
     }
 
     /// The hooks to register: the webhook's own, with a guard for exactly the versions that are or will be served.

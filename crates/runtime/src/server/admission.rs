@@ -137,11 +137,12 @@ impl Target {
     }
 
     fn refuse_loss(&self, body: &[u8], installation: &Installation) -> Option<Answer> {
-        let Installation { unwired, objection, storage, .. } = installation;
-        let review = (unwired.is_some() || objection.is_some()).then(|| Review::parse(body))??;
+        let Installation { other_conversion, objection, storage, .. } = installation;
+        let review = (other_conversion.is_some() || objection.is_some()).then(|| Review::parse(body))??;
         let (object, old) = (&review.request()["object"], &review.request()["oldObject"]);
-        let unwired = unwired.as_ref().and_then(|it| it.objection(&self.webhook, storage, object, old.is_object()));
-        let objection = unwired.or_else(|| objection.as_ref()?(object, old))?;
+        let other_conversion =
+            other_conversion.as_ref().and_then(|it| it.objection(&self.webhook, storage, object, old.is_object()));
+        let objection = other_conversion.or_else(|| objection.as_ref()?(object, old))?;
         Some(review.deny(Verdict::Denied(FaultKind::Forbidden), 403, "Forbidden", &objection))
     }
 }

@@ -12,8 +12,8 @@ use time::OffsetDateTime;
 use tokio::sync::Notify;
 
 use super::Metrics;
+use super::other_conversion::OtherConversion;
 use super::selection::Selection;
-use super::unwired::Unwired;
 
 /// How many users are told apart in each version. This bounds a metric's labels and an annotation's size.
 pub(crate) const MAX_WRITERS: usize = 20;
@@ -30,7 +30,7 @@ pub(crate) struct Live(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     installations: Mutex<HashMap<String, Arc<Installation>>>,
-    sightings: Mutex<HashMap<String, Sightings>>,
+    traffic: Mutex<HashMap<String, Traffic>>,
     last_writes: Family<[(&'static str, String); 2], Gauge>,
     last_writes_by_user: Family<[(&'static str, String); 3], Gauge>,
     losses: Family<[(&'static str, String); 3], Counter>,
@@ -44,7 +44,7 @@ pub(crate) struct Installation {
     pub retired: BTreeSet<String>,
     /// The names of the hooks that the API server does not call yet, as while an earlier release's are registered.
     pub unregistered: BTreeSet<String>,
-    pub unwired: Option<Unwired>,
+    pub other_conversion: Option<OtherConversion>,
     /// Set while the CRD is about to change.
     pub objection: Option<Objection>,
 }
@@ -54,7 +54,7 @@ pub(crate) type Objection = Box<dyn Fn(&Value, &Value) -> Option<String> + Send 
 
 /// What this replica has seen of one CRD's traffic.
 #[derive(Clone, Default)]
-pub(crate) struct Sightings {
+pub(crate) struct Traffic {
     pub writers: Writers,
     /// When a conversion last gave more annotations than the API server takes, in seconds since 1970.
     pub oversized: Option<i64>,
@@ -84,18 +84,18 @@ impl Live {
         self.0.selection.get_or_init(|| selection);
     }
 
-    pub fn sightings(&self, crd: &str) -> Sightings {
-        lock(&self.0.sightings).get(crd).cloned().unwrap_or_default()
+    pub fn traffic(&self, crd: &str) -> Traffic {
+        lock(&self.0.traffic).get(crd).cloned().unwrap_or_default()
     }
 
-    /// Resolves when there is a kind of sighting that there was not before.
+    /// Resolves when there is a kind of traffic that there was not before.
     pub async fn news(&self) {
         self.0.news.notified().await;
     }
 
     pub(super) fn saw_write(&self, crd: &str, version: &str, user: &str) {
-        let mut sightings = lock(&self.0.sightings);
-        let users = sightings.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
+        let mut traffic = lock(&self.0.traffic);
+        let users = traffic.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
         let user = if users.len() < MAX_WRITERS || users.contains_key(user) { user } else { OTHER_WRITERS };
         let now = OffsetDateTime::now_utc().unix_timestamp();
         if users.insert(user.into(), now).is_none() {
@@ -122,7 +122,7 @@ impl Live {
 
     pub(super) fn saw_oversized(&self, crd: &str) {
         let now = OffsetDateTime::now_utc().unix_timestamp();
-        if lock(&self.0.sightings).entry(crd.into()).or_default().oversized.replace(now) != Some(now) {
+        if lock(&self.0.traffic).entry(crd.into()).or_default().oversized.replace(now) != Some(now) {
             self.0.news.notify_one();
         }
     }

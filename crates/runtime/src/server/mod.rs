@@ -9,6 +9,7 @@ mod limits;
 mod listener;
 pub(crate) mod live;
 mod metrics;
+pub(crate) mod other_conversion;
 mod progress;
 mod relay;
 mod retired;
@@ -19,7 +20,6 @@ mod tests;
 pub mod tls;
 #[cfg(feature = "traces")]
 mod traces;
-pub(crate) mod unwired;
 mod webhooks;
 
 pub use handler::Handler;

@@ -14,12 +14,12 @@ pub(crate) const MAX_DEPTH: usize = 32;
 /// About the size of an annotation's key.
 const KEY_BYTES: usize = 72;
 
-/// How finely a difference is divided into changes, each of which takes an annotation.
+/// Whether to write one annotation for each subtree or for each field. Apply can prune only the second.
 ///
-/// Apply compares the keys of two converted objects, and the larger may have needed a coarser grain to fit. So every
+/// Apply compares the keys of two converted objects, and the larger may have needed a coarser granularity to fit. So every
 /// key that `Structs` writes is one that `Fields` writes too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Grain {
+pub(crate) enum Granularity {
     /// As few as will do: one for each subtree that is missing.
     Subtrees,
     /// One for each field of a struct. A list or a map that is missing is one value.
@@ -28,7 +28,7 @@ pub(crate) enum Grain {
     Fields,
 }
 
-impl Grain {
+impl Granularity {
     pub fn coarser(self) -> Option<Self> {
         match self {
             Self::Fields => Some(Self::Structs),
@@ -38,14 +38,14 @@ impl Grain {
     }
 }
 
-/// The changes that turn `have` into `want`. `grain` gives that of each top-level field, or `None` to pass over it.
+/// The changes that turn `have` into `want`. `granularity` gives that of each top-level field, or `None` to pass over it.
 pub(crate) fn diff<'a>(
     schema: &Schema,
     want: &'a Value,
     have: &Value,
-    grain: impl Fn(&str) -> Option<Grain>,
+    granularity: impl Fn(&str) -> Option<Granularity>,
 ) -> Vec<Change<'a>> {
-    diff_within(&|_| true, schema, want, have, grain)
+    diff_within(&|_| true, schema, want, have, granularity)
 }
 
 /// As [`diff`], passing over the fields of `want` whose paths are out of `scope`.
@@ -54,17 +54,17 @@ pub(crate) fn diff_within<'a>(
     schema: &Schema,
     want: &'a Value,
     have: &Value,
-    grain: impl Fn(&str) -> Option<Grain>,
+    granularity: impl Fn(&str) -> Option<Granularity>,
 ) -> Vec<Change<'a>> {
-    let mut differ = Differ { scope, path: Path::root(), changes: Vec::new(), grain: Grain::Subtrees };
+    let mut differ = Differ { scope, path: Path::root(), changes: Vec::new(), granularity: Granularity::Subtrees };
     for (name, value) in want.as_object().into_iter().flatten() {
-        if let Some(grain) = grain(name) {
-            differ.grain = grain;
+        if let Some(granularity) = granularity(name) {
+            differ.granularity = granularity;
             differ.field(Some(schema), name, value, have.get(name));
         }
     }
     let extra = have.as_object().into_iter().flat_map(Map::keys).filter(|name| want.get(name).is_none());
-    extra.filter(|name| grain(name).is_some()).for_each(|name| differ.absent_field(name));
+    extra.filter(|name| granularity(name).is_some()).for_each(|name| differ.absent_field(name));
     differ.changes
 }
 
@@ -72,7 +72,7 @@ struct Differ<'a, 's> {
     scope: &'s dyn Fn(&[Segment]) -> bool,
     path: Path<'a>,
     changes: Vec<Change<'a>>,
-    grain: Grain,
+    granularity: Granularity,
 }
 
 impl<'a> Differ<'a, '_> {
@@ -117,10 +117,10 @@ impl<'a> Differ<'a, '_> {
         have: Option<&Map<String, Value>>,
     ) -> Option<()> {
         if have.is_none() {
-            let whole = match self.grain {
-                Grain::Subtrees => true,
-                Grain::Structs => schema.is_none_or(|schema| schema.properties.is_empty()),
-                Grain::Fields => false,
+            let whole = match self.granularity {
+                Granularity::Subtrees => true,
+                Granularity::Structs => schema.is_none_or(|schema| schema.properties.is_empty()),
+                Granularity::Fields => false,
             };
             // One mistyped field would make a reader pass over the whole value.
             if whole && !fields.is_empty() && well_typed(schema, want) {
@@ -136,16 +136,18 @@ impl<'a> Differ<'a, '_> {
     fn list(&mut self, schema: Option<&Schema>, want: &'a [Value], have: Option<&Vec<Value>>) -> Option<()> {
         let have = have.map_or(&[][..], Vec::as_slice);
         let item_schema = schema?.items.as_deref();
-        let divisible = self.grain == Grain::Fields || (self.grain == Grain::Subtrees && !have.is_empty());
+        let divisible =
+            self.granularity == Granularity::Fields || (self.granularity == Granularity::Subtrees && !have.is_empty());
         if !divisible || want.is_empty() || !want.iter().all(|item| well_typed(item_schema, item)) {
             return None;
         }
         let keyed = distinct_segments(schema, want).zip(distinct_segments(schema, have));
         let is_keyed = keyed.is_some();
-        let (wanted, had) = keyed.or_else(|| reordering(want, have).filter(|_| self.grain == Grain::Subtrees))?;
+        let (wanted, had) =
+            keyed.or_else(|| reordering(want, have).filter(|_| self.granularity == Granularity::Subtrees))?;
         let first = self.changes.len();
         self.items(item_schema, (want, wanted), (have, had));
-        if self.grain == Grain::Fields {
+        if self.granularity == Granularity::Fields {
             self.emit(State::Shown);
         } else if (!is_keyed || self.changes.len() - first > 8) && cost(&self.changes[first..]) > json_bytes(want) {
             self.changes.truncate(first);

@@ -18,8 +18,8 @@ const MAX_PREFIX: usize = 253;
 const HASH_DIGITS: usize = 20;
 const ABSENT: &str = "_absent";
 const ORDER: &str = "_order";
-pub(crate) const INDEX: &str = "saved_index";
-pub(crate) const WITNESS: &str = "witness_";
+pub(super) const INDEX: &str = "saved_index";
+pub(super) const WITNESS: &str = "witness_";
 const MOVING: &str = "moving";
 /// An index that lists nothing, which every release passes over.
 pub(crate) const DRY_RUN: &str = r#"["dry-run"]"#;
@@ -27,7 +27,7 @@ pub(crate) const DRY_RUN: &str = r#"["dry-run"]"#;
 /// Writes and reads the annotations that hold one version's data.
 pub(crate) struct Format {
     /// With its closing slash.
-    pub prefix: String,
+    pub(super) prefix: String,
 }
 
 #[derive(Deserialize)]
@@ -44,15 +44,15 @@ struct Envelope {
 enum IndexEntry<'a> {
     Word(&'a str),
     Count(usize),
-    Path(Spelt<'a>),
-    Owned { owned: Vec<Spelt<'a>> },
-    Hidden { hidden: Spelt<'a> },
+    Path(JsonPath<'a>),
+    Owned { owned: Vec<JsonPath<'a>> },
+    Hidden { hidden: JsonPath<'a> },
 }
 
 /// A path as an annotation's JSON has it: a field as its name, an item as its keys, and a set's member in a list.
-struct Spelt<'a>(&'a [Segment<'a>]);
+struct JsonPath<'a>(&'a [Segment<'a>]);
 
-impl Serialize for Spelt<'_> {
+impl Serialize for JsonPath<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut steps = serializer.serialize_seq(None)?;
         self.0.iter().try_for_each(|step| match step {
@@ -77,6 +77,19 @@ impl Format {
         Self { prefix: format!("{domain}/") }
     }
 
+    /// Whether the annotation with this key holds this version's data.
+    pub fn owns(&self, key: &str) -> bool {
+        key.starts_with(&self.prefix)
+    }
+
+    pub fn index_key(&self) -> String {
+        [&self.prefix, INDEX].concat()
+    }
+
+    pub fn witness_key(&self, manager: &str) -> String {
+        [&self.prefix, WITNESS, &hash(manager)].concat()
+    }
+
     pub fn write(&self, change: &Change) -> (String, Value) {
         let mut key = String::with_capacity(self.prefix.len() + MAX_NAME);
         key.push_str(&self.prefix);
@@ -85,14 +98,14 @@ impl Format {
             State::Set(value) | State::Mistyped(value) => ("", text(value)),
             State::Shown => ("", String::new()),
             State::Absent => (ABSENT, String::new()),
-            State::Order(elements) => (ORDER, text(&Spelt(elements))),
+            State::Order(elements) => (ORDER, text(&JsonPath(elements))),
         };
         let mistyped = matches!(change.state, State::Mistyped(_));
         if spell(&change.path, &mut key) && !mistyped && key.len() - self.prefix.len() + suffix.len() <= MAX_NAME {
             key.push_str(suffix);
             return (key, Value::String(value));
         }
-        let path = text(&Spelt(&change.path));
+        let path = text(&JsonPath(&change.path));
         key.truncate(self.prefix.len() + MAX_NAME - ABSENT.len() - HASH_DIGITS - 1);
         if key.len() == self.prefix.len() {
             key.push('x');
@@ -115,12 +128,12 @@ impl Format {
                 index
                     .owned
                     .iter()
-                    .map(|owned| IndexEntry::Owned { owned: owned.iter().map(|path| Spelt(path)).collect() }),
+                    .map(|owned| IndexEntry::Owned { owned: owned.iter().map(|path| JsonPath(path)).collect() }),
             );
         }
-        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: Spelt(hidden) }));
-        entries.extend(listed.map(|change| IndexEntry::Path(Spelt(&change.path))));
-        ([&self.prefix, INDEX].concat(), text(&entries).into())
+        entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: JsonPath(hidden) }));
+        entries.extend(listed.map(|change| IndexEntry::Path(JsonPath(&change.path))));
+        (self.index_key(), text(&entries).into())
     }
 }
 
@@ -131,12 +144,12 @@ pub(crate) struct Index<'a> {
     pub paths: Vec<Path<'a>>,
     /// Whether the applier may be moving from one version to another.
     pub applier_is_moving: bool,
-    /// If so, how many values the converted object had in entangled fields. With fewer, it has been pruned.
+    /// If so, how many values the converted object had in rewritten fields. If it comes back with fewer, apply has pruned.
     pub value_count: usize,
-    /// The entangled paths that managers own in the converted object, if this very conversion supposed so. Had it been
-    /// right, nothing that it lists would be pruned. So if something is, only these values have to stay.
+    /// The rewritten paths that managers own in the converted object. Only the conversion that first took the applier to
+    /// be moving lists them. If the way back finds markers pruned, that was a mistake, and only these values must stay.
     pub owned: Option<Vec<Path<'a>>>,
-    /// The entangled paths of the converted object that came from saved data.
+    /// The rewritten paths of the converted object that came from saved data.
     pub hidden: Vec<Path<'a>>,
 }
 
@@ -149,7 +162,7 @@ pub(crate) enum Decoded<'a> {
 }
 
 /// Reads an annotation, given the part of its key after the slash.
-pub(crate) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
+pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
     if name != INDEX {
         return decode_change(name, text).map_or(Decoded::Unknown, Decoded::Change);
     }
@@ -244,7 +257,7 @@ fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("a JSON value always serialises")
 }
 
-pub(crate) fn hash(text: &str) -> String {
+fn hash(text: &str) -> String {
     let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.take(HASH_DIGITS).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

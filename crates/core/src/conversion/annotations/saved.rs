@@ -8,8 +8,8 @@ use crdhook_schema::{Schema, Segment, Type, names};
 use serde_json::{Map, Value};
 
 use super::change::{Change, State, well_typed};
-use super::diff::{Grain, MAX_DEPTH, diff};
-use super::format::{Decoded, Format, Index, decode};
+use super::diff::{Granularity, MAX_DEPTH, diff};
+use super::format::{Decoded, Format, Index, decode, decode_entry};
 
 /// One version's data on an object of another version.
 #[derive(Default)]
@@ -44,8 +44,8 @@ impl<'a> Saved<'a> {
 
     /// Takes over what a version that is gone from the CRD has left, if this schema has a field of the same path and
     /// type. Returns whether it did.
-    pub fn inherit(&mut self, schema: &Schema, name: &'a str, text: &str) -> bool {
-        let Decoded::Change(change) = decode(name, text) else { return false };
+    pub fn inherit(&mut self, schema: &Schema, key: &'a str, value: &Value) -> bool {
+        let Decoded::Change(change) = decode_entry(key, value) else { return false };
         let place = schema.at(&change.path);
         let inherited = in_bounds(&change.path) && place.is_some() && fits(schema, &change);
         if inherited {
@@ -61,7 +61,7 @@ impl<'a> Saved<'a> {
         let place = schema.at(&change.path)?;
         let parent = Change { path: change.path.to_static(), state: State::Present };
         (value.is_object() && fits(schema, &parent)).then_some(())?;
-        for part in diff(place, value, &Value::Null, |_| Some(Grain::Subtrees)) {
+        for part in diff(place, value, &Value::Null, |_| Some(Granularity::Subtrees)) {
             let path = parent.path.join(part.path.to_static());
             match part.state {
                 State::Present => self.changes.push(Change { path, state: State::Present }),

@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use crdhook_schema::Path;
 use crdhook_schema::typed::ownable_fields;
-use crdhook_schema::{ListType, Path, Schema};
 use serde_json::Value;
 
 use crate::conversion::annotations::change::{MissingItems, State, with_changes, without};
-use crate::conversion::annotations::diff::{Grain, diff};
+use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::annotations::saved::Saved;
 use crate::conversion::lens::hop::Hop;
+use crate::conversion::lens::items::drop_empty_keyed_lists;
 use crate::conversion::rebase::budget::Budget;
 
 const FEW_PATHS: usize = 32;
@@ -39,8 +40,7 @@ pub(crate) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<Path<'a>> {
 /// `sent` may still hold values that were derived from them, so it is not checked against the result. But a path that
 /// the API server has left in it has an owner, and what that path comes from stays. When an applier is moving to the
 /// version of `sent`, the values in it are the ones that it applies, and they stay too.
-///
-/// In doubt a field stays. The guard can finish a pruning, but cannot bring back a value that it never saw.
+
 pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Path>) -> Value {
     let keep_values = saved.index.applier_is_moving && saved.index.owned.is_none();
     let owned = Vec::from_iter(saved.index.owned.iter().flatten());
@@ -52,7 +52,7 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     drop_empty_keyed_lists(schema, &mut with_paths);
     let left = ownable_fields(schema, &with_paths);
     protected.retain(|path, _| left.contains_key(path));
-    // A hidden value that has moved up into a dropped field's place does not keep that field. The guard says what it costs.
+    // A path that only saved data filled had no owner there, so it protects nothing. The guard audits its loss.
     for path in &saved.index.hidden {
         let is_item = path.last().is_some_and(|last| last.name().is_none());
         if protected.remove(path).is_some() && is_item {
@@ -60,7 +60,7 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
         }
     }
 
-    // What the plain mapping does not yield can most likely go, so it is tried apart from the rest. Children go first.
+    // Removing a field that the other version never shows seldom harms a protected path, so those are tried as a group.
     let yielded = ownable_fields(hop.to.schema(), &plain);
     pruned.sort_by_key(|path| Reverse(path.len()));
     let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.segments()));
@@ -90,40 +90,11 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     target
 }
 
-/// An empty keyed list has no path, and neither has a parent that holds nothing else, whereas an empty parent has one. The
-/// API server would prune such a parent, though the applier keeps it.
-pub(crate) fn drop_empty_keyed_lists(schema: &Schema, value: &mut Value) {
-    match (value, &schema.items) {
-        (Value::Object(fields), _) if !schema.atomic_map => fields.retain(|name, field| {
-            let Some(child) = schema.child(name) else { return true };
-            drop_empty_keyed_lists(child, field);
-            child.list_type == ListType::Atomic || !field.as_array().is_some_and(Vec::is_empty)
-        }),
-        (Value::Array(items), Some(item_schema)) if matches!(schema.list_type, ListType::Map(_)) => {
-            items.iter_mut().for_each(|item| drop_empty_keyed_lists(item_schema, item));
-        }
-        _ => {}
-    }
-}
-
-/// Whether some object beneath the root holds nothing but empty keyed lists.
-pub(crate) fn has_pathless_parent(schema: &Schema, value: &Value) -> bool {
-    let fields = value.as_object().into_iter().flatten().filter(|(_, field)| field.is_object());
-    fields.filter_map(|(name, field)| Some((schema.child(name)?, field))).any(|(schema, field)| {
-        let is_pathless = |(name, list): (&String, &Value)| {
-            list.as_array().is_some_and(Vec::is_empty)
-                && schema.child(name).is_some_and(|it| it.list_type != ListType::Atomic)
-        };
-        field.as_object().is_some_and(|fields| !fields.is_empty() && fields.iter().all(is_pathless))
-            || has_pathless_parent(schema, field)
-    })
-}
-
 /// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.
 ///
 /// Pruning in the applier's last version cannot tell which fields it applies in its new one. The guard can.
 pub(crate) fn leave_to_guard(hop: &Hop, edited: Value, whole: &Value) -> Value {
-    let mut lacking = diff(hop.to.schema(), whole, &edited, |field| hop.saves(field).then_some(Grain::Fields));
+    let mut lacking = diff(hop.to.schema(), whole, &edited, |field| hop.saves(field).then_some(Granularity::Fields));
     let present = ownable_fields(hop.to.schema(), &edited);
     lacking.retain(|change| change.state != State::Absent && !present.contains_key(&change.path));
     with_changes(edited.clone(), &lacking, MissingItems::StayDeleted)

@@ -2,8 +2,9 @@
 //!
 //! Invariant: converting there and back gives the object that went in, and no content makes a conversion fail.
 
-pub(crate) mod carry;
+mod carry;
 pub(crate) mod identities;
+pub(crate) mod restore;
 pub(crate) mod saved;
 pub(crate) mod stranded;
 
@@ -15,14 +16,14 @@ use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 use crdhook_schema::{Crd, FieldPath, Schema};
 use serde_json::{Map, Value};
 
-use self::carry::Manner;
+use self::restore::Options;
 use crate::conversion::annotations::change::{Change, State};
-use crate::conversion::annotations::diff::Grain;
+use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::annotations::retired;
 use crate::conversion::annotations::unpacked::{Unpacked, settle_nulls};
-use crate::conversion::apply::markers::Entangled;
-use crate::conversion::apply::purpose::Occasion;
+use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
+use crate::conversion::lens::rewritten::RewrittenFields;
 use crate::conversion::lens::side::{ItemIdentity, Side};
 use crate::conversion::{ConversionError, Mapping, Safeguards};
 
@@ -32,8 +33,8 @@ pub(crate) struct Link {
     newer: usize,
     mapping: Arc<dyn Mapping>,
     /// What the mapping [rewrites](Mapping::rewrites), by its own word or the author's.
-    rewritten: Option<Vec<FieldPath>>,
-    entangled: Entangled,
+    declared: Option<Vec<FieldPath>>,
+    rewritten: RewrittenFields,
 }
 
 impl Link {
@@ -49,11 +50,12 @@ impl Link {
     fn rewriting(
         crd: &Crd,
         [older, newer]: [usize; 2],
-        rewritten: Option<Vec<FieldPath>>,
+        declared: Option<Vec<FieldPath>>,
         mapping: Arc<dyn Mapping>,
     ) -> Self {
-        let entangled = Entangled::new(rewritten.clone(), &crd.versions[older].schema, &crd.versions[newer].schema);
-        Self { older, newer, mapping, rewritten, entangled }
+        let rewritten =
+            RewrittenFields::new(declared.clone(), &crd.versions[older].schema, &crd.versions[newer].schema);
+        Self { older, newer, mapping, declared, rewritten }
     }
 }
 
@@ -110,9 +112,8 @@ impl Converter {
     /// The same mappings between the schemas of `live`, which has the same versions in the same order. With
     /// `is_upgrade`, this converter's own CRD is to replace it.
     pub(crate) fn for_crd(&self, live: Crd, is_upgrade: bool) -> Self {
-        let relink = |link: &Link| {
-            Link::rewriting(&live, [link.older, link.newer], link.rewritten.clone(), link.mapping.clone())
-        };
+        let relink =
+            |link: &Link| Link::rewriting(&live, [link.older, link.newer], link.declared.clone(), link.mapping.clone());
         let links = self.links.iter().map(relink).collect();
         let identities = Vec::from_iter(self.identities.iter().filter(|it| it.problem(&live).is_none()).cloned());
         let is_changed = live.versions.iter().zip(&self.crd.versions).any(|(live, own)| live.schema != own.schema);
@@ -145,9 +146,7 @@ impl Converter {
         let Ok(version) = self.version_index(version) else { return false };
         let mut links = self.links.iter().filter(|link| link.older == version || link.newer == version);
         links.any(|link| {
-            link.rewritten
-                .as_ref()
-                .is_none_or(|paths| paths.iter().any(|path| path.covers(field) || field.covers(path)))
+            link.declared.as_ref().is_none_or(|paths| paths.iter().any(|path| path.covers(field) || field.covers(path)))
         })
     }
 
@@ -218,12 +217,12 @@ impl Converter {
 
     /// Converts an object as it is: it gains no defaults, and its annotations are as few as can be.
     pub fn convert(&self, object: Value, from: usize, to: usize) -> Value {
-        self.convert_for(Occasion::default(), &[], object, from, to)
+        self.convert_for(Purpose::default(), &[], object, from, to)
     }
 
     pub(crate) fn convert_for(
         &self,
-        mut occasion: Occasion,
+        mut purpose: Purpose,
         managers: &[Entry],
         mut object: Value,
         from: usize,
@@ -238,14 +237,13 @@ impl Converter {
             return object;
         }
         // The answer to a dry run goes to the stored version and back, with the resourceVersion that marks a pruning.
-        let dry_run = self.take_dry_run_mark(&mut object).filter(|_| occasion.mid_write);
+        let dry_run = self.take_dry_run_mark(&mut object).filter(|_| purpose.mid_write);
         if dry_run.is_some() {
-            occasion =
-                Occasion { in_cluster: true, ..Occasion::of(managers, false, &self.crd.versions[to].api_version) };
+            purpose = Purpose { in_cluster: true, ..Purpose::of(managers, false, &self.crd.versions[to].api_version) };
         }
-        let is_settled = self.safeguards.guarded && occasion.is_storage();
-        let fine = if occasion.needs_fine_grain() { Grain::Fields } else { Grain::Subtrees };
-        let mut converted = self.carry(object, from, to, Manner { occasion, fine, is_settled, managers });
+        let saved_data_wins = self.safeguards.guarded && purpose.is_storage();
+        let fine = if purpose.needs_field_annotations() { Granularity::Fields } else { Granularity::Subtrees };
+        let mut converted = self.carry(object, from, to, Options { purpose, fine, saved_data_wins, managers });
         dry_run
             .into_iter()
             .filter(|&version| version != to)
@@ -253,19 +251,19 @@ impl Converter {
         converted
     }
 
-    fn carry(&self, object: Value, from: usize, to: usize, mut manner: Manner) -> Value {
+    fn carry(&self, object: Value, from: usize, to: usize, mut options: Options) -> Value {
         let Value::Object(fields) = object else { return object };
         let mut unpacked = self.unpack(fields);
-        let refill = manner.occasion.prunes_content || manner.occasion.prunes_status || !unpacked.saved.is_empty();
+        let refill = options.purpose.prunes_content || options.purpose.prunes_status || !unpacked.saved.is_empty();
         unpacked.has_emptied_parents = settle_nulls(&self.crd.versions[from].schema, &mut unpacked.content, refill);
         loop {
-            let retry = manner.fine.coarser().map(|coarser| (coarser, unpacked.saved.clone()));
-            let sources = self.hops(from, to).map(|hop| hop.carry(&mut unpacked, manner, hop.destination == to));
+            let retry = options.fine.coarser().map(|coarser| (coarser, unpacked.saved.clone()));
+            let sources = self.hops(from, to).map(|hop| hop.carry(&mut unpacked, options, hop.destination == to));
             // Fine annotations are an aid to apply, and must not be what makes a conversion fail. The guard finishes a
             // pruning that coarse ones leave undone.
             match sources.reduce(|first, _| first).zip(retry) {
                 Some((content, (coarser, saved))) if unpacked.annotation_bytes() > ANNOTATION_LIMIT => {
-                    (unpacked.content, unpacked.saved, manner.fine) = (content, saved, coarser);
+                    (unpacked.content, unpacked.saved, options.fine) = (content, saved, coarser);
                 }
                 _ => return unpacked.into_object(&self.crd.versions[to].api_version),
             }
@@ -275,8 +273,8 @@ impl Converter {
     /// Whether an annotation for each field would fit, with room to spare. If not, apply cannot prune through `to` exactly.
     pub(crate) fn fits_field_by_field(&self, object: &Value, from: usize, to: usize) -> bool {
         let mut unpacked = self.unpack(object.as_object().cloned().unwrap_or_default());
-        let manner = Manner { occasion: Occasion::STRIPPED, fine: Grain::Fields, ..Manner::plain() };
-        self.hops(from, to).for_each(|hop| drop(hop.carry(&mut unpacked, manner, false)));
+        let options = Options { purpose: Purpose::STRIPPED, fine: Granularity::Fields, ..Options::plain() };
+        self.hops(from, to).for_each(|hop| drop(hop.carry(&mut unpacked, options, false)));
         unpacked.annotation_bytes() <= ANNOTATION_LIMIT * 3 / 4
     }
 
@@ -287,10 +285,11 @@ impl Converter {
     /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
     /// place that it now has, and drops what is forged or overridden.
     pub(crate) fn settle(&self, mut object: Value, version: usize, settled: Option<&[Entry]>) -> Value {
-        let manner = Manner { is_settled: settled.is_some(), managers: settled.unwrap_or_default(), ..Manner::plain() };
+        let options =
+            Options { saved_data_wins: settled.is_some(), managers: settled.unwrap_or_default(), ..Options::plain() };
         let is_end = |end: usize| self.links.iter().filter(|link| link.older == end || link.newer == end).count() == 1;
         for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
-            object = self.carry(self.carry(object, version, end, manner), end, version, manner);
+            object = self.carry(self.carry(object, version, end, options), end, version, options);
         }
         object
     }
@@ -327,7 +326,7 @@ impl Converter {
             versions: &self.sides,
             mapping: link.mapping.as_ref(),
             forward: link.older == near,
-            entangled: &link.entangled,
+            rewritten: &link.rewritten,
             spec_only: self.spec_only,
             saves_status: self.saves_status(),
             guarded: self.safeguards.guarded,

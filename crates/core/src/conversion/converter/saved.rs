@@ -1,13 +1,13 @@
 //! Finding the saved annotations on an object.
 
+use crdhook_schema::Segment;
 use crdhook_schema::path::{display, root};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_schema::{Path, Segment};
 use serde_json::{Map, Value};
 
 use super::Converter;
-use crate::conversion::annotations::change::{MissingItems, State, with_changes};
-use crate::conversion::annotations::format::{DRY_RUN, Decoded, Format, INDEX, WITNESS, decode_entry, hash};
+use crate::conversion::annotations::format::{DRY_RUN, Format};
+use crate::conversion::annotations::keys::{self, is_index_key, saved_path};
 use crate::conversion::annotations::saved::Saved;
 
 /// A field that an object carries in an annotation, because the object's own version has no place for it.
@@ -29,28 +29,19 @@ impl Converter {
     }
 
     pub(crate) fn version_in_key<'k>(&self, key: &'k str) -> Option<&'k str> {
-        let (version, rest) = key.split_once(['.'])?;
-        let is_ours = match rest.strip_prefix(&self.crd().name) {
-            Some(name) => name.starts_with('/'),
-            // Only a very long name is hashed.
-            None => self.crd().name.len() > 128 && key.starts_with(&Format::new(self.crd(), version).prefix),
-        };
-        // Other annotations may be in the CRD's domain too, but they do not start with a version.
-        let is_version =
-            || version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        (is_ours && (is_version() || self.crd().version(version).is_some())).then_some(version)
+        keys::version_in_key(self.crd(), key)
     }
 
     /// Whether a saved annotation fits its version's schema, if the CRD has that version.
     pub(crate) fn can_place(&self, key: &str, value: &Value) -> bool {
-        let Some(side) = self.sides.iter().find(|side| key.starts_with(&side.format.prefix)) else { return true };
+        let Some(side) = self.sides.iter().find(|side| side.format.owns(key)) else { return true };
         Saved::read(&side.format, side.schema(), &Map::from_iter([(key.into(), value.clone())])).carried.is_empty()
     }
 
     /// The indices of the versions whose data the object carries.
     pub(crate) fn versions_saved_on(&self, object: &Value) -> Vec<usize> {
         let Some(annotations) = object["metadata"]["annotations"].as_object() else { return Vec::new() };
-        let carried = |format: &Format| annotations.keys().any(|key| key.starts_with(&format.prefix));
+        let carried = |format: &Format| annotations.keys().any(|key| format.owns(key));
         (0..self.sides.len()).filter(|&index| carried(&self.sides[index].format)).collect()
     }
 
@@ -83,13 +74,12 @@ impl Converter {
 
     /// The key of the annotation whose removal shows that this manager has applied.
     pub(crate) fn witness_key(&self, manager: &str) -> String {
-        let stored = self.sides.iter().find(|side| side.version.storage).map_or("", |side| &side.format.prefix);
-        [stored, WITNESS, &hash(manager)].concat()
+        self.sides[self.crd().storage_index()].format.witness_key(manager)
     }
 
     /// Tells the conversions that follow that the object is the answer to a dry run in this version.
     pub(crate) fn mark_dry_run(&self, object: &mut Value, version: usize) {
-        let (mut saved, key) = (self.saved_annotations(object), [&self.sides[version].format.prefix, INDEX].concat());
+        let (mut saved, key) = (self.saved_annotations(object), self.sides[version].format.index_key());
         if annotation_bytes(object) + key.len() + DRY_RUN.len() <= ANNOTATION_LIMIT {
             saved.insert(key, DRY_RUN.into());
             self.replace_saved(object, saved);
@@ -100,7 +90,7 @@ impl Converter {
     pub(crate) fn take_dry_run_mark(&self, object: &mut Value) -> Option<usize> {
         let annotations = object.get_mut("metadata")?.get_mut("annotations")?.as_object_mut()?;
         let (key, _) = annotations.iter().find(|(key, value)| *value == DRY_RUN && is_index_key(key))?;
-        let version = self.sides.iter().position(|side| key.starts_with(&side.format.prefix))?;
+        let version = self.sides.iter().position(|side| side.format.owns(key))?;
         annotations.remove(&key.clone());
         Some(version)
     }
@@ -111,39 +101,6 @@ impl Converter {
             Some(SavedField { key: key.clone(), version, path })
         };
         self.saved_entries(object).filter_map(describe).collect()
-    }
-}
-
-/// The path whose data a saved annotation holds, if it holds any that this release can read.
-pub(crate) fn saved_path<'a>(key: &'a str, value: &'a Value) -> Option<Path<'a>> {
-    match decode_entry(key, value) {
-        Decoded::Change(change) if change.state != State::Shown => Some(change.path),
-        _ => None,
-    }
-}
-
-/// Whether `object`, in the version that a saved annotation belongs to, already holds what that says.
-pub(crate) fn is_true_of(key: &str, value: &Value, object: &Value) -> bool {
-    match decode_entry(key, value) {
-        Decoded::Change(change) => with_changes(object.clone(), [&change], MissingItems::StayDeleted) == *object,
-        _ => false,
-    }
-}
-
-pub(crate) fn is_witness_key(key: &str) -> bool {
-    key.split_once('/').and_then(|(_, name)| name.strip_prefix(WITNESS)).is_some_and(|hash| !hash.contains(['-', '_']))
-}
-
-pub(crate) fn is_index_key(key: &str) -> bool {
-    key.split_once('/').is_some_and(|(_, name)| name == INDEX)
-}
-
-/// Whether a saved annotation can be read, and has nothing to do with status.
-pub(crate) fn is_outside_status(key: &str, value: &Value) -> bool {
-    match decode_entry(key, value) {
-        Decoded::Change(change) => root(&change.path) != "status",
-        Decoded::Index(_) => true,
-        Decoded::Unknown => false,
     }
 }
 

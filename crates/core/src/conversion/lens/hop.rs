@@ -6,12 +6,11 @@ use std::cell::LazyCell;
 use crdhook_schema::Segment;
 use serde_json::{Map, Value};
 
-use super::side::{Side, drop_unnameable_items};
+use super::items::drop_unnameable_items;
+use super::rewritten::RewrittenFields;
+use super::side::Side;
 use crate::conversion::Mapping;
-use crate::conversion::annotations::diff::{Grain, diff};
 use crate::conversion::annotations::unpacked::{BESIDE_SPEC, METADATA_MAPS};
-use crate::conversion::apply::markers::Entangled;
-use crate::conversion::apply::purpose::Occasion;
 
 pub(crate) struct Hop<'a> {
     pub from: &'a Side,
@@ -22,7 +21,7 @@ pub(crate) struct Hop<'a> {
     pub(crate) versions: &'a [Side],
     pub(crate) mapping: &'a dyn Mapping,
     pub(crate) forward: bool,
-    pub(crate) entangled: &'a Entangled,
+    pub(crate) rewritten: &'a RewrittenFields,
     /// Whether objects travel without their metadata and status.
     pub(crate) spec_only: bool,
     pub(crate) saves_status: bool,
@@ -87,27 +86,6 @@ impl Hop<'_> {
         }
     }
 
-    /// How finely each top-level field is saved, where `fine` is the grain for what apply may prune.
-    pub(crate) fn grains(&self, occasion: Occasion, fine: Grain) -> impl Fn(&str) -> Option<Grain> {
-        move |field| {
-            let in_subresource = field == "status" && self.from.version.status_subresource;
-            let pruned = if in_subresource { occasion.prunes_status } else { occasion.prunes_content };
-            self.saves(field).then_some(if pruned { fine } else { Grain::Subtrees })
-        }
-    }
-
-    /// The annotations from which this hop restores `target`, where the plain mapping gives `plain`.
-    pub fn annotations_for(
-        &self,
-        target: &Value,
-        plain: &Value,
-        occasion: Occasion,
-        fine: Grain,
-    ) -> Map<String, Value> {
-        let changes = diff(self.to.schema(), target, plain, self.grains(occasion, fine));
-        changes.iter().map(|change| self.to.format.write(change)).collect()
-    }
-
     fn map(&self, object: &Value, forward: bool, side: &Side) -> Value {
         let mut mapped = if forward { self.mapping.forward(object) } else { self.mapping.backward(object) };
         let is_beside_spec = |name: &String| BESIDE_SPEC.contains(&name.as_str());
@@ -125,7 +103,7 @@ impl Hop<'_> {
         }
         if let Some(own) = side.mapped_for.as_ref().and_then(|own| own.child("spec")) {
             // A mapping may spare itself copying a field that it knows the target to lack. The live CRD may have it.
-            let is_copied = |name: &str| !self.entangled.includes(&["spec", name].map(|it| Segment::Field(it.into())));
+            let is_copied = |name: &str| !self.rewritten.includes(&["spec", name].map(|it| Segment::Field(it.into())));
             let spared = object["spec"].as_object().into_iter().flatten();
             for (name, value) in spared.filter(|(name, _)| own.child(name).is_none() && is_copied(name)) {
                 mapped

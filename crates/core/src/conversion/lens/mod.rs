@@ -5,4 +5,6 @@
 
 pub(crate) mod embedded;
 pub(crate) mod hop;
+pub(crate) mod items;
+pub(crate) mod rewritten;
 pub(crate) mod side;

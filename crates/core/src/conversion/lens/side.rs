@@ -1,7 +1,5 @@
 //! What conversion works out about one version before it sees any object.
 
-use std::collections::HashSet;
-
 use crdhook_schema::defaults::Defaults;
 use crdhook_schema::{Crd, FieldPath, ListType, Schema, Segment, Version};
 use serde_json::Value;
@@ -139,34 +137,4 @@ fn borrow_keys(own: &mut Schema, other: &Schema) {
     for (own, other) in [(&mut own.items, &other.items), (&mut own.additional, &other.additional)] {
         own.as_deref_mut().zip(other.as_deref()).into_iter().for_each(|(own, other)| borrow_keys(own, other));
     }
-}
-
-/// Removes the items of keyed lists and sets that field management could not name: those with no key at all, and those
-/// whose keys an earlier item has. It fails on such a list, and then forgets every manager of the object.
-pub(crate) fn drop_unnameable_items(schema: &Schema, value: &mut Value, keeps_duplicates: &dyn Fn() -> bool) {
-    match (value, &schema.items) {
-        (Value::Object(fields), _) => {
-            for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
-                schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field, keeps_duplicates));
-            }
-        }
-        (Value::Array(items), Some(item_schema)) => {
-            items.iter_mut().for_each(|item| drop_unnameable_items(item_schema, item, keeps_duplicates));
-            if schema.list_type == ListType::Atomic {
-                return;
-            }
-            let (mut names, is_alone) = (HashSet::new(), items.len() == 1);
-            let nameable: Vec<bool> = (items.iter().map(|item| item_name(&schema.list_type, item_schema, item)))
-                .map(|name| name.iter().any(Option::is_some) && (is_alone || names.insert(name) || keeps_duplicates()))
-                .collect();
-            let mut nameable = nameable.into_iter();
-            items.retain(|_| nameable.next() == Some(true));
-        }
-        _ => {}
-    }
-}
-
-fn item_name<'a>(list_type: &ListType, schema: &'a Schema, item: &'a Value) -> Vec<Option<&'a Value>> {
-    let ListType::Map(keys) = list_type else { return vec![Some(item)] };
-    keys.iter().map(|key| item.get(key).or_else(|| schema.child(key)?.default.as_ref())).collect()
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::origins::origins;
 use super::sent::try_map;
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::annotations::diff::{Grain, diff};
+use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::lens::hop::Hop;
 
 /// A stored object as today's rules would have stored it; `None` if that is as it is.
@@ -37,7 +37,7 @@ pub(crate) fn stored(hop: &Hop, object: &Value, saved: &[Change], managers: &[En
     let by_all = replaced(&all);
     if by_all != completed {
         let [here, there] = [hop.from, hop.to].map(|side| owned_in(managers, &side.version.api_version));
-        let mut differences = diff(hop.from.schema(), &by_all, &completed, |_| Some(Grain::Fields)).into_iter();
+        let mut differences = diff(hop.from.schema(), &by_all, &completed, |_| Some(Granularity::Fields)).into_iter();
         let may_be_edited = managers.is_empty() || differences.any(|change| here.contains(&change.path));
         // The API server takes a field from its manager when a write changes it.
         let is_owned = |change: &Change| there.iter().any(|path| path.starts_with(&change.path));

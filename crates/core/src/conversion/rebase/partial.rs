@@ -9,15 +9,15 @@ use super::budget::Budget;
 use super::origins::origins;
 use crate::conversion::annotations::change::{Change, MissingItems, with_changes};
 
-/// An object that passes a test, and is changed only in ways that keep it passing.
+/// An object that is brought closer to a wanted one step by step, by those steps that keep it passing a test.
 ///
 /// What the budget does not reach is left out. The guard compares the outcome with the old object, and so refuses that.
-pub(crate) struct Salvage<Test> {
+pub(crate) struct Approximation<Test> {
     object: Value,
     passes: Test,
 }
 
-impl<Test: Fn(&Value) -> bool> Salvage<Test> {
+impl<Test: Fn(&Value) -> bool> Approximation<Test> {
     pub fn new(object: Value, passes: Test) -> Self {
         Self { object, passes }
     }

@@ -11,11 +11,11 @@ use super::agreement::agrees;
 use super::fates;
 use super::merge::merge_with;
 use super::pairing::Evidence;
-use super::partial::Salvage;
+use super::partial::Approximation;
 use crate::conversion::annotations::change::{MissingItems, State, with_changes};
 use crate::conversion::annotations::saved::Saved;
-use crate::conversion::apply::pruning::drop_empty_keyed_lists;
 use crate::conversion::lens::hop::Hop;
+use crate::conversion::lens::items::drop_empty_keyed_lists;
 use crate::sabotage::Step;
 
 /// An object that a client sent, and the test of whether an object of the target version may stand for it.
@@ -37,7 +37,7 @@ pub(crate) struct Restored {
     pub(crate) completed: Option<Value>,
     /// Whether the target version's index says that the applier is moving, if there is an index.
     pub(crate) was_moving: Option<bool>,
-    /// The entangled paths that came from saved data, if apply may be pruning.
+    /// The rewritten paths that came from saved data, if apply may be pruning.
     pub(crate) hidden: Vec<FieldPath>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Sent<'a> {
         // Most objects come back unedited, and then one mapping both shows that and tells what is to be saved.
         let view = if hop.lacks_defaults(hop.to, &whole) { None } else { try_map(|| hop.back(&whole)) };
         let is_unedited = view.as_ref().is_some_and(|view| self.is_shown_by(&hop.defaulted(hop.from, view)));
-        // The conversion that wrote the index has left such lists out.
+        // A conversion for pruning drops empty keyed lists, so their absence is no edit.
         let lacks_empty_lists = || {
             let mut view = hop.view(&whole);
             drop_empty_keyed_lists(hop.from.schema(), &mut view);
@@ -81,15 +81,15 @@ impl<'a> Sent<'a> {
         let is_defaulted = *self.defaulted == *self.object;
         let view = || if is_defaulted { hop.view(&whole) } else { hop.back(&whole) };
         let wanted = try_map(|| self.with_guessed_edit(&whole, &view())).unwrap_or(whole);
-        let mut salvage = Salvage::new(hop.there(self.object), |candidate| self.admits(candidate));
-        salvage.approach(&hop.to.identities, &wanted);
+        let mut closest = Approximation::new(hop.there(self.object), |candidate| self.admits(candidate));
+        closest.approach(&hop.to.identities, &wanted);
         // An edit can make a saved field fit the client's version. The client never sent it, so the merge reads it as
         // deleted. Markers leave no such doubt, since they record all that was on show.
         if saved.index.paths.is_empty() {
-            salvage
+            closest
                 .readmit(hop.to.schema(), saved.changes.iter().filter(|change| matches!(change.state, State::Set(_))));
         }
-        salvage.into_object()
+        closest.into_object()
     }
 
     /// The object in the target version after an edit that is known: `full` is what it was, `seen` the plain mapping of
@@ -98,9 +98,9 @@ impl<'a> Sent<'a> {
         let hop = self.hop;
         let nameable = |object| hop.nameable(object, self.object, [hop.from, hop.to]);
         let wanted = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
-        let mut salvage = Salvage::new(nameable(now.clone()), |candidate| self.admits(candidate));
-        salvage.approach(&hop.to.identities, &nameable(wanted));
-        salvage.into_object()
+        let mut closest = Approximation::new(nameable(now.clone()), |candidate| self.admits(candidate));
+        closest.approach(&hop.to.identities, &nameable(wanted));
+        closest.into_object()
     }
 
     /// `whole` with the edit that turned `view`, which is how it reads in the client's version, into the client's object.
@@ -132,8 +132,9 @@ impl<'a> Sent<'a> {
         agrees(self.hop.from.schema(), view, &[&self.defaulted], |field| self.hop.saves(field))
     }
 
-    /// Restoring may change what the client sees only towards what it sent. The same has to hold on the way back, or
-    /// what is saved now would be refused then; testing both ways makes every round trip exact.
+    /// Whether `candidate`, in the target version, may stand for the object. Mapped back, each of its fields must be as
+    /// the client sent it, or as it would come back with no saved data. The same is tested in the other direction, since
+    /// what is saved now must be admitted on the return journey.
     pub(crate) fn admits(&self, candidate: &Value) -> bool {
         let hop = self.hop;
         let saved = |field: &str| hop.saves(field);

@@ -16,8 +16,9 @@ use serde_json::Value;
 use super::order::put_back_in_place;
 use super::witness;
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes, without};
-use crate::conversion::annotations::diff::{Grain, diff};
-use crate::conversion::converter::saved::{is_index_key, is_saved_annotation, saved_path};
+use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::keys::{is_index_key, saved_path};
+use crate::conversion::converter::saved::is_saved_annotation;
 use crate::conversion::{Budget, Converter, in_bounds};
 use crate::guard::loss::{Loss, Reason};
 use crate::guard::{Guarded, Write};
@@ -35,7 +36,7 @@ pub(in crate::guard) struct Apply<'a> {
     last: (usize, FieldSet),
     is_moving: bool,
     /// Whether the annotations show what only an apply does: conversion has left an index, or a witness has been pruned.
-    pub has_left_a_trace: bool,
+    pub is_shown_by_annotations: bool,
     /// What it applies now.
     applied: FieldSet,
     /// What the other managers own, by version.
@@ -82,7 +83,7 @@ impl<'a> Apply<'a> {
             sent: write.object,
             last,
             is_moving,
-            has_left_a_trace: was_pruned_elsewhere || witness::was_pruned(converter, write, manager),
+            is_shown_by_annotations: was_pruned_elsewhere || witness::was_pruned(converter, write, manager),
             applied,
             others,
         })
@@ -106,7 +107,7 @@ impl<'a> Apply<'a> {
         // A review does not say what kind of write it is, and tools edit `managedFields` too. But an update takes each
         // field that it changes or removes out of an applier's entry, and an edit of the entry changes no field.
         let is_changed = |path: &Path| self.concerns(path) && had.get(path) != sent.get(path);
-        let is_proven = self.has_left_a_trace
+        let is_proven = self.is_shown_by_annotations
             || self.applied.iter().any(is_changed)
             || (self.last.0 == self.version && self.last.1.iter().any(is_changed));
         if !is_proven && Step::RequireProofOfApply.is_on() {
@@ -114,10 +115,10 @@ impl<'a> Apply<'a> {
                 self.last.1.iter().filter(|path| !self.is_moving && is_left_over(path)).map(|path| display(path));
             guarded.warnings.extend(given_up.min().map(|path| {
                 format!("{path} stays, though its manager no longer claims it: nothing shows that this write is an apply")
-            }).filter(|_| self.has_dropped_for_good(old, object)));
+            }).filter(|_| self.would_remove_a_field(old, object)));
             return None;
         }
-        // A parent can be made again, but the value that was applied to a field is gone.
+        // The API server has pruned paths that were just applied. A parent can be made again, but a value is gone.
         let (parents, values): (Vec<_>, Vec<_>) = missing.into_iter().partition(|path| had.get(*path) == Some(&None));
         let through = self.others.keys().copied().chain([self.last.0]).rfind(|&version| version != self.version);
         let through = &self.converter.crd().versions[through.unwrap_or(self.version)].name;
@@ -131,11 +132,11 @@ impl<'a> Apply<'a> {
         let parents: Vec<_> =
             parents.into_iter().map(|path| Change { path: path.clone(), state: State::Present }).collect();
         let object = with_changes(object.clone(), &parents, MissingItems::StayDeleted);
-        Some(self.without_dropped(old, self.with_the_rest_of(old, object), guarded))
+        Some(self.without_dropped(old, self.with_unapplied_fields_restored(old, object), guarded))
     }
 
-    /// Whether an apply like this write would have removed something.
-    fn has_dropped_for_good(&self, old: &Value, object: &Value) -> bool {
+    /// Whether this write would remove a field, if it were known to be an apply.
+    fn would_remove_a_field(&self, old: &Value, object: &Value) -> bool {
         self.without_dropped(old, object.clone(), &mut Guarded::default()) != *object
     }
 
@@ -145,8 +146,8 @@ impl<'a> Apply<'a> {
         if dropped.is_empty() {
             return object;
         }
-        // Another version's managers own what they own there, and so whatever it comes from here.
-        let needs = self.needs(&object);
+        // Keep a dropped field if removing it would change a field that another manager owns in another version.
+        let needs = self.owned_elsewhere(&object);
         let budget = Budget::for_object(&object);
         let staying = budget.bisect(&dropped, &mut |paths| {
             let smaller = without(object.clone(), paths);
@@ -161,7 +162,7 @@ impl<'a> Apply<'a> {
             let loss = |path: &&Path| Loss { version, path: display(path), reason: Reason::Undecided };
             guarded.losses.extend(staying.first().map(loss));
         } else if !staying.is_empty() {
-            // These go like any field that a client removes, and the audit says what that would cost.
+            // A field that stays only for the sake of a hidden one is removed after all. The audit then refuses the write.
             let unowned = self.held_by_hidden_fields(&object, &staying, &budget);
             object = without(object, unowned);
         }
@@ -169,8 +170,8 @@ impl<'a> Apply<'a> {
         object
     }
 
-    /// The dropped fields that would stay although nobody else owns them, or anything made of them. Removing one
-    /// would change what another manager has in a field that this version hides.
+    /// Those of the `staying` fields that no other manager needs in itself. They stay only because removing one would
+    /// change a field that this version hides, and that another manager owns.
     fn held_by_hidden_fields<'p>(
         &self,
         object: &Value,
@@ -179,7 +180,7 @@ impl<'a> Apply<'a> {
     ) -> Vec<&'p FieldPath> {
         let mut bare = object.clone();
         self.converter.replace_saved(&mut bare, Default::default());
-        let (mut needs, all) = (self.needs(&bare), self.needs(object));
+        let (mut needs, all) = (self.owned_elsewhere(&bare), self.owned_elsewhere(object));
         for (version, shown) in &mut needs {
             let real: HashSet<_> = all.iter().filter(|(it, _)| it == version).flat_map(|(_, owned)| owned).collect();
             shown.retain(|owned| real.contains(owned));
@@ -191,8 +192,8 @@ impl<'a> Apply<'a> {
         staying.iter().take_while(|_| budget.spend()).filter(is_free).copied().collect()
     }
 
-    /// Undoes what happened to the fields that the applier does not set, on their way through other versions.
-    fn with_the_rest_of(&self, old: &Value, object: Value) -> Value {
+    /// Restores from `old` the fields that the applier does not set. Pruning in another version may have changed them.
+    fn with_unapplied_fields_restored(&self, old: &Value, object: Value) -> Value {
         let schema = self.schema(self.version);
         let atomic = ownable_fields(schema, &object);
         let is_set = |path: &[Segment]| self.applied.contains(path) || self.applied.has_beneath(path);
@@ -201,7 +202,7 @@ impl<'a> Apply<'a> {
                 || (1..path.len())
                     .any(|end| is_set(&path[..end]) && atomic.get(&path[..end]).is_some_and(Option::is_some))
         };
-        let mut changes = diff(schema, old, &object, |_| Some(Grain::Fields));
+        let mut changes = diff(schema, old, &object, |_| Some(Granularity::Fields));
         changes.retain(|change| self.concerns(&change.path) && !is_applied(&change.path));
         // In one version, pruning only removes, and never metadata but the applier's. Other changes are an earlier webhook's.
         let is_removal = |change: &Change| change.state != State::Absent && !atomic.contains_key(&change.path);
@@ -259,7 +260,7 @@ impl<'a> Apply<'a> {
     }
 
     /// For each other version, the paths that its managers own and that the object has there.
-    fn needs(&self, object: &Value) -> Vec<(usize, Vec<Owned<'_>>)> {
+    fn owned_elsewhere(&self, object: &Value) -> Vec<(usize, Vec<Owned<'_>>)> {
         let foreign = self.others.iter().filter(|(version, _)| **version != self.version);
         let needs = foreign.map(|(&version, paths)| {
             let view = self.view(object.clone(), self.version, version);

@@ -11,7 +11,7 @@ use crdhook_schema::managed_fields::{Entry, entries_of};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::{Value, json};
 
-use crate::conversion::converter::saved::is_witness_key;
+use crate::conversion::annotations::keys::is_witness_key;
 use crate::conversion::{Converter, is_plainly_small};
 use crate::guard::{Write, same_content};
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::conversion::Converter;
 use crate::conversion::annotations::change::{Change, State};
-use crate::conversion::annotations::diff::{Grain, diff};
-use crate::conversion::converter::saved::saved_path;
+use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::keys::saved_path;
 use crate::guard::loss::{Loss, Reason};
 
 /// Two such fields in two versions may be one. The release that maps them lets the saved value win, so the other must not
@@ -23,7 +23,7 @@ pub(in crate::guard) fn rival_write(
     }
     let crd = converter.crd();
     let place = |version: usize, path: &[Segment]| crd.versions[version].schema.at(path);
-    let mut changed = diff(&crd.versions[version].schema, object, old, |_| Some(Grain::Subtrees));
+    let mut changed = diff(&crd.versions[version].schema, object, old, |_| Some(Granularity::Subtrees));
     changed.retain(|change| root(&change.path) != "metadata" && !converter.knows(version, change));
     let stored = (!changed.is_empty()).then(|| converter.convert(old.clone(), version, crd.storage_index()))?;
     converter.saved_entries(&stored).find_map(|(key, text)| {

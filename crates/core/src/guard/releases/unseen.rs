@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 
 use crate::conversion::Converter;
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
-use crate::conversion::annotations::diff::{Grain, diff};
-use crate::conversion::converter::saved::{is_index_key, is_true_of, saved_path};
+use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::keys::{is_index_key, is_true_of, saved_path};
 
 /// Puts such fields of `old` back into `object`, and returns their paths. `sent` has the client's saved annotations.
 pub(in crate::guard) fn put_back(
@@ -29,7 +29,7 @@ pub(in crate::guard) fn put_back(
     let (crd, sent_object) = (converter.crd(), object.clone());
     let is_absent =
         |change: &Change| matches!(change.state, State::Set(_)) && find(&sent_object, &change.path).is_none();
-    let mut absent = diff(&crd.versions[version].schema, old, &sent_object, |_| Some(Grain::Subtrees));
+    let mut absent = diff(&crd.versions[version].schema, old, &sent_object, |_| Some(Granularity::Subtrees));
     absent.retain(|change| is_absent(change) && root(&change.path) != "metadata");
 
     // The client's copy holds in an annotation what the old object holds in this field.

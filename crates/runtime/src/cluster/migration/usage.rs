@@ -11,7 +11,7 @@ use time::format_description::well_known::Rfc3339;
 
 use crate::cluster::api::{Pages, collection, items, object_name, text};
 use crate::cluster::trial::any_item;
-use crate::cluster::{Api, ClusterError, sightings};
+use crate::cluster::{Api, ClusterError, traffic};
 
 /// Something that depends on a version that is to be retired. Times are in RFC 3339.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,11 +88,11 @@ fn writers(live: &Crd, recently: Duration) -> Vec<(String, Dependent)> {
     // The record may be behind the last write by its resolution.
     let longest = match i64::try_from(recently.as_secs()).unwrap_or(i64::MAX) {
         0 => return Vec::new(),
-        seconds => seconds.saturating_add(sightings::RESOLUTION),
+        seconds => seconds.saturating_add(traffic::RESOLUTION),
     };
     let oldest = OffsetDateTime::now_utc().unix_timestamp().saturating_sub(longest);
     let mut recent = Vec::new();
-    for (version, users) in sightings::writers(&live.manifest) {
+    for (version, users) in traffic::writers(&live.manifest) {
         for (user, time) in users.into_iter().filter(|&(_, time)| time >= oldest) {
             let last_write = OffsetDateTime::from_unix_timestamp(time).ok().and_then(|time| time.format(&Rfc3339).ok());
             recent.push((version.clone(), Dependent::Writer { user, last_write: last_write.unwrap_or_default() }));

@@ -35,7 +35,7 @@ use self::serving::is_same;
 use self::target::{Kind, Published, Target};
 pub(super) use self::trust::Trust;
 use self::writer::Writer;
-use super::{Api, ClusterError, ObjectName, Registration, definition, endpoint, sightings};
+use super::{Api, ClusterError, ObjectName, Registration, definition, endpoint, traffic};
 use crate::server::tls::Certificates;
 use crate::server::{Lifecycle, Metrics};
 
@@ -157,7 +157,7 @@ impl Registrar {
             self.refresher.follow(&self.api, &releases, &self.registration.endpoint);
         }
         self.is_ready |= published.is_trusted && is_registered;
-        self.record_sightings(&targets).await?;
+        self.record_traffic(&targets).await?;
         Ok(is_registered && published.is_settled)
     }
 
@@ -300,10 +300,10 @@ impl Registrar {
         Ok(true)
     }
 
-    async fn record_sightings(&mut self, targets: &[Target]) -> Result<(), ClusterError> {
+    async fn record_traffic(&mut self, targets: &[Target]) -> Result<(), ClusterError> {
         for target in targets {
             if let (Kind::Definition(release), Some(live)) = (&target.kind, &target.live)
-                && let Some(crd) = sightings::recorded(live, &self.serving.live.sightings(release.name()))
+                && let Some(crd) = traffic::recorded(live, &self.serving.live.traffic(release.name()))
             {
                 self.writer.mirror.forget(&target.path);
                 self.api.replace(&target.path, &crd).await?;

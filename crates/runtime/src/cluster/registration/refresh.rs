@@ -28,7 +28,7 @@ impl Refresher {
     /// Starts on each CRD whose rules or schemas have changed since the last call.
     pub fn follow(&mut self, api: &Api, releases: &[Arc<Release>], ours: &Endpoint) {
         self.0.retain(|_, (webhook, _)| releases.iter().any(|release| is_same(&release.serving, webhook)));
-        for release in releases.iter().filter(|it| it.webhook.converts() && it.unwired(ours).is_none()) {
+        for release in releases.iter().filter(|it| it.webhook.converts() && it.other_conversion(ours).is_none()) {
             let Some(live) = &release.live else { continue };
             let storage = definition::storage(live);
             if definition::served(live).contains(storage) && !self.0.contains_key(release.name()) {

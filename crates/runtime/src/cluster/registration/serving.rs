@@ -85,7 +85,7 @@ impl Serving {
                 retired: versions.filter(|name| release.has_retired(name)).collect(),
                 storage: definition::storage(live).to_owned(),
                 unregistered: BTreeSet::from_iter(names.filter(|name| !is_called(name)).cloned()),
-                unwired: release.unwired(&registration.endpoint),
+                other_conversion: release.other_conversion(&registration.endpoint),
                 objection: gate.imminent_change(release).map(objection),
             };
             Some((release.name().to_owned(), Arc::new(installation)))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::definition;
-use crate::server::live::{MAX_WRITERS, OTHER_WRITERS, Sightings, Writers};
+use crate::server::live::{MAX_WRITERS, OTHER_WRITERS, Traffic, Writers};
 
 const WRITERS: &str = "crdhook.dev/writers";
 /// When an object was last too large for one of the versions, in seconds since 1970.
@@ -21,7 +21,7 @@ pub(super) fn has_oversized(crd: &Value, now: i64) -> bool {
 }
 
 /// The CRD with what this replica has seen, unless it says so already.
-pub(super) fn recorded(crd: &Value, seen: &Sightings) -> Option<Value> {
+pub(super) fn recorded(crd: &Value, seen: &Traffic) -> Option<Value> {
     let is_news = |time: i64, known: Option<i64>| known.is_none_or(|known| time.saturating_sub(known) >= RESOLUTION);
     let (mut all, before) = (writers(crd), writers(crd));
     for (version, user, &time) in

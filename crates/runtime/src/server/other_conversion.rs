@@ -6,17 +6,17 @@ use crdhook_core::Webhook;
 use serde_json::Value;
 
 /// How a CRD with several versions is converted, if not by this webhook.
-pub(crate) enum Unwired {
+pub(crate) enum OtherConversion {
     /// The strategy `None`: the API server copies each object, and prunes it.
-    Copied {
+    StrategyNone {
         /// By version, a field that a stored object may have and that this version cannot show.
         hidden: BTreeMap<String, String>,
     },
     /// By another webhook, at this address.
-    Elsewhere(String),
+    OtherWebhook(String),
 }
 
-impl Unwired {
+impl OtherConversion {
     /// Why this write must be refused. The object is in the version that the client used.
     pub(super) fn objection(
         &self,
@@ -35,8 +35,8 @@ impl Unwired {
         let saved = webhook.saved_fields(&converted).into_iter().find(|_| sent.name != storage);
         let saved = saved.map(|field| field.path);
         let (field, cause) = match self {
-            Self::Elsewhere(address) => (saved?, format!("calls {address}")),
-            Self::Copied { hidden } => {
+            Self::OtherWebhook(address) => (saved?, format!("calls {address}")),
+            Self::StrategyNone { hidden } => {
                 let mut copied = object.clone();
                 stored.prune(&mut copied);
                 for object in [&mut copied, &mut converted] {

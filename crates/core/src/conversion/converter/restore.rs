@@ -1,0 +1,142 @@
+//! The first half of a hop: mapping the object, and putting back what was saved for the target version.
+
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::root;
+use serde_json::{Map, Value};
+
+use crate::conversion::annotations::change::{Change, State};
+use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::keys::version_of_saved;
+use crate::conversion::annotations::retired;
+use crate::conversion::annotations::saved::Saved;
+use crate::conversion::apply::pruning;
+use crate::conversion::apply::purpose::Purpose;
+use crate::conversion::lens::hop::Hop;
+use crate::conversion::rebase::earlier;
+use crate::conversion::rebase::sent::{Restored, Sent};
+use crate::sabotage::Step;
+
+/// The index counts towards the cap on annotations. Past this many, a dropped field may stay for the guard to remove.
+pub(super) const MOST_LISTED_PATHS: usize = 32;
+
+/// Options that apply to every hop of one conversion.
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub purpose: Purpose,
+    /// How finely to save the fields that apply may prune.
+    pub fine: Granularity,
+    /// The guard has seen every edit in the object, so saved data that disagrees with it was saved under an earlier
+    /// release's rules, and is the true value.
+    pub saved_data_wins: bool,
+    /// The object's `managedFields`.
+    pub managers: &'a [Entry<'a>],
+}
+
+impl Options<'_> {
+    /// For an object that may have been edited, and that no apply is pruning.
+    pub fn plain() -> Self {
+        Self { purpose: Purpose::default(), fine: Granularity::Subtrees, saved_data_wins: false, managers: &[] }
+    }
+}
+
+impl Hop<'_> {
+    /// Both versions' annotations are taken out of `annotations`, but for those that this release cannot place.
+    pub fn restore(&self, source: &Value, annotations: &mut Map<String, Value>, options: Options) -> Restored {
+        if annotations.is_empty() {
+            return self.there(source).into();
+        }
+        let (saved, inherited) = self.read(annotations);
+        let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
+        let mut restored = Restored { was_moving, ..self.put_back(source, &saved, options) };
+        self.to.coerce_embedded(&mut restored.target);
+        if self.guarded && options.purpose.mid_write {
+            let is_hidden = |change: &&Change| matches!(change.state, State::Present | State::Set(_));
+            let hidden = saved.changes.iter().filter(is_hidden).filter(|change| self.rewritten.includes(&change.path));
+            let to_static = |change: &Change| change.path.to_static();
+            restored.hidden = hidden.take(MOST_LISTED_PATHS).map(to_static).collect();
+        }
+
+        let mut carried = saved.carried;
+        // An annotation for a field that the source version has a place for can only be forged. The others travel on.
+        carried.extend(Saved::read(&self.from.format, self.from.schema(), annotations).carried);
+        let is_spent = |key: &String| self.to.format.owns(key) || self.from.format.owns(key);
+        if annotations.keys().all(is_spent) {
+            annotations.clear()
+        } else {
+            annotations.retain(|key, _| !is_spent(key))
+        }
+        inherited.iter().for_each(|key| _ = annotations.remove(key));
+        annotations.extend(carried);
+        restored
+    }
+
+    /// The changes that turn `plain` into `target`, both in the target version.
+    pub fn changes<'a>(&self, target: &'a Value, plain: &Value) -> Vec<Change<'a>> {
+        diff(self.to.schema(), target, plain, |field| self.saves(field).then_some(Granularity::Subtrees))
+    }
+
+    /// `source`, if `whole` can stand for it in the target version.
+    pub fn unedited(&self, source: &Value, whole: &Value) -> Option<Value> {
+        Sent::new(self, source).admits(whole).then(|| source.clone())
+    }
+
+    /// What the annotations hold for the target version.
+    pub fn saved_changes<'a>(&self, annotations: &'a Map<String, Value>) -> Vec<Change<'a>> {
+        self.read(annotations).0.changes
+    }
+
+    /// The target version's saved data, and the keys of those annotations that it has inherited.
+    fn read<'a>(&self, annotations: &'a Map<String, Value>) -> (Saved<'a>, Vec<String>) {
+        let mut saved = Saved::read(&self.to.format, self.to.schema(), annotations);
+        let inherited = self.inherit(&mut saved, annotations);
+        saved.changes.retain(|change| self.saves(root(&change.path)));
+        (saved, inherited)
+    }
+
+    fn put_back(&self, source: &Value, saved: &Saved, options: Options) -> Restored {
+        if (saved.changes.is_empty() && saved.index.paths.is_empty()) || !Step::RestoreSavedData.is_on() {
+            return self.there(source).into();
+        }
+        let pruned = pruning::pruned_paths(saved);
+        if !pruned.is_empty() {
+            return pruning::finish(self, source, saved, pruned).into();
+        }
+        let sent = Sent::new(self, source);
+        let whole = match sent.with_all(saved) {
+            Ok(restored) => return restored,
+            Err(whole) => whole,
+        };
+        // Apply stripped the object's annotations before it pruned, so what is missing here was not dropped by anybody.
+        if self.guarded && saved.has_index && options.purpose == Purpose::STRIPPED {
+            return whole.into();
+        }
+        if self.guarded && saved.index.applier_is_moving {
+            // Pruning in the applier's last version must not reach the values that it applies in its new one.
+            if self.rewritten.value_count(source) < saved.index.value_count {
+                return whole.into();
+            }
+            return pruning::leave_to_guard(self, sent.edited(whole.clone(), saved), &whole).into();
+        }
+        match options.saved_data_wins.then(|| earlier::stored(self, source, &saved.changes, options.managers)).flatten()
+        {
+            Some(completed) => {
+                let restored = self.put_back(&completed, saved, Options { saved_data_wins: false, ..options });
+                Restored { completed: Some(completed), ..restored }
+            }
+            None => sent.edited(whole, saved).into(),
+        }
+    }
+
+    /// Adds the data of versions that once stood between the two, and returns its keys.
+    fn inherit<'a>(&self, saved: &mut Saved<'a>, annotations: &'a Map<String, Value>) -> Vec<String> {
+        let ends = [self.from, self.to].map(|side| side.version.name.as_str());
+        let inherits = |(key, value): &(&'a String, &'a Value)| {
+            let version = version_of_saved(key);
+            !self.versions.iter().any(|side| side.version.name == version)
+                && retired::lies_between(version, ends)
+                && saved.inherit(self.to.schema(), key, value)
+        };
+        let others = annotations.iter().filter(|(key, _)| !self.to.format.owns(key));
+        others.filter(inherits).map(|(key, _)| key.clone()).collect()
+    }
+}
