@@ -9,7 +9,6 @@ pub fn hello(policy: Policy) -> Webhook {
 }
 
 /// As [`hello`], under a copy of the CRD that may store the other version.
-#[doc(hidden)]
 pub fn hello_under(crd: Crd, policy: Policy) -> Webhook {
     Webhook::builder(crd)
         .ignore_status_and_system_metadata()

@@ -54,13 +54,6 @@ pub fn update_warning(spec: &HelloSpec, old: &HelloSpec) -> Option<&'static str>
         .then_some("spec.selector changed: a new Deployment will replace the present one, and all its pods")
 }
 
-/// Why an object may not be deleted.
-#[doc(hidden)]
-#[deprecated(note = "use `validate_deletion`")]
-pub fn deletion_fault(hello: &serde_json::Value) -> Option<Fault> {
-    (hello["metadata"]["labels"][PROTECTED_LABEL] == "true").then(protected)
-}
-
 fn protected() -> Fault {
     let path = FieldPath::from("metadata.labels").key(PROTECTED_LABEL);
     Fault::forbidden(path, "this Hello is protected; remove the label to delete it")

@@ -96,9 +96,15 @@ fn validate(review: AdmissionReview<v1::Hello>) -> AdmissionReview<DynamicObject
 fn default(review: AdmissionReview<v1::Hello>) -> AdmissionReview<DynamicObject> {
     let request: AdmissionRequest<v1::Hello> = review.try_into().unwrap();
     let sent = to_value(&request.object).unwrap();
+    // kube's review needs a patch, and so JSON.
     let mut defaulted = sent.clone();
-    #[allow(deprecated, reason = "kube's review needs a patch, and so JSON")]
-    defaults::apply(&mut defaulted, None, || false);
+    let spec = &mut defaulted["spec"];
+    if spec["greeting"]["text"].is_null() {
+        spec["greeting"]["text"] = defaults::TEXT.into();
+    }
+    if let Some(labels) = spec.pointer("/template/labels").filter(|_| spec["selector"].is_null()).cloned() {
+        spec["selector"] = labels;
+    }
     // kube has its own version of json-patch, whose type this one has to be turned into.
     let patch = from_value(to_value(json_patch::diff(&sent, &defaulted)).unwrap()).unwrap();
     AdmissionResponse::from(&request).with_patch(patch).unwrap().into_review()

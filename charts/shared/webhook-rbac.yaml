@@ -27,10 +27,6 @@
 {{- end }}
 
 {{- define "webhook.rules" }}
-# The ClusterRole has this too. In a rollback to an earlier chart, this one never lapses.
-- apiGroups: [discovery.k8s.io]
-  resources: [endpointslices]
-  verbs: [list]
 {{- if eq .Values.certificates.mode "self-managed" }}
 - apiGroups: [""]
   resources: [secrets]

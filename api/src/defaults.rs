@@ -1,12 +1,7 @@
 //! The values of absent fields.
 
-mod json;
-
 use crdhook::Context;
 
-#[doc(hidden)]
-#[allow(deprecated)]
-pub use self::json::apply;
 use crate::v1::{Hello, HelloSpec, StringMap};
 
 /// The greeting of a Hello that names none.
@@ -59,20 +54,16 @@ fn labels(spec: &HelloSpec) -> Option<&StringMap> {
 }
 
 #[cfg(test)]
-#[allow(deprecated)]
 mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
 
-    /// The same on types as on JSON.
-    fn defaulted(mut hello: Value, old: Option<Value>, owned: bool) -> Value {
-        let context = old.clone().map_or_else(Context::create, |old| Context::update(from_value(old).unwrap()));
-        let mut typed: Hello = from_value(hello.clone()).unwrap();
+    fn defaulted(hello: Value, old: Option<Value>, owned: bool) -> Value {
+        let context = old.map_or_else(Context::create, |old| Context::update(from_value(old).unwrap()));
+        let mut typed: Hello = from_value(hello).unwrap();
         set(&mut typed, &context.with_managed_fields(if owned { &[&["spec", "selector"]] } else { &[] }));
-        apply(&mut hello, old.as_ref(), || owned);
-        assert_eq!(from_value::<Hello>(hello.clone()).unwrap().spec, typed.spec);
-        hello
+        json!({"spec": typed.spec})
     }
 
     #[test]

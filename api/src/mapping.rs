@@ -1,10 +1,5 @@
 //! The plain mappings between the versions. They drop what does not fit; crdhook's lossless layer saves that.
 
-mod json;
-
-#[doc(hidden)]
-#[allow(deprecated)]
-pub use self::json::{to_v1, to_v1alpha1};
 use crate::{GROUP, Object, Spec, v1, v1alpha1};
 
 /// Maps a Hello from v1alpha1 to v1.
@@ -31,7 +26,6 @@ fn map_spec<From, To: Spec>(hello: Object<From>, map: impl FnOnce(From) -> To) -
 }
 
 #[cfg(test)]
-#[allow(deprecated)]
 mod tests {
     use serde_json::{from_value, json, to_value};
 
@@ -49,7 +43,6 @@ mod tests {
         ] {
             assert_eq!(to_value(upgrade(from_value(older.clone()).unwrap())).unwrap(), newer);
             assert_eq!(to_value(downgrade(from_value(newer.clone()).unwrap())).unwrap(), older);
-            assert_eq!((to_v1(&older), to_v1alpha1(&newer)), (newer, older));
         }
     }
 
