@@ -13,6 +13,8 @@
 #![warn(missing_docs)]
 
 mod causes;
+#[cfg(feature = "convert")]
+pub mod convert;
 mod crds;
 mod diagnostic;
 mod dialect;

@@ -4,11 +4,10 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crdhook_manifest::{File, printable};
 use tempfile::TempPath;
 
 use super::Converted;
-use crate::cli::Failure;
+use crate::File;
 
 /// New content on disk, beside the file that it is for.
 struct Staged {
@@ -16,11 +15,19 @@ struct Staged {
     target: PathBuf,
 }
 
+/// A file could not be replaced.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: cannot be rewritten: {source}; {outcome}")]
+pub struct NotReplaced {
+    file: String,
+    source: io::Error,
+    outcome: String,
+}
+
 /// Writes everything first, so that a full disk or a closed folder shows before any file is touched.
-pub(super) fn all(files: &[&Converted]) -> Result<(), Failure> {
-    let failure = |file: &File, error: io::Error, outcome: &str| {
-        Failure::faults(printable(&format!("{}: cannot be rewritten: {error}; {outcome}", file.name())))
-    };
+pub fn all(files: &[&Converted]) -> Result<(), NotReplaced> {
+    let failure =
+        |file: &File, source, outcome: &str| NotReplaced { file: file.name().into(), source, outcome: outcome.into() };
     let mut staged = Vec::new();
     for Converted { file, new } in files {
         let ready = stage(file, &new.bytes()).and_then(|ready| ensure_unedited(file, &ready.target).map(|()| ready));
@@ -75,7 +82,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crdhook_manifest::Notes;
+    use crate::Notes;
 
     #[test]
     fn a_file_edited_meanwhile_stops_every_change() {

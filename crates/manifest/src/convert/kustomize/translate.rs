@@ -6,8 +6,8 @@
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
-use crate::cli::convert::defaults;
-use crate::cli::convert::objects::Change;
+use crate::convert::defaults;
+use crate::convert::objects::Change;
 
 /// The patch for the new version, which must be the same for every object that it applies to.
 pub(super) fn patch(body: &Value, objects: &[&Change]) -> Result<Value, String> {

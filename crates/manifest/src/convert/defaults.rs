@@ -1,10 +1,9 @@
 //! Keeping the meaning of an absent field, which is its own version's schema default.
 
+use crdhook_core::Webhook;
 use crdhook_schema::compare::differences;
 use crdhook_schema::{FieldPath, Typed, Version, path};
 use serde_json::Value;
-
-use crate::Webhook;
 
 /// The object with those of its defaults written out that the other version would not supply alike, and their paths.
 pub(super) fn pin(webhook: &Webhook, from: &Version, to: &Version, object: &Value) -> (Value, Vec<FieldPath>) {

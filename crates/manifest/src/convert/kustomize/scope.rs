@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crdhook_manifest::File;
-use crdhook_manifest::repository::{Kustomization, selects};
 use serde_json::Value;
 
-use crate::cli::convert::objects::Change;
+use crate::File;
+use crate::convert::objects::Change;
+use crate::repository::{Kustomization, selects};
 
 /// The objects that one kustomization builds from.
 pub(super) struct Scope<'a> {

@@ -1,18 +1,18 @@
-//! What `convert` prints.
+//! Converted files as one text.
 
 use std::time::Duration;
 
-use crdhook_manifest::{Diagnostic, File, printable, to_yaml};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::Converted;
+use crate::{Diagnostic, File, printable, to_yaml};
 
 /// After this long, a file's diff is finished coarsely. It is still right.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The files one after another. JSON becomes YAML if that is asked for, or to stand among YAML files.
-pub(super) fn stream(files: &[Converted], as_yaml: bool) -> Result<String, Diagnostic> {
+pub fn stream(files: &[Converted], as_yaml: bool) -> Result<String, Diagnostic> {
     let as_yaml = as_yaml || !files.iter().all(|one| one.file.is_json());
     let mut out = String::new();
     for one in files {
@@ -32,7 +32,7 @@ pub(super) fn stream(files: &[Converted], as_yaml: bool) -> Result<String, Diagn
 }
 
 /// One object as it is, or any other number in a `List`, as kubectl prints them.
-pub(super) fn json(files: &[Converted]) -> Result<String, Diagnostic> {
+pub fn json(files: &[Converted]) -> Result<String, Diagnostic> {
     let files: Vec<File> = files.iter().map(reread).collect::<Result<_, _>>()?;
     let documents = files.iter().flat_map(File::documents).map(|document| document.value());
     let documents: Vec<&Value> = documents.filter(|value| !value.is_null()).collect();
@@ -44,7 +44,7 @@ pub(super) fn json(files: &[Converted]) -> Result<String, Diagnostic> {
 }
 
 /// A unified diff, which `patch -p0` takes.
-pub(super) fn diff(files: &[&Converted], colour: bool) -> String {
+pub fn diff(files: &[&Converted], colour: bool) -> String {
     let mut out = String::new();
     for Converted { file, new } in files {
         let name = printable(file.name());

@@ -9,14 +9,14 @@ mod translate;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crdhook_manifest::repository::{Input, Kustomization, Purpose, is_encrypted, is_gitops, selects};
-use crdhook_manifest::{Diagnostic, Document, File, Notes};
 use crdhook_schema::FieldPath;
 use serde_json::{Value, json};
 
 use self::scope::Scope;
 use super::Edits;
 use super::objects::Change;
+use crate::repository::{Input, Kustomization, Purpose, is_encrypted, is_gitops, selects};
+use crate::{Diagnostic, Document, File, Notes};
 
 /// A document that holds patches.
 struct Holder<'a> {

@@ -3,23 +3,22 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
-use crdhook_manifest::{Diagnostic, Document, printable};
+use crdhook_core::Webhook;
 use crdhook_schema::compare::lost_fields;
 use crdhook_schema::write::Write;
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
-use crdhook_schema::{Crd, FieldPath, Schema, Segment, Version, nearest};
+use crdhook_schema::{Crd, Fault, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
 use super::{Edits, defaults};
-use crate::cli::Failure;
-use crate::{Fault, Webhook};
+use crate::repository::{Input, Purpose, is_encrypted};
+use crate::{Diagnostic, Document, printable};
 
 pub(super) struct Converter<'a> {
     webhooks: &'a [Webhook],
     to: &'a str,
     pub diagnostics: Vec<Diagnostic>,
-    pub converted: usize,
+
     /// Whether any object was of a kind that we know.
     found: bool,
     /// A line for each object that has fields in annotations, or defaults written out.
@@ -40,13 +39,9 @@ pub(super) struct Change<'a> {
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Result<Self, Failure> {
-        if webhooks.iter().all(|webhook| webhook.crd().version(to).is_none()) {
-            let known: Vec<_> = webhooks.iter().map(|webhook| versions_of(webhook.crd())).collect();
-            return Err(Failure::usage(format!("there is no version {to:?}: {}", known.join("; "))));
-        }
+    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Self {
         let (diagnostics, saved, said) = Default::default();
-        Ok(Self { webhooks, to, diagnostics, converted: 0, found: false, saved, said })
+        Self { webhooks, to, diagnostics, found: false, saved, said }
     }
 
     /// The object in the target version, unless it is to stay as it is.
@@ -181,7 +176,7 @@ impl<'a> Converter<'a> {
         }
         self.note_saved(object, webhook, &new, to);
         keep_blanks(object.value(), &mut new, Some(&to.schema));
-        self.converted += 1;
+
         Some(new)
     }
 
@@ -214,7 +209,7 @@ impl<'a> Converter<'a> {
     }
 }
 
-fn versions_of(crd: &Crd) -> String {
+pub(super) fn versions_of(crd: &Crd) -> String {
     let names: Vec<&str> = crd.versions.iter().map(|version| version.name.as_str()).collect();
     format!("{} has {}", crd.name, names.join(", "))
 }

@@ -1,11 +1,11 @@
 //! kustomize's other ways to name a field: replacements, variables, and the field specs of transformers.
 
-use crdhook_manifest::repository::selects;
-use crdhook_manifest::{Diagnostic, Document};
 use crdhook_schema::{FieldPath, Version};
 use serde_json::{Value, json};
 
 use super::scope::Scope;
+use crate::repository::selects;
+use crate::{Diagnostic, Document};
 
 /// A refusal for each reference to a version or a field that a converted object no longer has.
 pub(super) fn broken(holder: &Document, scope: &Scope) -> Vec<Diagnostic> {

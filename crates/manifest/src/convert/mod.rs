@@ -1,0 +1,111 @@
+//! Converting the objects in users' files to another version, together with the kustomize patches that reach them.
+
+mod defaults;
+mod kustomize;
+mod objects;
+pub mod output;
+pub mod replace;
+
+use std::collections::HashMap;
+
+use crdhook_core::Webhook;
+use serde_json::Value;
+
+use self::objects::{Converter, versions_of};
+use crate::repository::{self, Input, Purpose};
+use crate::{Diagnostic, Document, Exclusions, File, Notes, Rewritten};
+
+/// A conversion of files to one version.
+pub struct Conversion<'a>(Converter<'a>);
+
+/// None of the CRDs has the version that was asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no version {version:?}: {}", known.join("; "))]
+pub struct UnknownVersion {
+    version: String,
+    known: Vec<String>,
+}
+
+/// What a [`Conversion`] gives. Unless all its diagnostics are warnings, its files must not be used.
+pub struct Outcome {
+    /// Every file that could hold an object, changed or not.
+    pub files: Vec<Converted>,
+    /// How many objects were converted.
+    pub objects: usize,
+    /// The errors and warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Lines that say which fields went into annotations, and which defaults were written out.
+    pub remarks: Vec<String>,
+}
+
+/// A file as it is and as it will be.
+pub struct Converted {
+    file: File,
+    new: Rewritten,
+}
+
+/// The new value of each document that changes, by its address.
+type Edits = HashMap<*const Document, Value>;
+
+impl<'a> Conversion<'a> {
+    /// `to` is a version such as `v1`, or `example.com/v1` to convert only that group.
+    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Result<Self, UnknownVersion> {
+        if webhooks.iter().all(|webhook| webhook.crd().version(to).is_none()) {
+            let known = webhooks.iter().map(|webhook| versions_of(webhook.crd())).collect();
+            return Err(UnknownVersion { version: to.into(), known });
+        }
+        Ok(Self(Converter::new(webhooks, to)))
+    }
+
+    /// With `patches_outside`, it also looks around the inputs for patches that would stop matching.
+    pub fn run(self, inputs: &'a [Input], notes: Notes, patches_outside: Option<&Exclusions>) -> Outcome {
+        let (mut converter, mut edits, mut changes) = (self.0, Edits::new(), Vec::new());
+        for input in inputs {
+            match (&input.file, input.purpose) {
+                (Ok(file), Purpose::Manifest) => {
+                    for object in file.objects() {
+                        let Some(change) = converter.convert(object, &input.real_path) else { continue };
+                        edits.insert(object, change.new.clone());
+                        changes.push(change);
+                    }
+                }
+                (Err(error), Purpose::Manifest | Purpose::Kustomization | Purpose::Patch) => {
+                    converter.diagnostics.push(error.clone());
+                }
+                _ => {}
+            }
+        }
+        let around = |exclusions| repository::patchers_around(changes.iter().map(|change| change.file), exclusions);
+        let outside = patches_outside.map(around).unwrap_or_default();
+        converter.diagnostics.extend(kustomize::follow(&changes, inputs, &outside, &mut edits));
+        for input in inputs.iter().filter(|input| input.purpose != Purpose::Manifest) {
+            converter.warn_of_leftovers(input, &edits);
+        }
+        let files = rewrite(inputs, edits, notes, &mut converter.diagnostics);
+        Outcome { files, objects: changes.len(), remarks: converter.remarks(), diagnostics: converter.diagnostics }
+    }
+}
+
+impl Outcome {
+    /// The files whose text changes.
+    pub fn changed_files(&self) -> Vec<&Converted> {
+        self.files.iter().filter(|one| one.file.text() != one.new.text).collect()
+    }
+}
+
+fn rewrite(inputs: &[Input], mut edits: Edits, notes: Notes, diagnostics: &mut Vec<Diagnostic>) -> Vec<Converted> {
+    let mut files = Vec::new();
+    for input in inputs.iter().filter(|input| !matches!(input.purpose, Purpose::Other | Purpose::HelmTemplate)) {
+        let Ok(file) = &input.file else { continue };
+        // Notes restore an object's text, and would only clutter a kustomization.
+        let notes = if input.purpose == Purpose::Manifest { notes } else { Notes::Omit };
+        match file.rewrite(notes, |object| edits.remove(&std::ptr::from_ref(object))) {
+            Ok(mut new) => {
+                diagnostics.append(&mut new.warnings);
+                files.push(Converted { file: file.clone(), new });
+            }
+            Err(error) => diagnostics.push(error),
+        }
+    }
+    files
+}
