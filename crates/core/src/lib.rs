@@ -6,6 +6,7 @@
 pub mod admission;
 pub mod conversion;
 mod decode;
+pub mod finding;
 mod guard;
 pub mod review;
 #[doc(hidden)]

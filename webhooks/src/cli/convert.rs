@@ -1,6 +1,6 @@
 //! `convert`: manifests to another version, with no cluster.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 
 use crdhook_manifest::convert::{Conversion, output, replace};
@@ -8,7 +8,7 @@ use crdhook_manifest::{Diagnostic, Notes, printable};
 use crdhook_runtime::server::Webhooks;
 
 use super::inputs::{self, ExcludeArgs};
-use super::{Failure, print};
+use super::{Failure, print, wants_colour};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -80,8 +80,4 @@ fn say(lines: impl IntoIterator<Item = String>) {
 
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -63,7 +63,8 @@ fn text(findings: &[Finding]) -> String {
         text += &format!("{}\n", group[0].crd);
         for finding in group {
             let verdict = match finding.verdict {
-                Verdict::Ok => "ok",
+                Verdict::Ok | Verdict::Note => "ok",
+                Verdict::NotChecked => "unknown",
                 Verdict::Warning => "warning",
                 Verdict::Fault => "FAULT",
             };

@@ -26,6 +26,7 @@ use std::future::Future;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use crdhook_runtime::server::Webhooks;
 
 pub use self::client::ClusterClient;
 pub use self::failure::Failure;
@@ -33,7 +34,6 @@ pub use self::limits::LimitArgs;
 pub use self::live::KubeconfigArgs;
 pub use self::runtime::{RuntimeArgs, parse_address};
 use crate::Webhook;
-use crdhook_runtime::server::Webhooks;
 
 #[derive(Parser)]
 #[command(arg_required_else_help = true, after_help = EXIT_STATUS)]
@@ -164,4 +164,8 @@ fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::faults(format!("cannot write: {error}"))),
         _ => Ok(()),
     }
+}
+
+fn wants_colour(stream: &impl std::io::IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -1,11 +1,11 @@
-//! A list of results as text, JSON, JUnit XML or GitHub annotations.
+//! Findings as text, JSON, JUnit XML or GitHub annotations.
 
 use std::fmt::Write;
 
+use crdhook_core::finding::{Finding, Source, Verdict};
 use crdhook_manifest::printable;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Failure;
 
@@ -23,96 +23,82 @@ pub(super) enum Format {
     Github,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Severity {
-    /// Only JSON and JUnit list it.
-    Passed,
-    Note,
-    #[cfg_attr(not(feature = "program"), allow(dead_code, reason = "only `diff` has warnings"))]
-    Warning,
-    /// It makes the exit status 1.
-    Error,
-}
-
-/// One result.
-#[derive(Serialize)]
-pub(super) struct Entry {
-    /// What the result belongs to, such as a CRD or a file.
-    pub suite: String,
-    pub name: String,
-    pub severity: Severity,
-    /// The first line says what happened, and any others give the details.
-    pub message: String,
-    pub file: Option<String>,
-    pub line: Option<usize>,
-}
-
-impl Entry {
-    pub fn new(suite: impl ToString, name: impl ToString, severity: Severity, message: impl ToString) -> Self {
-        let (suite, name, message) = (suite.to_string(), name.to_string(), message.to_string());
-        Self { suite, name, severity, message, file: None, line: None }
-    }
-
-    pub fn at(self, file: impl ToString, line: Option<usize>) -> Self {
-        Self { file: Some(file.to_string()), line, ..self }
-    }
-
-    /// The message, line by line, with nothing that a terminal or XML would take for more than text.
-    fn lines(&self) -> Vec<String> {
-        self.message.lines().map(text_only).collect()
-    }
-}
-
-/// Prints the results of `command`, and fails if one is an error. Text and annotations end with the `summary`.
-pub(super) fn print(command: &str, entries: &[Entry], summary: &str, format: Format) -> Result<(), Failure> {
-    let passed = entries.iter().all(|entry| entry.severity < Severity::Error);
+/// Prints the findings of `command`, and fails if one is a fault. Text and annotations end with the `summary`.
+pub(super) fn print(command: &str, findings: &[Finding], summary: &str, format: Format) -> Result<(), Failure> {
+    let passed = findings.iter().all(|finding| finding.verdict < Verdict::Fault);
     super::print(match format {
-        Format::Text => text(entries) + summary + "\n",
-        Format::Json => format!("{:#}\n", json!({"passed": passed, "results": entries})),
-        Format::Junit => junit(command, entries).to_string().map_err(Failure::faults)?,
+        Format::Text => text(findings) + summary + "\n",
+        Format::Json => {
+            format!("{:#}\n", json!({"passed": passed, "results": Value::from_iter(findings.iter().map(result))}))
+        }
+        Format::Junit => junit(command, findings).to_string().map_err(Failure::faults)?,
         // The runner takes `##[` for a command anywhere in a line that is not one already.
-        Format::Github => annotations(entries) + &summary.replace("##[", "## [") + "\n",
+        Format::Github => annotations(findings) + &summary.replace("##[", "## [") + "\n",
     })?;
     if passed { Ok(()) } else { Err(Failure::reported()) }
 }
 
-fn text(entries: &[Entry]) -> String {
+/// The word for a verdict in text and JSON.
+pub(super) fn label(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Ok => "passed",
+        Verdict::Note => "note",
+        Verdict::Warning => "warning",
+        Verdict::NotChecked => "not-checked",
+        Verdict::Fault => "error",
+    }
+}
+
+fn text(findings: &[Finding]) -> String {
     let mut text = String::new();
-    for entry in entries {
-        let label = match entry.severity {
-            Severity::Passed => continue,
-            Severity::Note => "note",
-            Severity::Warning => "warning",
-            Severity::Error => "error",
-        };
-        _ = writeln!(text, "{label}: {}: {}", text_only(&entry.suite), text_only(&entry.name));
-        if let Some(file) = &entry.file {
-            let line = entry.line.map(|line| format!(":{line}")).unwrap_or_default();
-            _ = writeln!(text, "  --> {}{line}", text_only(file));
+    for finding in findings.iter().filter(|finding| finding.verdict != Verdict::Ok) {
+        _ = writeln!(
+            text,
+            "{}: {}: {}",
+            label(finding.verdict),
+            text_only(suite(finding)),
+            text_only(&finding.subject)
+        );
+        if let Some(Source { file, line, .. }) = &finding.source {
+            _ = writeln!(text, "  --> {}{}", text_only(file), line.map(|line| format!(":{line}")).unwrap_or_default());
         }
-        entry.lines().iter().for_each(|line| _ = writeln!(text, "  {line}"));
+        lines(finding).iter().for_each(|line| _ = writeln!(text, "  {line}"));
         text.push('\n');
     }
     text
 }
 
-fn junit(command: &str, entries: &[Entry]) -> quick_junit::Report {
+fn result(finding: &Finding) -> Value {
+    let (file, line) = finding.source.as_ref().map(|source| (&source.file, source.line)).unzip();
+    json!({
+        "suite": suite(finding), "name": finding.subject, "severity": label(finding.verdict),
+        "message": finding.message, "file": file, "line": line,
+    })
+}
+
+fn junit(command: &str, findings: &[Finding]) -> quick_junit::Report {
     let mut suites: Vec<(&str, TestSuite)> = Vec::new();
-    for entry in entries {
-        let lines = entry.lines();
-        let mut case = TestCase::new(text_only(&entry.name), TestCaseStatus::success());
-        if entry.severity == Severity::Error {
-            case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    for finding in findings {
+        let (lines, name) = (lines(finding), suite(finding));
+        let status = match finding.verdict {
+            Verdict::Fault => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::NotChecked => TestCaseStatus::skipped(),
+            _ => TestCaseStatus::success(),
+        };
+        let mut case = TestCase::new(text_only(&finding.subject), status);
+        if finding.verdict >= Verdict::NotChecked {
             case.status.set_message(lines.first().cloned().unwrap_or_default()).set_description(lines.join("\n"));
         } else if !lines.is_empty() {
             case.set_system_out(lines.join("\n"));
         }
-        case.set_classname(text_only(&entry.suite));
-        case.extra.extend(entry.file.as_deref().map(|file| ("file".into(), text_only(file).into())));
-        case.extra.extend(entry.line.map(|line| ("line".into(), line.to_string().into())));
-        let index = suites.iter().position(|(name, _)| *name == entry.suite).unwrap_or_else(|| {
-            suites.push((&entry.suite, TestSuite::new(text_only(&entry.suite))));
+        case.set_classname(text_only(name));
+        if let Some(Source { file, line, .. }) = &finding.source {
+            case.extra.insert("file".into(), text_only(file).into());
+            case.extra.extend(line.map(|line| ("line".into(), line.to_string().into())));
+        }
+        // Findings mostly come suite by suite, and there may be a suite for each of many files.
+        let index = suites.iter().rposition(|(known, _)| *known == name).unwrap_or_else(|| {
+            suites.push((name, TestSuite::new(text_only(name))));
             suites.len() - 1
         });
         suites[index].1.add_test_case(case);
@@ -122,25 +108,43 @@ fn junit(command: &str, entries: &[Entry]) -> quick_junit::Report {
     report
 }
 
-fn annotations(entries: &[Entry]) -> String {
+fn annotations(findings: &[Finding]) -> String {
     let property = |text: &str| text_only(text).replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
     let mut text = String::new();
-    for entry in entries {
-        let level = match entry.severity {
-            Severity::Passed => continue,
-            Severity::Note => "notice",
-            Severity::Warning => "warning",
-            Severity::Error => "error",
+    for finding in findings {
+        text += match finding.verdict {
+            Verdict::Ok => continue,
+            Verdict::Note => "::notice ",
+            Verdict::Warning | Verdict::NotChecked => "::warning ",
+            Verdict::Fault => "::error ",
         };
-        // GitHub matches the name against paths from the repository's root.
-        let file = entry.file.as_ref().map(|file| format!("file={},", property(file.trim_start_matches("./"))));
-        let line = entry.line.map(|line| format!("line={line},"));
-        let place = file.unwrap_or_default() + &line.unwrap_or_default();
-        let title = property(&format!("{}: {}", entry.suite, entry.name));
-        let message = entry.lines().join("\n").replace('%', "%25").replace('\n', "%0A");
-        _ = writeln!(text, "::{level} {place}title={title}::{message}");
+        if let Some(Source { file, line, column }) = &finding.source {
+            // GitHub matches the name against paths from the repository's root.
+            _ = write!(text, "file={},", property(file.trim_start_matches("./")));
+            text.extend(
+                line.map(|line| format!("line={line},")).into_iter().chain(column.map(|at| format!("col={at},"))),
+            );
+        }
+        let title = if finding.crd.is_empty() {
+            finding.subject.clone()
+        } else {
+            format!("{}: {}", finding.crd, finding.subject)
+        };
+        let message = lines(finding).join("\n").replace('%', "%25").replace('\n', "%0A");
+        _ = writeln!(text, "title={}::{message}", property(&title));
     }
     text
+}
+
+/// What a finding belongs to: its CRD, or else its file.
+fn suite(finding: &Finding) -> &str {
+    finding.source.as_ref().filter(|_| finding.crd.is_empty()).map_or(&finding.crd, |source| &source.file)
+}
+
+/// The message and the advice, with nothing that a terminal or XML would take for more than text.
+fn lines(finding: &Finding) -> Vec<String> {
+    let advice = finding.advice.iter().map(|advice| format!("help: {}", text_only(advice)));
+    finding.message.lines().map(text_only).chain(advice).collect()
 }
 
 /// XML has no way to write these two, or the control characters that `printable` escapes.
@@ -152,25 +156,25 @@ fn text_only(text: &str) -> String {
 mod tests {
     use super::*;
 
-    fn entries() -> [Entry; 2] {
-        let broken = Entry::new("a,b", "<x>", Severity::Error, "100% gone\n::error::\u{1b}[0m");
-        [broken.at("./crd.yaml", Some(7)), Entry::new("a,b", "fine", Severity::Passed, "")]
+    fn findings() -> [Finding; 2] {
+        let broken = Finding::about("a,b", "<x>", Verdict::Fault, "100% gone\n::error::\u{1b}[0m");
+        [broken.at("./crd.yaml", Some(7), None), Finding::about("a,b", "fine", Verdict::Ok, "")]
     }
 
     #[test]
     fn an_annotation_is_one_line_whatever_its_text() {
-        let text = annotations(&entries());
+        let text = annotations(&findings());
         assert!(text.starts_with("::error file=crd.yaml,line=7,title=a%2Cb%3A <x>::100%25 gone%0A::error::"), "{text}");
         assert_eq!((text.lines().count(), text.contains('\u{1b}')), (1, false));
     }
 
     #[test]
     fn junit_counts_every_result_and_text_shows_the_faults() {
-        let xml = junit("diff", &entries()).to_string().unwrap();
+        let xml = junit("diff", &findings()).to_string().unwrap();
         for expected in [r#"tests="2""#, r#"failures="1""#, r#"name="&lt;x&gt;""#, r#"line="7""#] {
             assert!(xml.contains(expected), "no {expected} in {xml}");
         }
-        let text = text(&entries());
+        let text = text(&findings());
         assert!(text.starts_with("error: a,b: <x>\n  --> ./crd.yaml:7\n  100% gone\n") && !text.contains("fine"));
     }
 }

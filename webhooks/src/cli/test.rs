@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crdhook_core::Webhook;
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{self as manifest, Document};
 use crdhook_model::apiserver::ApiServer;
 use crdhook_model::replay::{Mismatch, replay};
@@ -13,7 +14,7 @@ use tokio::task::block_in_place;
 
 use super::Failure;
 use super::live::{ClusterArgs, require_conversion};
-use super::report::{self, Entry, Format, Severity};
+use super::report::{self, Format};
 use super::sandbox::{Sandbox, interruption};
 
 #[derive(clap::Args)]
@@ -56,7 +57,7 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     }
 
     let cluster = if args.cluster { Some((args.target.client().await?, interruption()?)) } else { None };
-    let (mut entries, mut failed) = (Vec::new(), 0);
+    let (mut findings, mut failed) = (Vec::new(), 0);
     for (number, (file, document, webhook, scenario)) in scenarios.iter().enumerate() {
         let mismatches = block_in_place(|| match &cluster {
             None => Ok(offline(scenario, webhook)),
@@ -69,20 +70,23 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
         })?;
         let name = scenario.name.clone().unwrap_or_else(|| format!("scenario {}", number + 1));
         let failure = |Mismatch { path, problem, .. }: &Mismatch| {
-            Entry::new(file, format!("{name}: {path}"), Severity::Error, problem)
-                .at(file, document.diagnostic(path, "").line())
+            Finding::about("", format!("{name}: {path}"), Verdict::Fault, problem).at(
+                *file,
+                document.diagnostic(path, "").line(),
+                None,
+            )
         };
         failed += usize::from(!mismatches.is_empty());
-        entries.extend(
+        findings.extend(
             mismatches
                 .iter()
                 .map(failure)
-                .chain(mismatches.is_empty().then(|| Entry::new(file, &name, Severity::Passed, ""))),
+                .chain(mismatches.is_empty().then(|| Finding::about("", &name, Verdict::Ok, "").at(*file, None, None))),
         );
     }
     report::print(
         "test",
-        &entries,
+        &findings,
         &format!("scenarios: {} passed, {failed} failed", scenarios.len() - failed),
         args.output,
     )

@@ -1,8 +1,7 @@
 //! Which of Kubernetes' own kinds exist. Their schemas are not known here.
 
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::{nearest, shown};
-
-use super::{CheckFinding, Severity};
 
 /// What some release from 1.30 to 1.37 serves, if only behind a feature gate: an API version, then its kinds.
 const SERVED: &str = "\
@@ -86,18 +85,17 @@ pub(super) fn is_configuration(api_version: &str, kind: &str) -> bool {
 }
 
 /// Says that a kind in a [reserved](is_reserved) API version does not exist, and what may have been meant.
-pub(super) fn no_such_kind(api_version: &str, kind: &str) -> CheckFinding {
+pub(super) fn no_such_kind(api_version: &str, kind: &str) -> Finding {
     let message = format!("Kubernetes has no kind {} in {}", shown(&kind.into()), shown(&api_version.into()));
-    let finding =
-        |severity, field, help: String| CheckFinding::new(severity, "NoSuchKind", field, message).with_help(help);
+    let finding = |verdict, field, help: String| Finding::new(verdict, "NoSuchKind", field, message).with_advice(help);
     let siblings = served().filter(|(known, _)| *known == api_version).map(|(_, kind)| kind);
     let homes = served().filter(|(_, known)| *known == kind).map(|(api_version, _)| api_version);
     match (homes.min_by_key(|home| group(home) != group(api_version)), nearest(kind, siblings)) {
-        (Some(home), _) => finding(Severity::Error, "apiVersion", format!("did you mean `{home}`?")),
-        _ if kind == "PodSecurityPolicy" => finding(Severity::Error, "kind", "it was removed in 1.25".into()),
-        (_, Some(near)) => finding(Severity::Error, "kind", format!("did you mean `{near}`?")),
+        (Some(home), _) => finding(Verdict::Fault, "apiVersion", format!("did you mean `{home}`?")),
+        _ if kind == "PodSecurityPolicy" => finding(Verdict::Fault, "kind", "it was removed in 1.25".into()),
+        (_, Some(near)) => finding(Verdict::Fault, "kind", format!("did you mean `{near}`?")),
         // It may be newer than this list.
-        _ => finding(Severity::Warning, "kind", "the kinds of Kubernetes 1.30 to 1.37 are known".into()),
+        _ => finding(Verdict::Warning, "kind", "the kinds of Kubernetes 1.30 to 1.37 are known".into()),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::OnceLock;
 
 use crdhook_core::Webhook;
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::{Crd, Fault, nearest, shown};
 use serde_json::Value;
 
-use super::{CheckFinding, Severity, Target, built_in};
+use super::{Target, built_in};
 
 /// The CRDs that objects can be checked against, each with its webhooks.
 pub struct Catalogue(Vec<Known>);
@@ -23,11 +24,11 @@ pub enum Lookup<'a> {
     BuiltIn,
     /// A program's configuration, which goes to no cluster.
     Configuration,
-    NoCrd(CheckFinding),
+    NoCrd(Finding),
     /// As `NoCrd`, but it is one slip away from a known kind.
-    Misspelt(CheckFinding),
+    Misspelt(Finding),
     /// No cluster with these CRDs would take the object.
-    Refused(CheckFinding),
+    Refused(Finding),
 }
 
 impl Catalogue {
@@ -36,11 +37,9 @@ impl Catalogue {
     }
 
     /// Adds the CRD in a manifest, as [`Self::add_crd`] does.
-    pub fn add(&mut self, manifest: &Value) -> Result<(), CheckFinding> {
+    pub fn add(&mut self, manifest: &Value) -> Result<(), Finding> {
         let crd = Crd::new(manifest);
-        self.add_crd(
-            crd.map_err(|error| CheckFinding::new(Severity::Error, "UnusableCRD", error.path, error.problem))?,
-        );
+        self.add_crd(crd.map_err(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem))?);
         Ok(())
     }
 
@@ -91,7 +90,7 @@ impl Catalogue {
             None => "supply its CRD, or pass --ignore-missing-crds".into(),
         };
         let message = format!("no CRD defines the kind {} in {}", shown(&kind.into()), shown(&api_version.into()));
-        let finding = CheckFinding::new(Severity::Error, "NoCRD", field, message).with_help(help);
+        let finding = Finding::new(Verdict::Fault, "NoCRD", field, message).with_advice(help);
         if is_slip { Lookup::Misspelt(finding) } else { Lookup::NoCrd(finding) }
     }
 
@@ -108,18 +107,18 @@ impl Known {
         }
     }
 
-    fn webhook(&self) -> Result<&Webhook, CheckFinding> {
+    fn webhook(&self) -> Result<&Webhook, Finding> {
         match self {
             Self::Served(webhook) => Ok(webhook),
             Self::Plain(crd, compiled) => compiled
                 .get_or_init(|| Webhook::builder(Crd::clone(crd)).build().map_err(|error| error.to_string()))
                 .as_ref()
-                .map_err(|reason| CheckFinding::new(Severity::Error, "UnusableCRD", "kind", reason)),
+                .map_err(|reason| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason)),
         }
     }
 }
 
-fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, CheckFinding> {
+fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, Finding> {
     let Some(fields) = object.as_object() else {
         return Err(Fault::invalid("", "a Kubernetes object is a map with an apiVersion and a kind").into());
     };
@@ -128,7 +127,7 @@ fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, CheckFinding
         Value::Null => {
             let misspelt = nearest(name, fields.keys().map(String::as_str).filter(|key| *key != name));
             let help = misspelt.map(|misspelt| format!("is `{misspelt}` a misspelling of it?"));
-            Err(CheckFinding::from(Fault::required(name, "every Kubernetes object has one")).with_help(help))
+            Err(Finding::from(Fault::required(name, "every Kubernetes object has one")).with_advice(help))
         }
         other => Err(Fault::invalid(name, format!("{}: must be text that is not empty", shown(other))).into()),
     }
@@ -145,5 +144,5 @@ fn served<'a>(webhook: &'a Webhook, api_version: &str) -> Lookup<'a> {
     let names: Vec<&str> = crd.versions.iter().filter(|version| version.served).map(|version| &*version.name).collect();
     let message = format!("the CRD {} {problem} version {}", crd.name, shown(&name.into()));
     let help = if names.is_empty() { "it serves no version".into() } else { format!("it serves {}", names.join(", ")) };
-    Lookup::Refused(CheckFinding::new(Severity::Error, "VersionNotServed", "apiVersion", message).with_help(help))
+    Lookup::Refused(Finding::new(Verdict::Fault, "VersionNotServed", "apiVersion", message).with_advice(help))
 }

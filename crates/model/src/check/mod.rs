@@ -2,7 +2,6 @@
 
 mod built_in;
 mod catalogue;
-mod finding;
 mod pipeline;
 mod previous;
 mod server_rules;
@@ -10,6 +9,5 @@ mod unknown_fields;
 
 pub use built_in::is_built_in;
 pub use catalogue::{Catalogue, Lookup};
-pub use finding::{CheckFinding, Severity};
 pub use pipeline::Target;
 pub use previous::Previous;

@@ -1,14 +1,14 @@
 //! One manifest, taken through the API server's steps and our webhooks.
 
 use crdhook_core::Webhook;
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::write::Write;
 use crdhook_schema::{Fault, FaultKind, FieldPath, Type, Unchecked, Version};
 use serde_json::Value;
 
-use super::finding::did_you_mean;
 use super::previous::{is_export, presumed_managed_fields};
-use super::unknown_fields::{schema_at, unknown_field};
-use super::{CheckFinding, Severity, server_rules};
+use super::server_rules;
+use super::unknown_fields::{did_you_mean, schema_at, unknown_field};
 
 /// A served version of a CRD: where a write goes.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Target<'a> {
 }
 
 pub struct Outcome {
-    pub findings: Vec<CheckFinding>,
+    pub findings: Vec<Finding>,
     /// The object with its defaults, unless it is refused.
     pub accepted: Option<Value>,
 }
@@ -28,36 +28,38 @@ impl<'a> Target<'a> {
         Self { webhook, version }
     }
 
-    /// Creates the object, or replaces `old` with it. Unknown fields are reported with that severity, if any.
-    pub async fn write(self, mut object: Value, old: Option<&Value>, unknown: Option<Severity>) -> Outcome {
-        let mut findings: Vec<CheckFinding> =
-            self.deprecation().into_iter().chain(server_rules::size(&object)).collect();
+    /// Creates the object, or replaces `old` with it. Unknown fields are reported with that verdict, if any.
+    pub async fn write(self, mut object: Value, old: Option<&Value>, unknown: Option<Verdict>) -> Outcome {
+        let mut findings: Vec<Finding> = self.deprecation().into_iter().chain(server_rules::size(&object)).collect();
         let old = old.and_then(|old| self.held(old).map_err(|finding| findings.push(finding)).ok());
         let old = old.as_ref();
 
         let (write, written) = (Write::new(self.version, old), object.clone());
         let decoded = write.decode(&mut object);
-        let unknown_field = |path| unknown.map(|severity| unknown_field(&self.version.schema, path, severity));
+        let unknown_field = |path| unknown.map(|verdict| unknown_field(&self.version.schema, path, verdict));
         findings.extend(decoded.unknown.into_iter().filter_map(unknown_field));
         findings.extend(decoded.malformed.into_iter().map(|fault| self.explain(fault, &written)));
         write.place(&mut object);
 
         match self.webhook.mutate(object.clone(), old) {
             Ok(mutated) => object = mutated,
-            Err(faults) => findings.extend(faults.into_iter().map(CheckFinding::from)),
+            Err(faults) => findings.extend(faults.into_iter().map(Finding::from)),
         }
         self.version.schema.apply_defaults(&mut object);
         let object = write.prepare(&object);
 
         if self.validate(write, &object, &mut findings) {
             let report = self.webhook.validate(&object, old).await;
-            findings.extend(report.faults.into_iter().map(CheckFinding::from));
+            findings.extend(report.faults.into_iter().map(Finding::from));
             findings.extend(report.warnings.into_iter().map(|text| webhook_warning(text, &object)));
             findings.extend(server_rules::finalizer_warnings(&object, old));
             findings.extend(self.lost_in_storage(&object));
             server_rules::check_newer_formats(&self.version.schema, &object, &mut findings);
         }
-        Outcome { accepted: (!findings.iter().any(CheckFinding::is_error)).then_some(object), findings }
+        Outcome {
+            accepted: (!findings.iter().any(|finding| finding.verdict == Verdict::Fault)).then_some(object),
+            findings,
+        }
     }
 
     /// An accepted object as the cluster would return it, with the stored version's defaults: even for `status`.
@@ -75,14 +77,9 @@ impl<'a> Target<'a> {
     }
 
     /// The old object as the API server would have it at hand: stored, then read in the request's version.
-    fn held(self, old: &Value) -> Result<Value, CheckFinding> {
+    fn held(self, old: &Value) -> Result<Value, Finding> {
         let not_checked = |problem: String| {
-            CheckFinding::new(
-                Severity::NotChecked,
-                "OldObjectUnusable",
-                "",
-                format!("checked as a create, since {problem}"),
-            )
+            Finding::new(Verdict::NotChecked, "OldObjectUnusable", "", format!("checked as a create, since {problem}"))
         };
         let api_version = old["apiVersion"].as_str().unwrap_or_default();
         let version = self.webhook.crd().version(api_version);
@@ -117,19 +114,19 @@ impl<'a> Target<'a> {
     }
 
     /// The API server's own validation. Returns whether the object passes it.
-    fn validate(self, write: Write, object: &Value, findings: &mut Vec<CheckFinding>) -> bool {
+    fn validate(self, write: Write, object: &Value, findings: &mut Vec<Finding>) -> bool {
         let validation = write.validate(object);
         findings.extend(validation.unchecked.iter().map(|Unchecked { path, rule, reason, .. }| {
             let message = format!("the rule `{}`: {reason}", Vec::from_iter(rule.split_whitespace()).join(" "));
-            CheckFinding::new(Severity::NotChecked, "RuleNotChecked", path.clone(), message)
+            Finding::new(Verdict::NotChecked, "RuleNotChecked", path.clone(), message)
         }));
         findings.extend(validation.faults().map(|fault| self.explain(fault.clone(), object)));
-        findings.extend(validation.ratcheted.iter().cloned().map(CheckFinding::ratcheted));
+        findings.extend(validation.ratcheted.iter().cloned().map(ratcheted));
         validation.faults().next().is_none()
     }
 
     /// Adds advice to the faults that are mostly slips of the pen.
-    fn explain(self, fault: Fault, object: &Value) -> CheckFinding {
+    fn explain(self, fault: Fault, object: &Value) -> Finding {
         let schema = schema_at(&self.version.schema, fault.path.segments());
         let help =
             schema.zip(fault.path.find(object)).and_then(|(schema, value)| match (fault.kind, schema.kind, value) {
@@ -146,25 +143,25 @@ impl<'a> Target<'a> {
                 }
                 _ => None,
             });
-        CheckFinding::from(fault).with_help(help)
+        Finding::from(fault).with_advice(help)
     }
 
     /// Without a conversion webhook, a field that the stored version lacks is dropped with no word from the cluster.
-    fn lost_in_storage(self, object: &Value) -> Vec<CheckFinding> {
+    fn lost_in_storage(self, object: &Value) -> Vec<Finding> {
         if self.version.storage || self.webhook.converts() || !self.can_convert() {
             return Vec::new();
         }
         let storage = self.webhook.crd().storage_version();
         let message = format!("would be lost: the CRD stores {}, which lacks it, and converts nothing", storage.name);
         let lost = storage.prune(&mut object.clone());
-        lost.into_iter().map(|path| CheckFinding::new(Severity::Warning, "LostInStorage", path, &message)).collect()
+        lost.into_iter().map(|path| Finding::new(Verdict::Warning, "LostInStorage", path, &message)).collect()
     }
 
-    fn deprecation(self) -> Option<CheckFinding> {
+    fn deprecation(self) -> Option<Finding> {
         let declared = Some(self.declared()).filter(|declared| declared["deprecated"] == true)?;
         let standard = || format!("{} {} is deprecated", self.version.api_version, self.webhook.crd().kind);
         let message = declared["deprecationWarning"].as_str().map_or_else(standard, String::from);
-        Some(CheckFinding::new(Severity::Warning, "Deprecated", "apiVersion", message))
+        Some(Finding::new(Verdict::Warning, "Deprecated", "apiVersion", message))
     }
 
     /// The CRD's entry for the version.
@@ -175,9 +172,14 @@ impl<'a> Target<'a> {
 }
 
 /// A warning is only text, but by custom names the field that it is about before its first or second colon.
-fn webhook_warning(text: String, object: &Value) -> CheckFinding {
+fn webhook_warning(text: String, object: &Value) -> Finding {
     let mut parts: Vec<&str> = text.splitn(3, ": ").collect();
     let named = parts[..parts.len() - 1].iter().position(|part| FieldPath::from(*part).find(object).is_some());
     let path = named.map_or("", |place| parts.remove(place));
-    CheckFinding::new(Severity::Warning, "Warning", path, parts.join(": "))
+    Finding::new(Verdict::Warning, "Warning", path, parts.join(": "))
+}
+
+fn ratcheted(fault: Fault) -> Finding {
+    let advice = String::from("the old object is no better here, so the update is allowed");
+    Finding::from(fault).judged(Verdict::Warning).with_advice(advice)
 }

@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::write::metadata;
 use crdhook_schema::{FieldPath, Schema, Segment};
-
-use super::finding::did_you_mean;
-use super::{CheckFinding, Severity};
 
 /// The schema of the value at a path, with Kubernetes' own for metadata.
 pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Schema> {
@@ -19,7 +17,7 @@ pub(super) fn schema_at<'a>(root: &'a Schema, path: &[Segment]) -> Option<&'a Sc
 }
 
 /// Reports an unknown field, with the name or the place that was probably meant.
-pub(super) fn unknown_field(root: &Schema, path: FieldPath, severity: Severity) -> CheckFinding {
+pub(super) fn unknown_field(root: &Schema, path: FieldPath, verdict: Verdict) -> Finding {
     let help = match path.segments() {
         [parent @ .., Segment::Field(name)] => {
             let siblings = schema_at(root, parent).into_iter().flat_map(|schema| schema.properties.keys());
@@ -28,7 +26,7 @@ pub(super) fn unknown_field(root: &Schema, path: FieldPath, severity: Severity) 
         }
         _ => None,
     };
-    CheckFinding::new(severity, "UnknownField", path, "unknown field").with_help(help)
+    Finding::new(verdict, "UnknownField", path, "unknown field").with_advice(help)
 }
 
 /// The nearest place that has a field of this very name, for when the indentation is off.
@@ -45,4 +43,8 @@ fn other_place(root: &Schema, parent: &[Segment<'static>], name: &str) -> Option
         }
         metadata::SCHEMA.properties.get(name).filter(|_| depth == 0).map(|_| format!("did you mean `metadata.{name}`?"))
     })
+}
+
+pub(super) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    crdhook_schema::nearest(name, candidates).map(|near| format!("did you mean `{near}`?"))
 }

@@ -1,20 +1,22 @@
 //! The `check` subcommand.
 
-mod formats;
+mod json;
 mod report;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::stdout;
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, ValueHint};
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, File, load_needed_crds};
-use crdhook_model::check::{Catalogue, CheckFinding, Lookup, Previous, Severity, is_built_in};
+use crdhook_model::check::{Catalogue, Lookup, Previous, is_built_in};
 use crdhook_runtime::server::Webhooks;
 
 use self::report::{Entry, Report};
 use super::inputs::{self, ExcludeArgs};
-use super::{Failure, progress};
+use super::report::Format;
+use super::{Failure, print, progress, wants_colour};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,20 +38,18 @@ pub(super) struct Args {
     #[arg(long)]
     ignore_missing_crds: bool,
     /// The mildest finding that makes the exit status 1
-    #[arg(long, value_enum, default_value_t = Severity::Error, value_name = "SEVERITY")]
-    fail_on: Severity,
+    #[arg(long, value_enum, default_value_t = FailOn::Error, value_name = "SEVERITY")]
+    fail_on: FailOn,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    /// For people
-    Text,
-    /// Every object with its findings and, if valid, its defaults
-    Json,
-    /// JUnit XML, one test case for each object
-    Junit,
-    /// Annotations for GitHub Actions
-    Github,
+#[derive(Clone, Copy, ValueEnum)]
+enum FailOn {
+    /// The cluster would accept the object, but something deserves a look
+    Warning,
+    /// The cluster would run a check that could not be run here
+    NotChecked,
+    /// The cluster would refuse the object
+    Error,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -83,22 +83,13 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
     }
     let report = check(&args, catalogue, &files, &old_files).await;
 
-    let stdout = io::stdout().lock();
-    let colour = stdout.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut out = io::BufWriter::new(stdout);
-    let written = match args.output {
-        Format::Text => formats::text(&report, colour, &mut out),
-        Format::Json => formats::json(&report, &mut out),
-        Format::Junit => formats::junit(&report, &mut out),
-        Format::Github => formats::github(&report, &mut out),
-    };
-    match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::faults(format!("cannot write the report: {error}")))
-        }
-        _ if report.passes() => Ok(()),
-        _ => Err(Failure::reported()),
+    match args.output {
+        Format::Text => print(report.text(wants_colour(&stdout())))?,
+        Format::Json => print(json::write(&report).map_err(Failure::faults)?)?,
+        Format::Junit => super::report::print("check", &report.findings_by_object(), "", args.output)?,
+        Format::Github => super::report::print("check", &report.findings(), &report.summary_line(), args.output)?,
     }
+    if report.passes() { Ok(()) } else { Err(Failure::reported()) }
 }
 
 /// The whole objects, as opposed to patches and the like.
@@ -129,7 +120,12 @@ fn passed_over(input: &Input) -> Option<&'static str> {
 }
 
 async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], old_files: &'a [Input]) -> Report<'a> {
-    let mut report = Report { entries: Vec::new(), fail_on: args.fail_on };
+    let fail_on = match args.fail_on {
+        FailOn::Warning => Verdict::Warning,
+        FailOn::NotChecked => Verdict::NotChecked,
+        FailOn::Error => Verdict::Fault,
+    };
+    let mut report = Report { entries: Vec::new(), fail_on };
     let whole_input = |paths: &[PathBuf], message: &str| {
         let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
         Diagnostic::new(names.join(", "), message)
@@ -191,17 +187,17 @@ async fn check_object<'a>(
         Lookup::NoCrd(_) if args.ignore_missing_crds => return Entry::skipped(object, "no CRD"),
         Lookup::Configuration => return Entry::skipped(object, "a program's configuration"),
         Lookup::Misspelt(finding) if args.ignore_missing_crds => {
-            let warning = CheckFinding { severity: Severity::Warning, ..finding };
+            let warning = finding.judged(Verdict::Warning);
             return Entry { skipped: Some("no CRD"), ..Entry::checked(object, vec![warning]) };
         }
         Lookup::NoCrd(finding) | Lookup::Misspelt(finding) | Lookup::Refused(finding) => {
-            let skipped = (finding.severity < Severity::Error).then_some("unknown kind");
+            let skipped = (finding.verdict < Verdict::Fault).then_some("unknown kind");
             return Entry { skipped, ..Entry::checked(object, vec![finding]) };
         }
     };
     let unknown_fields = match args.validate {
-        UnknownFields::Strict => Some(Severity::Error),
-        UnknownFields::Warn => Some(Severity::Warning),
+        UnknownFields::Strict => Some(Verdict::Fault),
+        UnknownFields::Warn => Some(Verdict::Warning),
         UnknownFields::Ignore => None,
     };
     let candidates = previous.candidates(object.value());
@@ -209,8 +205,8 @@ async fn check_object<'a>(
     let mut outcome = target.write(object.value().clone(), old, unknown_fields).await;
     if candidates.len() > 1 {
         let message = "checked as a create, since old objects of this name are in several namespaces";
-        let finding = CheckFinding::new(Severity::NotChecked, "OldObjectUnusable", "metadata", message);
-        outcome.findings.push(finding.with_help(String::from("set metadata.namespace")));
+        let finding = Finding::new(Verdict::NotChecked, "OldObjectUnusable", "metadata", message);
+        outcome.findings.push(finding.with_advice(String::from("set metadata.namespace")));
     }
     Entry {
         operation: Some(if old.is_some() { "update" } else { "create" }),

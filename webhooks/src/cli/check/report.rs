@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{Diagnostic, Document, printable};
-use crdhook_model::check::{CheckFinding, Severity};
 use crdhook_schema::FieldPath;
 use serde::Serialize;
 use serde_json::Value;
 
 pub(super) struct Report<'a> {
     pub(super) entries: Vec<Entry<'a>>,
-    pub(super) fail_on: Severity,
+    pub(super) fail_on: Verdict,
 }
 
 /// The result for one object, or for a file that gave none.
@@ -29,13 +29,13 @@ pub(super) struct Entry<'a> {
 
 /// A finding at its place.
 pub(super) struct Note {
-    pub(super) finding: CheckFinding,
+    pub(super) finding: Finding,
     pub(super) diagnostic: Diagnostic,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Verdict {
+pub(super) enum Outcome {
     Valid,
     Invalid,
     /// No fault was found, but something was not checked.
@@ -65,14 +65,55 @@ impl Report<'_> {
         self.entries.iter().flat_map(|entry| &entry.notes)
     }
 
+    /// One finding for each note, at its place.
+    pub(super) fn findings(&self) -> Vec<Finding> {
+        let located = |entry: &Entry, Note { finding, diagnostic }: &Note| {
+            let verdict = if finding.verdict >= self.fail_on { Verdict::Fault } else { finding.verdict };
+            let finding = Finding::about("", entry.title(), verdict, printable(diagnostic.message()));
+            finding.with_advice(diagnostic.help().map(String::from)).at(
+                diagnostic.file(),
+                diagnostic.line(),
+                diagnostic.column(),
+            )
+        };
+        self.entries.iter().flat_map(|entry| entry.notes.iter().map(move |note| located(entry, note))).collect()
+    }
+
+    /// One finding for each object, which holds all its notes.
+    pub(super) fn findings_by_object(&self) -> Vec<Finding> {
+        let whole = |entry: &Entry| {
+            let verdict = match entry.outcome() {
+                _ if self.fails(entry) => Verdict::Fault,
+                Outcome::Valid => Verdict::Ok,
+                _ => Verdict::NotChecked,
+            };
+            let gravest = entry.notes.iter().rev().max_by_key(|note| note.finding.verdict);
+            let heading = gravest.map(|note| note.diagnostic.message()).or(entry.skipped).map(printable);
+            let parts = heading.into_iter().chain(entry.notes.iter().map(|note| note.diagnostic.render(false)));
+            let (file, line) = entry.place();
+            Finding::about("", entry.title(), verdict, Vec::from_iter(parts).join("\n\n")).at(
+                file,
+                line.or(Some(1)),
+                None,
+            )
+        };
+        self.entries.iter().map(whole).collect()
+    }
+
+    /// Each note with the lines of the file that it is about, and then the summary.
+    pub(super) fn text(&self, colour: bool) -> String {
+        let notes = self.notes().map(|note| note.diagnostic.render(colour) + "\n\n");
+        notes.chain([self.summary_line() + "\n"]).collect()
+    }
+
     pub(super) fn summary(&self) -> Summary {
-        let count = |verdict| self.entries.iter().filter(|entry| entry.verdict() == verdict).count();
+        let count = |verdict| self.entries.iter().filter(|entry| entry.outcome() == verdict).count();
         Summary {
-            valid: count(Verdict::Valid),
-            invalid: count(Verdict::Invalid),
-            incomplete: count(Verdict::Incomplete),
+            valid: count(Outcome::Valid),
+            invalid: count(Outcome::Invalid),
+            incomplete: count(Outcome::Incomplete),
             skipped: self.entries.iter().filter(|entry| entry.skipped.is_some()).count(),
-            warnings: self.notes().filter(|note| note.finding.severity == Severity::Warning).count(),
+            warnings: self.notes().filter(|note| note.finding.verdict == Verdict::Warning).count(),
         }
     }
 
@@ -104,14 +145,14 @@ impl Report<'_> {
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn checked(object: &'a Document, findings: Vec<CheckFinding>) -> Self {
-        let note = |finding: CheckFinding| {
-            let CheckFinding { severity, path, message, help, .. } = &finding;
-            let prefix = if *severity == Severity::NotChecked { "not checked: " } else { "" };
+    pub(super) fn checked(object: &'a Document, findings: Vec<Finding>) -> Self {
+        let note = |finding: Finding| {
+            let Finding { verdict, path, message, advice, .. } = &finding;
+            let prefix = if *verdict == Verdict::NotChecked { "not checked: " } else { "" };
             let separator = if path.is_empty() { "" } else { ": " };
             let diagnostic = object.diagnostic(path, format!("{prefix}{path}{separator}{message}"));
-            let diagnostic = help.iter().fold(diagnostic, Diagnostic::with_help);
-            Note { diagnostic: if *severity == Severity::Error { diagnostic } else { diagnostic.warning() }, finding }
+            let diagnostic = advice.iter().fold(diagnostic, Diagnostic::with_help);
+            Note { diagnostic: if *verdict == Verdict::Fault { diagnostic } else { diagnostic.warning() }, finding }
         };
         let mut notes: Vec<Note> = findings.into_iter().map(note).collect();
         notes.sort_by_key(|note| (note.diagnostic.line(), note.diagnostic.column()));
@@ -127,18 +168,18 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn about_file(diagnostic: Diagnostic, reason: &'static str) -> Self {
-        let severity = if diagnostic.is_warning() { Severity::Warning } else { Severity::Error };
-        let finding = CheckFinding::new(severity, reason, "", diagnostic.message())
-            .with_help(diagnostic.help().map(String::from));
+        let severity = if diagnostic.is_warning() { Verdict::Warning } else { Verdict::Fault };
+        let finding =
+            Finding::new(severity, reason, "", diagnostic.message()).with_advice(diagnostic.help().map(String::from));
         Self { notes: vec![Note { finding, diagnostic }], ..Self::default() }
     }
 
-    pub(super) fn verdict(&self) -> Verdict {
+    pub(super) fn outcome(&self) -> Outcome {
         match self.gravest() {
-            Some(Severity::Error) => Verdict::Invalid,
-            Some(Severity::NotChecked) => Verdict::Incomplete,
-            _ if self.skipped.is_some() || self.object.is_none() => Verdict::Skipped,
-            _ => Verdict::Valid,
+            Some(Verdict::Fault) => Outcome::Invalid,
+            Some(Verdict::NotChecked) => Outcome::Incomplete,
+            _ if self.skipped.is_some() || self.object.is_none() => Outcome::Skipped,
+            _ => Outcome::Valid,
         }
     }
 
@@ -164,7 +205,7 @@ impl<'a> Entry<'a> {
         self.object?.value().pointer(pointer)?.as_str()
     }
 
-    fn gravest(&self) -> Option<Severity> {
-        self.notes.iter().map(|note| note.finding.severity).max()
+    fn gravest(&self) -> Option<Verdict> {
+        self.notes.iter().map(|note| note.finding.verdict).max()
     }
 }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::to_yaml;
 use crdhook_model::scenario::{Scenario, Step, Verb};
 use crdhook_model::verify::{Outcome, Violation};
 
-use crate::cli::report::{self, Entry, Format, Severity};
+use crate::cli::report::{self, Format};
 use crate::cli::{Failure, print};
 
 pub(super) fn print_all(outcomes: &[Outcome], format: Format) -> Result<(), Failure> {
@@ -17,7 +18,7 @@ pub(super) fn print_all(outcomes: &[Outcome], format: Format) -> Result<(), Fail
             let summaries: Vec<String> = outcomes.iter().map(Outcome::summary).collect();
             return report::print(
                 "verify",
-                &Vec::from_iter(outcomes.iter().flat_map(entries)),
+                &Vec::from_iter(outcomes.iter().flat_map(findings)),
                 &summaries.join("\n"),
                 format,
             );
@@ -26,19 +27,20 @@ pub(super) fn print_all(outcomes: &[Outcome], format: Format) -> Result<(), Fail
     if outcomes.iter().all(Outcome::passed) { Ok(()) } else { Err(Failure::reported()) }
 }
 
-fn entries(outcome: &Outcome) -> Vec<Entry> {
-    let entry = |violation: &Violation, severity| {
+fn findings(outcome: &Outcome) -> Vec<Finding> {
+    let finding = |violation: &Violation, severity| {
         let details = violation.to_string();
         let details: Vec<&str> = details.lines().skip(1).map(|line| line.trim_start_matches("  ")).collect();
-        Entry::new(&outcome.crd, title(violation), severity, details.join("\n"))
+        Finding::about(&outcome.crd, title(violation), severity, details.join("\n"))
     };
-    let failures = outcome.violations.iter().map(|violation| entry(violation, Severity::Error));
+    let failures = outcome.violations.iter().map(|violation| finding(violation, Verdict::Fault));
     let passed =
-        outcome.passed().then(|| Entry::new(&outcome.crd, "the four laws", Severity::Passed, outcome.summary()));
+        outcome.passed().then(|| Finding::about(&outcome.crd, "the four laws", Verdict::Ok, outcome.summary()));
     let unused = outcome.unused_rules.iter().map(|rule| {
-        Entry::new(&outcome.crd, &rule.description, Severity::Note, "no case used this rule").at(&rule.file, rule.line)
+        Finding::about(&outcome.crd, &rule.description, Verdict::Note, "no case used this rule")
+            .at(&rule.file, rule.line, None)
     });
-    failures.chain(outcome.notes.iter().map(|note| entry(note, Severity::Note))).chain(unused).chain(passed).collect()
+    failures.chain(outcome.notes.iter().map(|note| finding(note, Verdict::Note))).chain(unused).chain(passed).collect()
 }
 
 fn title(violation: &Violation) -> String {

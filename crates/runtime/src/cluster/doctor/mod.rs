@@ -6,41 +6,12 @@ mod routes;
 mod selectors;
 
 use crdhook_core::Webhook;
+pub use crdhook_core::finding::{Finding, Verdict};
 use kube::Client;
-use serde::Serialize;
 
 use super::definition::{installed, is_managed};
 use super::release::Release;
 use super::{Api, ClusterError, Ownership};
-
-/// How bad a [`Finding`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// The check passed.
-    Ok,
-    /// It works, and needs attention.
-    Warning,
-    /// Something does not work, or could not be checked.
-    Fault,
-}
-
-/// The result of one check.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The CRD's name.
-    pub crd: String,
-    /// What was checked, such as `caBundle`.
-    pub check: &'static str,
-    /// Whether it passed.
-    pub verdict: Verdict,
-    /// What was seen.
-    pub message: String,
-    /// What to do about a warning or a fault.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub advice: Option<String>,
-}
 
 /// Examines one CRD, making its dry runs in `namespace`. Fails only if the CRD itself cannot be read.
 pub async fn examine(client: &Client, webhook: &Webhook, namespace: &str) -> Result<Vec<Finding>, ClusterError> {
@@ -90,6 +61,8 @@ impl Findings {
     }
 
     fn add(&mut self, check: &'static str, verdict: Verdict, message: String, advice: Option<String>) {
-        self.all.push(Finding { crd: self.crd.clone(), check, verdict, message, advice });
+        let mut finding = Finding::about(&self.crd, check, verdict, message).with_advice(advice);
+        finding.check = check;
+        self.all.push(finding);
     }
 }

@@ -7,6 +7,7 @@ mod side;
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{printable, to_yaml};
 use crdhook_model::diff::{self, Change, Severity};
 use serde_json::json;
@@ -14,7 +15,7 @@ use serde_json::json;
 use self::side::Side;
 use super::{Failure, fault, must_exist, print};
 use crate::cli::KubeconfigArgs;
-use crate::cli::report::{self, Entry, Format};
+use crate::cli::report::{self, Format};
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
@@ -83,11 +84,11 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         print(format!("{:#}\n", json!({"passed": passed, "summary": summary, "changes": changes})))?;
         return if passed { Ok(()) } else { Err(Failure::reported()) };
     }
-    let mut entries: Vec<Entry> = changes.iter().map(|change| entry(change, &new, args.fail_on)).collect();
+    let mut findings: Vec<Finding> = changes.iter().map(|change| finding(change, &new, args.fail_on)).collect();
     let unchanged =
         new.releases.iter().map(|new| &new.crd().name).filter(|name| changes.iter().all(|change| change.crd != **name));
-    entries.extend(unchanged.map(|name| Entry::new(name, "unchanged", report::Severity::Passed, "")));
-    report::print("diff", &entries, &format!("{breaking} breaking, {unknown} unknown, {safe} safe"), args.output)
+    findings.extend(unchanged.map(|name| Finding::about(name, "unchanged", Verdict::Ok, "")));
+    report::print("diff", &findings, &format!("{breaking} breaking, {unknown} unknown, {safe} safe"), args.output)
 }
 
 impl FailOn {
@@ -101,12 +102,12 @@ impl FailOn {
     }
 }
 
-fn entry(change: &Change, new: &Side, fail_on: FailOn) -> Entry {
+fn finding(change: &Change, new: &Side, fail_on: FailOn) -> Finding {
     const LISTED: usize = 20;
     let (word, severity) = match change.severity {
-        Severity::Breaking => ("breaking", report::Severity::Warning),
-        Severity::Unknown => ("unknown", report::Severity::Warning),
-        Severity::Safe => ("safe", report::Severity::Note),
+        Severity::Breaking => ("breaking", Verdict::Warning),
+        Severity::Unknown => ("unknown", Verdict::Warning),
+        Severity::Safe => ("safe", Verdict::Note),
     };
     let mut message =
         format!("{word}: {}\n", printable(&change.message.split_whitespace().collect::<Vec<_>>().join(" ")));
@@ -122,10 +123,10 @@ fn entry(change: &Change, new: &Side, fail_on: FailOn) -> Entry {
     }
     let name: Vec<&str> = change.version.iter().chain(&change.field).map(String::as_str).collect();
     let name = if name.is_empty() { "the CRD".into() } else { name.join(" ") };
-    let entry =
-        Entry::new(&change.crd, name, if fail_on.fails(change) { report::Severity::Error } else { severity }, message);
+    let finding =
+        Finding::about(&change.crd, name, if fail_on.fails(change) { Verdict::Fault } else { severity }, message);
     match new.place(change) {
-        Some((file, line)) => entry.at(file, line),
-        None => entry,
+        Some((file, line)) => finding.at(file, line, None),
+        None => finding,
     }
 }
