@@ -29,7 +29,9 @@ metadata:
 {{- end }}
 {{- range $kind, $rules := pick . "ClusterRole" "Role" }}
 {{- $namespace := eq $kind "Role" | ternary $.root.Release.Namespace "" }}
+{{- if $rules }}
 {{- include "webhook.grant" (dict "id" $id "name" (include "webhook.name" $id) "namespace" $namespace "rules" $rules) }}
+{{- end }}
 {{- end }}
 {{- end }}
 
