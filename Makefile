@@ -28,7 +28,7 @@ test: programs build ## Run every test that needs no node; KUBERNETES_VERSION=1.
 
 test-oldest: build ## Run the main conversion, admission and migration tests on the oldest Kubernetes that is supported
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(CARGO) test --locked --workspace --no-fail-fast --test cluster -- \
-	  admission:: apply:: conversion:: guard:: migrate:: ratcheting:: releases::policy::
+	  admission:: apply:: conversion:: field_management:: guard:: migrate:: ratcheting:: releases::policy::
 
 CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
 .PHONY: test-oldest test-corpus exact-trial release-trial diff-trial features doc deny bench-diff

@@ -1,7 +1,8 @@
 //! Saved annotations, which any writer can forge. The input is a line `VERSION SPEC`, with the spec as JSON, and
 //! then a line `VERSION NAME VALUE` for each annotation.
 
-use crdhook::schema::{FaultKind, Version, names};
+use crdhook::FaultKind;
+use crdhook::schema::{Version, names};
 use crdhook::verify::Verifier;
 use serde_json::{Value, json};
 

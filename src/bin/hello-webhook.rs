@@ -13,7 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // The two programs are nearly the same code, so the image holds it once, with `crdhook` as a link.
     if std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with("crdhook")) {
-        return crdhook::cli::standalone::main();
+        return crdhook::cli::main();
     }
     let about = "Converts, defaults and validates Hellos, in a cluster or in files";
     Program::new("hello-webhook", env!("CARGO_PKG_VERSION"), about)

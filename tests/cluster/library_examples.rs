@@ -25,6 +25,31 @@ fn the_examples_stay_short() {
 }
 
 #[tokio::test]
+async fn the_program_on_the_library_page_does_what_the_page_says() {
+    let plane = ControlPlane::shared();
+    plane
+        .command(program("examples/lamp"))
+        .args(["verify", "--cases=50"])
+        .status()
+        .unwrap()
+        .success()
+        .then_some(())
+        .unwrap();
+    let server = Serving::start(plane, program("examples/lamp"), &[]).await;
+    let lamps = plane.resource("example.com/v2", "lamps").namespace(&plane.namespace("lamps").await);
+    let lamp = json!({"apiVersion": "example.com/v2", "kind": "Lamp", "metadata": {"name": "desk"}, "spec": {"brightness": 40}});
+    assert_eq!(lamps.create(&lamp).await.unwrap()["spec"], json!({"brightness": 40, "colour": "white"}));
+
+    let old = lamps.version("v1").get("desk").await.unwrap();
+    assert_eq!(old["spec"], json!({"lit": true}));
+    lamps.version("v1").replace(&old).await.unwrap();
+    assert_eq!(lamps.get("desk").await.unwrap()["spec"], json!({"brightness": 40, "colour": "white"}));
+    let denial = lamps.patch("desk", &json!({"spec": {"colour": "red"}})).await.unwrap_err();
+    assert_eq!(denial.fields(), ["spec.colour"]);
+    uninstall(plane, server, "lamps.example.com").await;
+}
+
+#[tokio::test]
 async fn an_operator_reconciles_and_serves_a_validator_that_looks_up_a_secret() {
     let plane = ControlPlane::shared();
     let everything = ["apiextensions.k8s.io", "admissionregistration.k8s.io", "example.com"];

@@ -14,6 +14,7 @@ mod conversion;
 mod diff;
 mod doctor;
 mod exact;
+mod field_management;
 mod guard;
 mod hello_rules;
 mod kubebuilder;

@@ -1,4 +1,4 @@
-//! Files in the charts that are derived from something else. `make generate` rewrites them.
+//! Files that are derived from something else. `make generate` rewrites them.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -14,6 +14,15 @@ fn the_charts_hold_the_current_crd() {
         let printed = run(crd.args(["crd", "--service=hello-system/hello-webhook"]), "").success();
         assert_current(path, &format!("# Written by `make generate`.\n{printed}"));
     }
+}
+
+/// The example is built with the others, and the library's tests run the page's.
+#[test]
+fn the_lamp_example_is_the_library_page() {
+    let page = std::fs::read_to_string(repository("docs/library.md")).unwrap();
+    let blocks = Vec::from_iter(page.split("```rust\n").skip(1).map(|rest| rest.split_once("```").unwrap().0));
+    let header = "//! The Rust in `docs/library.md`. Written by `make generate`.\n#![allow(dead_code)]\n";
+    assert_current("webhooks/examples/lamp.rs", &format!("{header}\n{}", blocks.join("\n")));
 }
 
 #[test]

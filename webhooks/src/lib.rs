@@ -62,35 +62,45 @@ pub use crdhook_core::{
     BuildError, Builder, Context, Crd, Fault, FaultKind, FieldPath, Hook, NotAReview, Report, Role, Subresource,
     UserInfo, Webhook,
 };
-#[cfg(feature = "manifest")]
-#[doc(inline)]
-pub use crdhook_manifest as manifest;
 pub use crdhook_model::{apiserver, replay, scenario, verify};
-#[cfg(feature = "rules")]
-#[doc(inline)]
-pub use crdhook_rules as rules;
 #[cfg(feature = "cluster")]
 pub use crdhook_runtime::cluster;
 #[cfg(feature = "server")]
 pub use crdhook_runtime::server;
-#[cfg(feature = "cel")]
-pub use crdhook_schema::cel;
 
-/// Defaulting and validation, and the AdmissionReview protocol.
+/// The AdmissionReview protocol.
 pub mod admission {
-    pub use crdhook_core::admission::*;
-    pub use crdhook_core::review::admission::*;
+    pub use crdhook_core::review::admission::{ObjectReader, Reviewed, Verdict, review, review_with};
+}
+
+/// CEL as the API server evaluates it, with Kubernetes' libraries and a bound on cost.
+#[cfg(feature = "cel")]
+pub mod cel {
+    pub use crdhook_schema::cel::{Error, Expression};
+    pub use crdhook_schema::{RuleOutcome, Unchecked};
 }
 
 /// Conversion between a CRD's versions, made lossless, and the ConversionReview protocol.
 pub mod conversion {
-    pub use crdhook_core::conversion::*;
-    pub use crdhook_core::review::conversion::*;
+    pub use crdhook_core::conversion::{ConversionError, Mapping, OnLoss, Safeguards, SavedField, UnusedRule};
+    pub use crdhook_core::review::conversion::{Conversion, Reviewed, review};
 }
 
-/// A CRD and its versions' schemas: walking, pruning, defaulting and validating objects.
+/// Users' YAML and JSON files, read as kubectl reads them and with the place of every field.
+#[cfg(feature = "manifest")]
+pub mod manifest {
+    pub use crdhook_manifest::{Diagnostic, Document, File, Notes, Rewritten, load, load_crds, to_yaml};
+}
+
+/// Conversion, defaults and validations from a rules file.
+#[cfg(feature = "rules")]
+pub mod rules {
+    pub use crdhook_rules::{SCHEMA, draft, load, parse};
+}
+
+/// A CRD and its versions' schemas, and paths into their objects.
 pub mod schema {
     pub use crdhook_schema::{
-        Crd, CrdError, Fault, FaultKind, FieldPath, Quantity, QuantityError, Schema, Segment, Version, names,
+        Crd, CrdError, ListType, Path, Quantity, QuantityError, Schema, Segment, Type, Version, names,
     };
 }

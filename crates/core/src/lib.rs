@@ -9,7 +9,6 @@ mod decode;
 pub mod finding;
 mod guard;
 pub mod review;
-#[doc(hidden)]
 pub mod sabotage;
 mod webhook;
 
@@ -17,4 +16,4 @@ pub use crdhook_schema::{Crd, Fault, FaultKind, FieldPath};
 
 pub use admission::{Context, Report, UserInfo};
 pub use review::NotAReview;
-pub use webhook::{BuildError, Builder, Hook, Role, Subresource, Webhook};
+pub use webhook::{BuildError, Builder, Call, Hook, Role, Subresource, Webhook, validate_json};

@@ -35,7 +35,6 @@ pub fn load_crds(paths: &[PathBuf]) -> Result<Vec<Crd>, Diagnostic> {
 ///
 /// Searching the text takes a small part of the time that parsing it would. Where a kind has no CRD, those of its group
 /// and its namesakes in others are returned too, so that the caller can say what was probably meant.
-#[doc(hidden)]
 pub fn load_needed_crds(paths: &[PathBuf], needed: &BTreeSet<(&str, &str)>) -> Result<Vec<Crd>, Diagnostic> {
     let mut sources = Vec::new();
     for path in paths {

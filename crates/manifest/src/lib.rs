@@ -24,7 +24,6 @@ mod json;
 mod load;
 mod node;
 mod reading;
-#[doc(hidden)]
 pub mod repository;
 mod rewrite;
 mod scalar;
@@ -35,7 +34,6 @@ mod yaml;
 
 pub use crds::{load_crds, load_needed_crds};
 pub use diagnostic::Diagnostic;
-#[doc(hidden)]
 pub use diagnostic::printable;
 pub use emit::to_yaml;
 pub use file::{Document, File};

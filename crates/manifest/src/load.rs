@@ -9,7 +9,6 @@ use ignore::{Error, WalkBuilder};
 use super::{Diagnostic, File};
 
 /// Files and folders to leave out, as lines of a `.gitignore`.
-#[doc(hidden)]
 #[derive(Clone)]
 pub struct Exclusions(Gitignore);
 

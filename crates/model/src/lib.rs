@@ -3,10 +3,8 @@
 
 pub mod apiserver;
 #[cfg(feature = "check")]
-#[doc(hidden)]
 pub mod check;
 #[cfg(feature = "diff")]
-#[doc(hidden)]
 pub mod diff;
 mod judge;
 pub mod replay;

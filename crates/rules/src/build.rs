@@ -50,7 +50,12 @@ pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Resul
         if !on_write.is_empty() {
             let reads_metadata = on_write.iter().any(|validation| validation.reads_metadata);
             let reads_status = on_write.iter().any(|validation| validation.reads_status);
-            builder = builder.validate_json(&version.name, [reads_metadata, reads_status], check_all(on_write));
+            builder = crdhook_core::validate_json(
+                builder,
+                &version.name,
+                [reads_metadata, reads_status],
+                check_all(on_write),
+            );
         }
         if !on_delete.is_empty() {
             builder = builder.validate_delete(&version.name, check_all(on_delete));

@@ -46,7 +46,6 @@ use crdhook_manifest::{Diagnostic, File};
 use crdhook_schema::Crd;
 
 pub use self::draft::draft;
-#[doc(hidden)]
 pub use self::load::Loader;
 
 /// The JSON Schema of a rules file, for editors.

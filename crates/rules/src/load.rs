@@ -12,8 +12,8 @@ use super::build;
 use super::mistake::{Mistake, Result};
 use super::syntax::{self, Document};
 
+/// Loads rules as [`load`](crate::load) does, and keeps what a program wants to know besides.
 #[derive(Default)]
-#[doc(hidden)]
 pub struct Loader {
     webhooks: Vec<Webhook>,
     /// The CRD files that rules name, read or not, so that a server can watch them too.
@@ -23,6 +23,7 @@ pub struct Loader {
 }
 
 impl Loader {
+    /// Reads rules files and CRDs, and gives a webhook for every CRD.
     pub fn load(&mut self, rules: &[PathBuf], crds: &[PathBuf]) -> std::result::Result<Vec<Webhook>, Diagnostic> {
         let crds = manifest::load_crds(crds)?;
         for file in manifest::load(rules) {

@@ -28,11 +28,9 @@ pub struct Crd {
 }
 
 /// A whole number that the CRD's author raises with each change of the CRD.
-#[doc(hidden)]
 pub const REVISION: &str = "crdhook.dev/schema-revision";
 
 /// A CRD's revision, or 0 if it has none. The error is what stands there instead of a whole number.
-#[doc(hidden)]
 pub fn revision_of(manifest: &Value) -> Result<u64, &Value> {
     let Some(given) = manifest["metadata"]["annotations"].get(REVISION) else { return Ok(0) };
     // The admission policy reads it too, as one of CEL's signed numbers.

@@ -99,7 +99,6 @@ pub fn completed(prefix: &str) -> String {
 /// assert_eq!(nearest("replcias", ["greeting", "replicas"]), Some("replicas"));
 /// assert_eq!(nearest("colour", ["greeting", "replicas"]), None);
 /// ```
-#[doc(hidden)]
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic, and no field has a longer name.
     if name.len() > 256 {

@@ -10,40 +10,28 @@ use crate::{FieldPath, Segment};
 #[non_exhaustive]
 pub struct Schema {
     /// The JSON type.
-    #[doc(hidden)]
     pub kind: Type,
     /// The named fields of an object.
-    #[doc(hidden)]
     pub properties: BTreeMap<String, Schema>,
     /// The values of a map.
-    #[doc(hidden)]
     pub additional: Option<Box<Schema>>,
     /// The items of a list.
-    #[doc(hidden)]
     pub items: Option<Box<Schema>>,
     /// The fields that an object must have.
-    #[doc(hidden)]
     pub required: Vec<String>,
     /// How server-side apply merges a list.
-    #[doc(hidden)]
     pub list_type: ListType,
     /// Whether server-side apply replaces this object as a whole.
-    #[doc(hidden)]
     pub atomic_map: bool,
     /// Whether `null` is a value of its own here.
-    #[doc(hidden)]
     pub nullable: bool,
     /// Whether fields that the schema does not name are kept.
-    #[doc(hidden)]
     pub preserve_unknown: bool,
     /// Whether this is a Kubernetes object, with its own `apiVersion`, `kind` and `metadata`.
-    #[doc(hidden)]
     pub embedded_resource: bool,
     /// The value that an absent field gets.
-    #[doc(hidden)]
     pub default: Option<Value>,
     /// Every other keyword, as written: `enum`, `pattern`, bounds, `anyOf`, `x-kubernetes-validations` and so on.
-    #[doc(hidden)]
     pub keywords: Map<String, Value>,
 }
 
@@ -158,7 +146,6 @@ impl Schema {
         }
     }
 
-    #[doc(hidden)]
     pub fn parse(source: &Value, at: &FieldPath) -> Result<Self, (FieldPath, String)> {
         let Some(source) = source.as_object() else { return Err((at.clone(), "must be an object".into())) };
         let mut schema = Self::default();
@@ -210,7 +197,6 @@ impl Schema {
 
 impl Type {
     /// The name in the API server's messages.
-    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Object => "object",

@@ -17,8 +17,7 @@ mod runtime;
 mod sandbox;
 mod serve;
 #[cfg(feature = "program")]
-#[doc(hidden)]
-pub mod standalone;
+mod standalone;
 mod test;
 mod verify;
 
@@ -33,6 +32,8 @@ pub use self::failure::Failure;
 pub use self::limits::LimitArgs;
 pub use self::live::KubeconfigArgs;
 pub use self::runtime::{RuntimeArgs, parse_address};
+#[cfg(feature = "program")]
+pub use self::standalone::main;
 use crate::Webhook;
 
 #[derive(Parser)]

@@ -2,5 +2,7 @@
 
 mod admission;
 mod conversion;
+#[path = "../../examples/lamp.rs"]
+mod library_page;
 mod mappings;
 mod typed;

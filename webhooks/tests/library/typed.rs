@@ -212,3 +212,34 @@ fn a_pods_patch_spares_what_its_type_does_not_know() {
 
     assert!(matches!(Webhook::for_resource::<Pod>("pods").build(), Err(BuildError::InvalidName { .. })));
 }
+
+#[test]
+fn a_misspelt_path_is_an_error_at_build() {
+    let routes = json!({"type": "array", "items": object(json!({"path": text()}))});
+    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let specs = [object(json!({"message": text(), "routes": routes})), object(json!({"text": text(), "open": open}))];
+    let builder = || Webhook::builder(crd(&specs));
+    let mapped = || builder().convert("v1", "v2", |old: Value| old, |new: Value| new);
+    for known in
+        ["spec.message", "spec.text", "spec.routes[*].path", "spec.routes.path", "spec.open.any", "metadata.labels[a]"]
+    {
+        mapped().rewriting_only(&[known]).build().unwrap();
+    }
+    for (builder, expected) in [
+        (
+            mapped().rewriting_only(&["spec.text", "spec.mesage"]),
+            "spec.mesage of things.example.com, which neither v1 nor v2 has; did you mean message?",
+        ),
+        (mapped().rewriting_only(&["spec.routes[*].pth"]), "did you mean path?"),
+        (mapped().rewriting_only(&["spec.text[0]"]), "neither v1 nor v2"),
+        (builder().rewriting_only(&["spec.text"]), "no conversion is registered before it"),
+        (
+            mapped().identify_items("v1", "spec.rutes", &["path"]),
+            "spec.rutes in v1 of things.example.com is not a list",
+        ),
+        (mapped().identify_items("v1", "spec.routes", &["pth"]), "has no field \"pth\""),
+    ] {
+        let error = builder.build().unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

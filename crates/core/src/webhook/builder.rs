@@ -53,6 +53,10 @@ pub enum BuildError {
     #[error("{list} in {version} of {crd} {problem}")]
     #[non_exhaustive]
     Unidentifiable { crd: String, version: String, list: String, problem: String },
+    /// A path that was given to [`Builder::rewriting_only`] leads nowhere.
+    #[error("rewriting_only names {path} of {crd}, {problem}")]
+    #[non_exhaustive]
+    UnknownField { crd: String, path: String, problem: String },
     /// The CRD's revision cannot be put in order with another release's.
     #[error("the annotation {REVISION} of {crd} is {given}; it must be a whole number in quotes, such as \"2\"")]
     #[non_exhaustive]
@@ -129,7 +133,7 @@ impl Builder {
         version: &str,
         function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static,
     ) -> Self {
-        self.on::<T>(version, |on, extent| on.defaulters.push(Handlers::defaulter(extent, function)))
+        self.register::<T>(version, |on, extent| on.defaulters.push(Handlers::defaulter(extent, function)))
     }
 
     /// Validates creations and updates in any version, which arrive converted to this one.
@@ -143,22 +147,7 @@ impl Builder {
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Self {
-        self.on::<T>(version, |on, extent| on.validators.push(Handlers::validator(extent, function)))
-    }
-
-    /// As [`validate`](Self::validate), for a function on JSON that knows whether it looks at the metadata and at
-    /// the status.
-    #[doc(hidden)]
-    pub fn validate_json(
-        self,
-        version: &str,
-        [reads_metadata, reads_status]: [bool; 2],
-        function: impl Fn(&Value, &Context<Value>, &mut Report) + Send + Sync + 'static,
-    ) -> Self {
-        let extent = if reads_metadata || reads_status { Extent::Whole } else { Extent::Content };
-        let mut validator = Handlers::validator(extent, function);
-        validator.reads.status = reads_status;
-        self.on::<Value>(version, |on, _| on.validators.push(validator))
+        self.register::<T>(version, |on, extent| on.validators.push(Handlers::validator(extent, function)))
     }
 
     /// As [`validate`](Self::validate), for rules that have to wait on something.
@@ -167,7 +156,7 @@ impl Builder {
         version: &str,
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.on::<T>(version, |on, extent| on.validators.push(Handlers::async_validator(extent, function)))
+        self.register::<T>(version, |on, extent| on.validators.push(Handlers::async_validator(extent, function)))
     }
 
     /// As [`validate_async`](Self::validate_async), for rules that can fail. An error is given to [`Report::fail`].
@@ -199,7 +188,7 @@ impl Builder {
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Self {
-        self.on::<T>(version, |on, _| on.delete_validators.push(Handlers::validator(Extent::Whole, function)))
+        self.register::<T>(version, |on, _| on.delete_validators.push(Handlers::validator(Extent::Whole, function)))
     }
 
     /// Checks that each type fits its version, and that the mappings, if there are any, join all of the CRD's versions in exactly one way.
@@ -225,7 +214,8 @@ impl Builder {
         Ok(Webhook(Arc::new(Parts { admission: Admission { converter, handlers: handlers.into() }, hooks })))
     }
 
-    fn on<T: DeserializeOwned>(mut self, version: &str, register: impl FnOnce(&mut Handlers, Extent)) -> Self {
+    /// Every way to add a defaulter or a validator ends here.
+    fn register<T: DeserializeOwned>(mut self, version: &str, register: impl FnOnce(&mut Handlers, Extent)) -> Self {
         if let Some(index) = self.index(version) {
             self.check_fit::<T>(index);
             register(&mut self.handlers[index], self.extent);
@@ -257,6 +247,19 @@ impl Builder {
         }
         index
     }
+}
+
+/// As [`Builder::validate`], for a rules file, which knows whether it looks at the metadata and at the status.
+pub fn validate_json(
+    builder: Builder,
+    version: &str,
+    [reads_metadata, reads_status]: [bool; 2],
+    function: impl Fn(&Value, &Context<Value>, &mut Report) + Send + Sync + 'static,
+) -> Builder {
+    let extent = if reads_metadata || reads_status { Extent::Whole } else { Extent::Content };
+    let mut validator = Handlers::validator(extent, function);
+    validator.reads.status = reads_status;
+    builder.register::<Value>(version, |on, _| on.validators.push(validator))
 }
 
 /// How much speaks against `T` being the type of `version`, and not of `other`.

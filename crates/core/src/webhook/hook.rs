@@ -42,6 +42,43 @@ impl Hook {
     }
 }
 
+/// What the API server matches against the rules of a [`Hook`].
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// `CREATE`, `UPDATE` or `DELETE`.
+    pub operation: &'a str,
+    /// The version that the client used.
+    pub version: &'a str,
+    /// Such as `status`; empty for the main resource.
+    pub subresource: &'a str,
+    /// Whether the client sent another spec or other annotations than the object has.
+    pub changes_the_rest: bool,
+}
+
+impl<'a> Call<'a> {
+    /// A request to the main resource.
+    pub fn new(operation: &'a str, version: &'a str) -> Self {
+        Self { operation, version, subresource: "", changes_the_rest: true }
+    }
+
+    /// The hooks of one role that the API server calls for this request, in its order.
+    pub fn chain(self, hooks: &[Hook], role: Role) -> impl Iterator<Item = &Hook> {
+        hooks.iter().filter(move |hook| hook.role == role && self.reaches(hook))
+    }
+
+    /// Whether the hook's rules match this request.
+    pub fn reaches(self, hook: &Hook) -> bool {
+        if self.subresource.is_empty() {
+            return hook.operations.contains(&self.operation) && (!hook.exact || hook.version == self.version);
+        }
+        hook.subresources.iter().any(|watched| {
+            watched.name == self.subresource
+                && watched.versions.iter().any(|version| version == self.version)
+                && (self.changes_the_rest || !watched.only_if_the_rest_differs)
+        })
+    }
+}
+
 /// A subresource whose updates a [`Hook`] must see.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crdhook_schema::FieldPath;
+use crdhook_schema::{FieldPath, Schema, Segment, nearest};
 
 use super::{BuildError, Builder, Parts, Webhook};
 use crate::admission::Admission;
@@ -30,12 +30,23 @@ impl Builder {
 
     /// Says of the conversion that was registered last which fields, of either version, it moves, changes, makes up or
     /// bases a decision on: it only copies or drops the others. Without this it is taken to do anything to any field.
+    /// [`build`](Self::build) refuses a path that neither version has.
     ///
     /// See [`Mapping::rewrites`](crate::conversion::Mapping::rewrites).
     pub fn rewriting_only(mut self, fields: &[&str]) -> Self {
-        if let Some(link) = self.links.last_mut() {
-            link.rewrites_only(&self.crd, fields.iter().map(|&field| field.into()).collect());
+        let paths = Vec::from_iter(fields.iter().map(|&field| FieldPath::from(field)));
+        let problem = |path: &FieldPath| {
+            let Some(link) = self.links.last() else { return Some("but no conversion is registered before it".into()) };
+            let [older, newer] = link.ends().map(|end| &self.crd.versions[end]);
+            let misses = [missing_step(&older.schema, path)?, missing_step(&newer.schema, path)?];
+            let (_, meant) = misses.into_iter().max()?;
+            let advice = meant.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
+            Some(format!("which neither {} nor {} has{advice}", older.name, newer.name))
+        };
+        if let Some((path, problem)) = paths.iter().find_map(|path| Some((path.to_string(), problem(path)?))) {
+            self.error.get_or_insert(BuildError::UnknownField { crd: self.crd.name.clone(), path, problem });
         }
+        self.links.last_mut().into_iter().for_each(|link| link.rewrites_only(&self.crd, paths.clone()));
         self
     }
 }
@@ -54,4 +65,26 @@ impl Webhook {
         let admission = Admission { converter, handlers: self.admission().handlers.clone() };
         Self(Arc::new(Parts { admission, hooks: self.hooks().to_vec() }))
     }
+}
+
+/// How far a path gets in a schema that lacks it, and the field that may be meant there. `[*]` may be left out.
+fn missing_step<'s>(mut schema: &'s Schema, path: &[Segment]) -> Option<(usize, Option<&'s str>)> {
+    for (depth, step) in path.iter().enumerate() {
+        while let Some(item) = schema.items.as_deref().filter(|_| step.name().is_some()) {
+            schema = item;
+        }
+        let is_metadata = step.name() == Some("metadata") && (depth == 0 || schema.embedded_resource);
+        match schema.step(step) {
+            _ if is_metadata => return None,
+            Some(inner) => schema = inner,
+            None if schema.preserve_unknown || (*step == Segment::Each && !schema.properties.is_empty()) => {
+                return None;
+            }
+            None => {
+                let names = schema.properties.keys().map(String::as_str);
+                return Some((depth, step.name().and_then(|name| nearest(name, names))));
+            }
+        }
+    }
+    None
 }

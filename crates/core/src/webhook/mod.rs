@@ -15,8 +15,8 @@ use crdhook_schema::managed_fields::{Entry, entries_of};
 use crdhook_schema::{Crd, Fault};
 use serde_json::Value;
 
-pub use self::builder::{BuildError, Builder};
-pub use self::hook::{Hook, Role, Subresource};
+pub use self::builder::{BuildError, Builder, validate_json};
+pub use self::hook::{Call, Hook, Role, Subresource};
 use crate::admission::{self, Admission, Report, Request, UserInfo};
 use crate::conversion::{ConversionError, Converter, SavedField};
 
@@ -75,7 +75,7 @@ impl Webhook {
     /// Fails if an object is not of this CRD, or if the update would lose a field of another version.
     pub fn mutate(&self, mut object: Value, old: Option<&Value>) -> Result<Value, Vec<Fault>> {
         let (requested, old) = self.versions(&object, old).map_err(|fault| vec![fault])?;
-        for version in self.hook_versions(Role::Mutate, requested) {
+        for version in self.hook_versions(Role::Mutate, requested, old) {
             let call = OfflineCall::new(self, (&object, requested), old, version);
             let mutation = admission::mutate(self.admission(), &call.request());
             if !mutation.faults.is_empty() {
@@ -95,7 +95,7 @@ impl Webhook {
             Ok(versions) => versions,
             Err(fault) => return Report { faults: vec![fault], ..all },
         };
-        for version in self.hook_versions(Role::Validate, requested) {
+        for version in self.hook_versions(Role::Validate, requested, old) {
             let call = OfflineCall::new(self, (object, requested), old, version);
             let mut report = admission::validate(self.admission(), &call.request()).await;
             all.faults.append(&mut report.faults);
@@ -104,8 +104,7 @@ impl Webhook {
         all
     }
 
-    #[doc(hidden)]
-    pub fn converter(&self) -> &Converter {
+    pub(crate) fn converter(&self) -> &Converter {
         &self.0.admission.converter
     }
 
@@ -121,11 +120,16 @@ impl Webhook {
     }
 
     /// The version of each hook that a write in `requested` reaches.
-    fn hook_versions(&self, role: Role, requested: usize) -> impl Iterator<Item = usize> {
-        let hooks = self.hooks().iter().filter(move |hook| hook.role == role && hook.operations.contains(&"CREATE"));
-        hooks.filter_map(move |hook| {
-            self.converter().version_index(&hook.version).ok().filter(|&version| !hook.exact || version == requested)
-        })
+    fn hook_versions(&self, role: Role, requested: usize, old: Option<Versioned>) -> Vec<usize> {
+        let call = Call::new(if old.is_some() { "UPDATE" } else { "CREATE" }, &self.crd().versions[requested].name);
+        call.chain(self.hooks(), role).flat_map(|hook| self.converter().version_index(&hook.version)).collect()
+    }
+}
+
+impl Converter {
+    /// A webhook's conversion, for crdhook's other crates.
+    pub fn of(webhook: &Webhook) -> &Self {
+        webhook.converter()
     }
 }
 

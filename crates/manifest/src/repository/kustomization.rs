@@ -12,9 +12,11 @@ use crate::load::real_path;
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/// A kustomization file.
 pub struct Kustomization {
     /// Its folder, with symbolic links resolved. The paths in it start there.
     pub folder: PathBuf,
+    /// The file.
     pub path: PathBuf,
     value: Value,
 }
@@ -22,7 +24,9 @@ pub struct Kustomization {
 /// What a kustomization builds from, at any depth.
 #[derive(Default)]
 pub struct Resources {
+    /// The files of objects.
     pub files: BTreeSet<PathBuf>,
+    /// The folders of bases and components.
     pub folders: BTreeSet<PathBuf>,
     /// Whether some objects come from where we cannot look: a URL, a Helm chart or a generator.
     pub has_unknown: bool,
@@ -45,6 +49,7 @@ impl Kustomization {
         self.value["kind"] == "Component"
     }
 
+    /// The real path of a file that it names.
     pub fn resolve(&self, name: &str) -> PathBuf {
         real_path(&self.folder.join(name))
     }
@@ -70,6 +75,7 @@ impl Kustomization {
         self.paths(&["transformers", "generators", "validators", "configurations", "replacements"])
     }
 
+    /// All that it builds from, through any number of bases.
     pub fn resources(&self) -> Resources {
         let mut resources = Resources::default();
         self.collect(&mut resources);

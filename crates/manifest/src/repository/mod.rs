@@ -18,25 +18,32 @@ const GITOPS_GROUPS: [&str; 2] = ["kustomize.toolkit.fluxcd.io/", "argoproj.io/"
 /// Outside git, how far below a base's parent folder its overlays are looked for: `overlays/prod/eu/kustomization.yaml`.
 const OVERLAY_DEPTH: usize = 4;
 
+/// What a file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// Whole objects, to be sent to a cluster.
     Manifest,
+    /// A `kustomization.yaml`.
     Kustomization,
     /// A kustomization names it as a patch.
     Patch,
     /// A kustomization names it as a generator's data or a plugin's settings.
     KustomizeInput,
+    /// It is in a chart's `templates`.
     HelmTemplate,
     /// It was found in a folder, and nothing in it looks like an object.
     Other,
 }
 
+/// A file that was named, or found in a folder.
 pub struct Input {
+    /// For messages.
     pub name: String,
     /// With symbolic links resolved.
     pub real_path: PathBuf,
+    /// What it is for.
     pub purpose: Purpose,
+    /// Its documents, or why it has none.
     pub file: Result<File, Diagnostic>,
 }
 

@@ -10,7 +10,7 @@ mod write;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crdhook_core::Webhook;
+use crdhook_core::{Role, Webhook};
 use crdhook_schema::{Crd, Schema, Version};
 use serde_json::Value;
 
@@ -129,7 +129,7 @@ impl Backend for ApiServer<'_> {
             Verb::Get => self.read(request.name, version)?,
             Verb::Delete => {
                 let old = self.read(request.name, version)?;
-                self.validate_with_hooks(request, version, None, Some(&old), &mut warnings)?;
+                self.admit(Role::Validate, request, version, [None, Some(&old)], &mut warnings)?;
                 self.objects.remove(request.name);
                 old
             }

@@ -1,5 +1,6 @@
 //! One write, from the request to the object that is stored.
 
+use crdhook_core::Role;
 use crdhook_schema::path::find_or_make;
 use crdhook_schema::write::Write;
 use crdhook_schema::{Fault, Version};
@@ -30,13 +31,14 @@ impl ApiServer<'_> {
         let write = Write { is_status: request.status, ..Write::new(version, old.as_ref()) };
         let mut object = self.managed(request, version, old.as_ref())?;
         write.place(&mut object);
-        let mut object = write.prepare(&self.mutate_with_hooks(request, version, object, old.as_ref(), warnings)?);
+        let mutated = self.admit(Role::Mutate, request, version, [Some(&object), write.old], warnings)?;
+        let mut object = write.prepare(&mutated.unwrap_or(object));
         object["metadata"]["generation"] = generation(write, &object).into();
         if old.is_none() {
             object["metadata"]["uid"] = format!("uid-{}", self.revision).into();
         }
         refuse(422, write.validate(&object).faults())?;
-        self.validate_with_hooks(request, version, Some(&object), old.as_ref(), warnings)?;
+        self.admit(Role::Validate, request, version, [Some(&object), write.old], warnings)?;
         Ok(object)
     }
 

@@ -18,12 +18,15 @@ enum Known {
     Plain(Box<Crd>, OnceLock<Result<Webhook, String>>),
 }
 
+/// Where an object's kind leads.
 pub enum Lookup<'a> {
+    /// To a version that is served.
     Found(Target<'a>),
     /// One of Kubernetes' own kinds, whose rules we do not have.
     BuiltIn,
     /// A program's configuration, which goes to no cluster.
     Configuration,
+    /// Its CRD is not known.
     NoCrd(Finding),
     /// As `NoCrd`, but it is one slip away from a known kind.
     Misspelt(Finding),
@@ -32,6 +35,7 @@ pub enum Lookup<'a> {
 }
 
 impl Catalogue {
+    /// A catalogue of these webhooks' CRDs.
     pub fn new(webhooks: &[Webhook]) -> Self {
         Self(webhooks.iter().cloned().map(Known::Served).collect())
     }
@@ -50,6 +54,7 @@ impl Catalogue {
         }
     }
 
+    /// Where a write of this object would go.
     pub fn find(&self, object: &Value) -> Lookup<'_> {
         let (api_version, kind) = match (type_field(object, "apiVersion"), type_field(object, "kind")) {
             (Ok(api_version), Ok(kind)) => (api_version, kind),

@@ -12,6 +12,7 @@ use crate::scenario::LAST_APPLIED;
 pub struct Previous<'a>(HashMap<[&'a str; 3], Vec<&'a Value>>);
 
 impl<'a> Previous<'a> {
+    /// Adds an object that the cluster holds.
     pub fn add(&mut self, object: &'a Value) {
         if let Some(identity) = identity(object) {
             self.0.entry(identity).or_default().push(object);

@@ -25,6 +25,7 @@ mod writes;
 use std::collections::BTreeSet;
 
 use crdhook_core::Webhook;
+use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::{FieldPath, Segment, Version};
 use rand::rngs::StdRng;
@@ -57,7 +58,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(usize) -> bool;
 impl<'a> Verifier<'a> {
     /// 1,000 cases from seed 0.
     pub fn new(webhook: &'a Webhook) -> Self {
-        let unsaved = webhook.converter().mappings().flat_map(|mapping| mapping.unsaved());
+        let unsaved = Converter::of(webhook).mappings().flat_map(|mapping| mapping.unsaved());
         Self {
             webhook,
             seed: 0,
@@ -112,7 +113,7 @@ impl<'a> Verifier<'a> {
         let of_defaulters = self.annotations_of_defaulters();
         let is_own_annotation = |key: &str| webhook.is_saved_key(key) || of_defaulters.contains(key);
         self.with_each_version_stored(server, &is_own_annotation, &mut outcome, progress);
-        outcome.unused_rules = webhook.converter().mappings().flat_map(|mapping| mapping.unused_rules()).collect();
+        outcome.unused_rules = Converter::of(&webhook).mappings().flat_map(|mapping| mapping.unused_rules()).collect();
         outcome
     }
 
@@ -250,7 +251,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn hints(&self) -> Hints {
-        let mappings = || self.webhook.converter().mappings();
+        let mappings = || Converter::of(self.webhook).mappings();
         let in_metadata = |path: FieldPath| match path.segments() {
             [Segment::Field(root), Segment::Field(map), Segment::Field(key) | Segment::Key(key)]
                 if root == "metadata" =>
@@ -261,7 +262,7 @@ impl<'a> Verifier<'a> {
         };
         let metadata =
             mappings().flat_map(|mapping| mapping.rewrites().unwrap_or_default()).filter_map(in_metadata).collect();
-        let identities = self.webhook.converter().declared_identities().map(<[_]>::to_vec).collect();
+        let identities = Converter::of(self.webhook).declared_identities().map(<[_]>::to_vec).collect();
         Hints { constants: mappings().flat_map(|mapping| mapping.constants()).collect(), metadata, identities }
     }
 }

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
+use crdhook_core::conversion::Converter;
 use crdhook_schema::compare::lost_fields;
 use crdhook_schema::message::panic_message;
 use crdhook_schema::path::{display, root};
@@ -37,7 +38,7 @@ impl Pair<'_> {
     }
 
     fn round_trip(&self, object: &Value) -> Option<String> {
-        let converter = self.webhook.converter();
+        let converter = Converter::of(self.webhook);
         let [from, to] = [self.source, self.target].map(|version| converter.version_index(&version.name).unwrap_or(0));
         let mut mappings = converter.mappings_between(from, to);
         let first = mappings.next();
@@ -82,7 +83,7 @@ impl Pair<'_> {
         let converted = self.there(object);
         let saved = self.webhook.saved_fields(&converted).into_iter().filter(|field| field.version == source.name);
         saved.for_each(|field| saved_paths(&source.schema, &field.path.as_str().into(), object, observations));
-        let converter = self.webhook.converter();
+        let converter = Converter::of(self.webhook);
         if let [Ok(from), Ok(to)] = [source, target].map(|version| converter.version_index(&version.name)) {
             observations.missing_identities.extend(converter.missing_identities(object, from, to));
         }
@@ -109,7 +110,7 @@ impl Pair<'_> {
 
     fn stripped(&self, object: &Value) -> Value {
         let mut object = object.clone();
-        self.webhook.converter().replace_saved(&mut object, Map::new());
+        Converter::of(self.webhook).replace_saved(&mut object, Map::new());
         object
     }
 
@@ -122,7 +123,7 @@ impl Pair<'_> {
         if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.retain(|name, value| name != "annotations" || *value != json!({}));
         }
-        let saves_status = self.webhook.converts() && self.webhook.converter().saves_status();
+        let saves_status = self.webhook.converts() && Converter::of(self.webhook).saves_status();
         if saves_status { object } else { with_status_of(&object, None) }
     }
 }

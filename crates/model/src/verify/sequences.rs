@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crdhook_core::conversion::Converter;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -58,7 +59,7 @@ impl<'a> Sequences<'a> {
     /// from that comes from nothing that a client can see afterwards.
     fn settled(&self, object: &Value, home: &str) -> Value {
         let webhook = self.verifier.webhook;
-        let gives_up = webhook.converter().mappings().any(|mapping| !mapping.unsaved().is_empty());
+        let gives_up = Converter::of(webhook).mappings().any(|mapping| !mapping.unsaved().is_empty());
         let mut tour = webhook.crd().versions.iter().map(|version| &*version.name).chain([home]).filter(|_| gives_up);
         tour.try_fold(object.clone(), |object, version| webhook.convert(object, version))
             .unwrap_or_else(|_| object.clone())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crdhook_core::Webhook;
+use crdhook_core::conversion::Converter;
 pub(super) use crdhook_schema::REVISION;
 use crdhook_schema::{Crd, revision_of};
 use serde_json::{Value, json};
@@ -96,7 +97,8 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String>
     if !retired.is_empty() {
         set_retired(&mut crd, &retired);
     }
-    let is_bypassed = |name: &&String| webhook.crd().version(name).is_none() && webhook.converter().stood_between(name);
+    let is_bypassed =
+        |name: &&String| webhook.crd().version(name).is_none() && Converter::of(&webhook).stood_between(name);
     let bypassed = &listed(live, BYPASSED) | &retired.iter().filter(is_bypassed).cloned().collect();
     if !bypassed.is_empty() {
         crd["metadata"]["annotations"][BYPASSED] = Vec::from_iter(bypassed).join(",").into();

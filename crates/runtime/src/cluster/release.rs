@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crdhook_core::conversion::Converter;
 use crdhook_core::{Hook, Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
@@ -89,7 +90,7 @@ impl Release {
                 return Some(format!("{field} of {name} has another type there"));
             }
             let instead = difference::lost_field_of(live, own)?;
-            let is_mapped = |field: &String| self.webhook.converter().may_rewrite(name, &field.as_str().into());
+            let is_mapped = |field: &String| Converter::of(&self.webhook).may_rewrite(name, &field.as_str().into());
             let missing = difference::lost_fields_of(own, live).into_iter().find(is_mapped)?;
             Some(format!("its {name} has no {missing}, which they map, and has {instead}, which they do not know"))
         })?;

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
-use crdhook_core::{Hook, NotAReview, Webhook};
+use crdhook_core::{Call, Hook, NotAReview, Webhook};
 use crdhook_schema::json;
 use serde_json::{Value, json};
 
@@ -50,8 +50,9 @@ impl Review {
     ) -> Result<Answer, NotAReview> {
         let sent = &self.request()["object"];
         let (mut object, mut warnings) = (sent.clone(), Vec::new());
-        for hook in hooks.iter().filter(|hook| hook.operations.iter().any(|name| self.request()["operation"] == *name))
-        {
+        // The API server has matched the version and the subresource already, by what is registered.
+        let operation = self.request()["operation"].as_str().unwrap_or_default();
+        for hook in hooks.iter().filter(|hook| Call::new(operation, &hook.version).reaches(hook)) {
             let Some(mut call) = self.in_version(webhook, &object, &hook.version) else { return Ok(self.panicked()) };
             let reviewed = admission::review_with(webhook, hook, call.to_string().as_bytes(), reader).await?;
             live.saw_review(&webhook.crd().name, &reviewed);

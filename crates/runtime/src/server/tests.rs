@@ -388,9 +388,9 @@ async fn a_handler_of_ones_own_saves_status_and_with_no_client_refuses_scale() {
     let unguarded = webhook.with_safeguards(webhook.safeguards().guarded(false));
     let webhooks = Webhooks::from(webhook);
     let router: axum::Router = Handler::new(webhooks.clone(), &Metrics::new(), Limits::default()).into_router();
-    assert!(webhooks.current()[0].converter().saves_status());
+    assert!(crdhook_core::conversion::Converter::of(&webhooks.current()[0]).saves_status());
     webhooks.replace(vec![unguarded]);
-    assert!(!webhooks.current()[0].converter().saves_status());
+    assert!(!crdhook_core::conversion::Converter::of(&webhooks.current()[0]).saves_status());
 
     let scale = json!({"metadata": {"name": "it", "namespace": "default"}, "spec": {"replicas": 2}});
     let request = json!({

@@ -31,7 +31,6 @@ use serde_json::Value;
 use self::evaluate::Evaluator;
 use self::meter::Meter;
 use self::value::Val;
-#[doc(hidden)]
 pub use self::value::unescape;
 
 /// A compiled expression. Clones are cheap.

@@ -37,7 +37,7 @@ enum Authoring {
     Schema,
 }
 
-/// Runs the subcommand that the process was called with.
+/// The `crdhook` program: runs the subcommand that the process was called with.
 pub fn main() -> ExitCode {
     // Not global flags: of those, clap keeps only the values after the subcommand.
     let with_sources =
@@ -73,7 +73,7 @@ fn webhooks(matches: &ArgMatches) -> Result<Webhooks, Failure> {
     if matches.subcommand_name() == Some("serve") {
         return reload::follow(sources).map_err(fault);
     }
-    let mut loader = rules::Loader::default();
+    let mut loader = crdhook_rules::Loader::default();
     let webhooks = loader.load(&sources.rules, &sources.crds).map_err(fault)?;
     loader.warnings.iter().for_each(show);
     Ok(Webhooks::new(webhooks))

@@ -42,6 +42,10 @@ impl Link {
         Self::rewriting(crd, [older, newer], mapping.rewrites(), mapping)
     }
 
+    pub fn ends(&self) -> [usize; 2] {
+        [self.older, self.newer]
+    }
+
     /// Takes the author's word for what the mapping rewrites.
     pub fn rewrites_only(&mut self, crd: &Crd, fields: Vec<FieldPath>) {
         *self = Self::rewriting(crd, [self.older, self.newer], Some(fields), self.mapping.clone());
@@ -60,7 +64,6 @@ impl Link {
 }
 
 /// Converts one CRD's objects. Its links form a tree over the versions, or there are none and objects are copied.
-#[doc(hidden)]
 #[derive(Clone)]
 pub struct Converter {
     crd: Arc<Crd>,
@@ -76,6 +79,7 @@ pub struct Converter {
     pub(crate) retired: Arc<[AtomicBool]>,
 }
 
+#[allow(missing_docs, reason = "`crdhook` does not export it")]
 impl Converter {
     pub(crate) fn new(crd: Arc<Crd>, links: Vec<Link>, identities: &[ItemIdentity]) -> Self {
         let count = crd.versions.len();

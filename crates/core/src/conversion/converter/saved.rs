@@ -22,6 +22,7 @@ pub struct SavedField {
     pub path: String,
 }
 
+#[allow(missing_docs, reason = "`crdhook` does not export it")]
 impl Converter {
     /// Whether an annotation holds data of one of the CRD's versions, past, present or to come.
     pub fn is_saved_key(&self, key: &str) -> bool {

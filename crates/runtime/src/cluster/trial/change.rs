@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
+use crdhook_core::conversion::Converter;
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, FieldPath, Version};
 use json_patch::PatchOperation;
@@ -113,7 +114,7 @@ impl Change {
         let Some((_, mut before)) = before else { return harms };
 
         let mut unsaved = object.clone();
-        self.before.converter().replace_saved(&mut unsaved, Default::default());
+        Converter::of(&self.before).replace_saved(&mut unsaved, Default::default());
         let (whole, unsaved) = (before.clone(), view(unsaved));
         let is_only_saved = |path: &FieldPath| path.find(&whole) != path.find(&unsaved);
         let pruned = next.prune(&mut before).into_iter().filter(is_only_saved);
@@ -134,7 +135,7 @@ impl Change {
             self.bypassed.contains(name)
                 || (self.is_leaving(name) && !definition::was_retired(&self.live.manifest, name))
         };
-        let stranded = || self.after.converter().stranded_fields(object, &self.live, is_unasked);
+        let stranded = || Converter::of(&self.after).stranded_fields(object, &self.live, is_unasked);
         // A mapping that panics on this object shows nothing of it, in any version.
         let stranded = catch_unwind(AssertUnwindSafe(stranded)).unwrap_or_default().into_iter();
         managers.chain(stranded.map(|it| Harm::Lost { version: it.version, path: any_item(&it.path) })).collect()

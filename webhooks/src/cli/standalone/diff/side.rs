@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crdhook_manifest::{self as manifest, Diagnostic, Document, File};
 use crdhook_model::diff::{Change, Release};
+use crdhook_rules::Loader;
 use serde_json::Value;
 
-use crate::rules::Loader;
 use crate::{Crd, Webhook};
 
 pub(super) struct Side {
