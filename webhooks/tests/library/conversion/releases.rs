@@ -121,3 +121,23 @@ fn a_defaulting_webhook_does_not_overwrite_a_saved_value() {
     assert_eq!(defaulted(json!({"timeout": "1500ms"})), json!({"timeout": "1500ms", "a": "x"}));
     assert_eq!(defaulted(json!({})), json!({"timeout": "30s", "a": "x"}));
 }
+
+/// After a rollback, two fields that are one can each hold a value. The API server caches the rolled-back release's view.
+#[test]
+fn a_value_written_during_a_rollback_prevails_whichever_release_made_the_view() {
+    let specs = [object(json!({"shown": integer()})), object(json!({"kept": integer()}))];
+    let rolled_back = release(crd(&specs), json!([{"from": "v1", "to": "v2"}]));
+    let rules = json!([{"from": "v1", "to": "v2", "rules": [{"rename": {"spec.shown": "spec.kept"}}]}]);
+    let current = release(crd(&specs), rules);
+    let manager = |version: &str, field: &str| {
+        let fields = json!({"f:spec": {format!("f:{field}"): {}}});
+        json!({"manager": "edit", "operation": "Update", "apiVersion": format!("example.com/{version}"), "fieldsV1": fields})
+    };
+    let mut cached = stored(&rolled_back, thing("v2", json!({"kept": 1})), "v1");
+    cached["spec"]["shown"] = 2.into();
+    cached["metadata"]["managedFields"] = json!([manager("v2", "kept"), manager("v1", "shown")]);
+
+    let in_etcd = read(&rolled_back, &cached, "v2");
+    assert_eq!(read(&current, &in_etcd, "v1")["spec"], json!({"shown": 2}));
+    assert_eq!(read(&current, &labelled(&current, &cached), "v2")["spec"], json!({"kept": 2}));
+}

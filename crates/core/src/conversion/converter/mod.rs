@@ -8,6 +8,7 @@ pub(crate) mod restore;
 pub(crate) mod saved;
 pub(crate) mod stranded;
 
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -327,6 +328,8 @@ impl Converter {
             from: &self.sides[near],
             to: &self.sides[far],
             destination: far,
+            leads_to_storage: self.toward[self.crd.storage_index()][near]
+                .is_some_and(|it| ptr::eq(&self.links[it], link)),
             versions: &self.sides,
             mapping: link.mapping.as_ref(),
             forward: link.older == near,

@@ -17,6 +17,8 @@ pub(crate) struct Hop<'a> {
     pub to: &'a Side,
     /// The index of the target version.
     pub destination: usize,
+    /// Whether the target is the stored version, or on the way there.
+    pub(crate) leads_to_storage: bool,
     /// All of the CRD's versions.
     pub(crate) versions: &'a [Side],
     pub(crate) mapping: &'a dyn Mapping,

@@ -38,12 +38,17 @@ pub(crate) fn stored(hop: &Hop, object: &Value, saved: &[Change], managers: &[En
     if by_all != completed {
         let [here, there] = [hop.from, hop.to].map(|side| owned_in(managers, &side.version.api_version));
         let mut differences = diff(hop.from.schema(), &by_all, &completed, |_| Some(Granularity::Fields)).into_iter();
-        let may_be_edited = managers.is_empty() || differences.any(|change| here.contains(&change.path));
+        let was_written_here = differences.any(|change| here.contains(&change.path));
+        let may_be_edited = managers.is_empty() || was_written_here;
+        // Rules that did not map two fields let each hold a value. In etcd this version's is the saved one, and wins. So it
+        // must in this view too, which the API server may have cached from those rules.
+        let own_value_wins = hop.leads_to_storage && was_written_here;
         // The API server takes a field from its manager when a write changes it.
         let is_owned = |change: &Change| there.iter().any(|path| path.starts_with(&change.path));
         let again = hop.there(&view);
         let is_true = |change: &&Change| {
-            has_a_place(hop, change, &again) || (hop.from.version.storage && (!may_be_edited || is_owned(change)))
+            (has_a_place(hop, change, &again) && !own_value_wins)
+                || (hop.from.version.storage && (!may_be_edited || is_owned(change)))
         };
         completed = replaced(&Vec::from_iter(saved.iter().filter(is_true)));
     }
