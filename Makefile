@@ -55,7 +55,7 @@ features: ## Check that crdhook compiles with each feature alone
 doc: ## Build the API docs, with warnings denied
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps --lib
 
-deny: ## Check the dependencies' licences and sources
+deny: ## Check the dependencies' licences and sources, and that each is used
 	hack/deny
 
 lint: ## Check formatting, clippy and shellcheck

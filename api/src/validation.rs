@@ -182,13 +182,13 @@ fn check_toleration(index: usize, toleration: &Toleration, faults: &mut Vec<Faul
         faults.push(Fault::invalid(FieldPath::from("spec.template.tolerations").index(index).field(field), detail));
     };
     if let Some(Err(problem)) = toleration.key.as_deref().filter(|key| !key.is_empty()).map(names::label_key) {
-        invalid("key", problem);
+        invalid("key", problem.into());
     }
     let value = toleration.value.as_deref().unwrap_or_default();
     if toleration.operator.as_deref() == Some("Exists") && !value.is_empty() {
         invalid("value", "must be empty when the operator is Exists".into());
     } else if let Err(problem) = names::label_value(value) {
-        invalid("value", problem);
+        invalid("value", problem.into());
     }
     if toleration.toleration_seconds.is_some() && toleration.effect.as_deref() != Some("NoExecute") {
         invalid("effect", "must be NoExecute when tolerationSeconds is set".into());

@@ -141,7 +141,7 @@ async fn reconcile_in(namespace: Option<&str>, args: &Args, client: &kube::Clien
     tokio::join!(future::join_all(children), watch_hellos, passes.for_each(|_| tokio::task::coop::consume_budget()));
 }
 
-fn parse_namespace(text: &str) -> Result<String, String> {
+fn parse_namespace(text: &str) -> Result<String, crdhook::schema::names::InvalidName> {
     crdhook::schema::names::dns_label(text).map(|()| text.to_owned())
 }
 

@@ -67,7 +67,7 @@ pub struct Version {
 /// What is built from a version's schema on first use, and shared by its clones.
 #[derive(Debug, Default)]
 pub(crate) struct Compiled {
-    pub(crate) validator: OnceLock<Result<jsonschema::Validator, String>>,
+    pub(crate) validator: OnceLock<Result<jsonschema::Validator, jsonschema::ValidationError<'static>>>,
     /// The version without what we cannot evaluate, if there is any such thing.
     pub(crate) evaluable: OnceLock<Option<Box<Version>>>,
     /// The `cel` module's compiled rules. That module stands above this one, so their type is not named here.

@@ -2,6 +2,17 @@
 
 const ALPHANUMERIC_ENDS: &str = "must start and end with an alphanumeric character";
 
+/// What is wrong with a name, as in `must be no more than 63 characters`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidName(pub(crate) String);
+
+impl From<InvalidName> for String {
+    fn from(problem: InvalidName) -> Self {
+        problem.0
+    }
+}
+
 /// Checks a label's key: an optional DNS subdomain and `/`, then a name of at most 63 characters.
 ///
 /// ```
@@ -10,29 +21,31 @@ const ALPHANUMERIC_ENDS: &str = "must start and end with an alphanumeric charact
 /// assert!(names::label_key("example.com/tier").is_ok());
 /// assert!(names::label_key("example.com/").is_err());
 /// ```
-pub fn label_key(key: &str) -> Result<(), String> {
+pub fn label_key(key: &str) -> Result<(), InvalidName> {
     let name = match key.split_once('/') {
         None => key,
         Some((_, name)) if name.contains('/') => {
-            return Err("a qualified name must be a name with an optional DNS subdomain prefix and one '/'".into());
+            return Err(InvalidName(
+                "a qualified name must be a name with an optional DNS subdomain prefix and one '/'".into(),
+            ));
         }
-        Some(("", _)) => return Err("prefix part must be non-empty".into()),
+        Some(("", _)) => return Err(InvalidName("prefix part must be non-empty".into())),
         Some((prefix, name)) => {
-            dns_subdomain(prefix).map_err(|problem| format!("prefix part {problem}"))?;
+            dns_subdomain(prefix).map_err(|problem| InvalidName(format!("prefix part {problem}")))?;
             name
         }
     };
     if name.is_empty() {
-        return Err("name part must be non-empty".into());
+        return Err(InvalidName("name part must be non-empty".into()));
     }
-    at_most(name, 63).map_err(|problem| format!("name part {problem}"))?;
+    at_most(name, 63).map_err(|problem| InvalidName(format!("name part {problem}")))?;
     require(is_word(name, u8::is_ascii_alphanumeric, b"-_."), || {
         format!("name part must consist of alphanumeric characters, '-', '_' or '.', and {ALPHANUMERIC_ENDS}")
     })
 }
 
 /// Checks a label's value, which may be empty.
-pub fn label_value(value: &str) -> Result<(), String> {
+pub fn label_value(value: &str) -> Result<(), InvalidName> {
     at_most(value, 63)?;
     require(value.is_empty() || is_word(value, u8::is_ascii_alphanumeric, b"-_."), || {
         format!(
@@ -43,12 +56,12 @@ pub fn label_value(value: &str) -> Result<(), String> {
 }
 
 /// Checks an annotation's key: as a label's, but the prefix may have capitals.
-pub fn annotation_key(key: &str) -> Result<(), String> {
+pub fn annotation_key(key: &str) -> Result<(), InvalidName> {
     label_key(key).or_else(|_| label_key(&key.to_lowercase()))
 }
 
 /// Checks an RFC 1123 label, such as a namespace's name.
-pub fn dns_label(name: &str) -> Result<(), String> {
+pub fn dns_label(name: &str) -> Result<(), InvalidName> {
     at_most(name, 63)?;
     require(is_dns_word(name), || {
         if name.split('.').all(is_dns_word) {
@@ -62,7 +75,7 @@ pub fn dns_label(name: &str) -> Result<(), String> {
 }
 
 /// Checks an RFC 1035 label, such as a Service's name: a [`dns_label`] that starts with a letter.
-pub fn dns_1035_label(name: &str) -> Result<(), String> {
+pub fn dns_1035_label(name: &str) -> Result<(), InvalidName> {
     at_most(name, 63)?;
     require(is_dns_word(name) && name.starts_with(|first: char| first.is_ascii_lowercase()), || {
         "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic \
@@ -72,7 +85,7 @@ pub fn dns_1035_label(name: &str) -> Result<(), String> {
 }
 
 /// Checks an RFC 1123 subdomain, such as a custom object's name.
-pub fn dns_subdomain(name: &str) -> Result<(), String> {
+pub fn dns_subdomain(name: &str) -> Result<(), InvalidName> {
     at_most(name, 253)?;
     require(name.split('.').all(is_dns_word), || {
         format!(
@@ -126,12 +139,12 @@ fn is_word(text: &str, anywhere: fn(&u8) -> bool, inside: &[u8]) -> bool {
         && bytes.iter().all(|byte| anywhere(byte) || inside.contains(byte))
 }
 
-fn at_most(text: &str, limit: usize) -> Result<(), String> {
+fn at_most(text: &str, limit: usize) -> Result<(), InvalidName> {
     require(text.len() <= limit, || format!("must be no more than {limit} characters"))
 }
 
-fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(problem()) }
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), InvalidName> {
+    if holds { Ok(()) } else { Err(InvalidName(problem())) }
 }
 
 #[cfg(test)]
@@ -140,7 +153,7 @@ mod tests {
 
     #[test]
     fn names_follow_kubernetes_syntax() {
-        type Check = fn(&str) -> Result<(), String>;
+        type Check = fn(&str) -> Result<(), InvalidName>;
         let long = "a".repeat(64);
         let cases: [(Check, &[&str], &[&str]); 6] = [
             (label_key, &["a", "A_b.c", "a.b/C"], &["", "/a", "a/", "a/b/c", "A.b/c", "-a", "한", &long]),

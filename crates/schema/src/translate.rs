@@ -16,7 +16,7 @@ pub(crate) const INTEGER: &str = "x-go-integer";
 
 type LazyPattern = LazyLock<Option<Pattern>, Box<dyn FnOnce() -> Option<Pattern> + Send>>;
 
-pub(crate) fn compile(schema: &Schema) -> Result<Validator, String> {
+pub(crate) fn compile(schema: &Schema) -> Result<Validator, ValidationError<'static>> {
     // Large CRDs repeat a few patterns hundreds of times, and one object meets few of them.
     let regexes: Mutex<HashMap<String, Arc<LazyPattern>>> = Mutex::default();
     jsonschema::options()
@@ -48,7 +48,6 @@ pub(crate) fn compile(schema: &Schema) -> Result<Validator, String> {
             }))
         })
         .build(&translate(schema))
-        .map_err(|error| error.to_string())
 }
 
 /// Removes the patterns that we cannot read, with any `oneOf` or the like that holds one, and says if there were any.

@@ -116,8 +116,9 @@ impl<'a> Sandbox<'a> {
         }
         let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
         let request = request.body(bytes.into()).map_err(|error| Rejection::new(400, error.to_string()))?;
-        let (head, bytes) =
-            Handle::current().block_on(exchange(&self.client, request)).map_err(|error| Rejection::new(503, error))?;
+        let (head, bytes) = Handle::current()
+            .block_on(exchange(&self.client, request))
+            .map_err(|error| Rejection::new(503, crdhook_schema::message::with_sources(&error)))?;
         let text = String::from_utf8_lossy(&bytes);
         let object = json::parse(&text).unwrap_or_default();
         if !head.status.is_success() {
@@ -147,10 +148,9 @@ impl<'a> Sandbox<'a> {
 pub(super) async fn exchange(
     client: &kube::Client,
     request: http::Request<kube::client::Body>,
-) -> Result<(http::response::Parts, Vec<u8>), String> {
-    let describe = |error: kube::Error| crdhook_schema::message::with_sources(&error);
-    let (head, body) = client.send(request).await.map_err(describe)?.into_parts();
-    Ok((head, body.collect_bytes().await.map_err(describe)?.to_vec()))
+) -> Result<(http::response::Parts, Vec<u8>), kube::Error> {
+    let (head, body) = client.send(request).await?.into_parts();
+    Ok((head, body.collect_bytes().await?.to_vec()))
 }
 
 impl Backend for Sandbox<'_> {

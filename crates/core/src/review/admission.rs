@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::response::{Response, denial, failed, malformed, stale, status};
 pub use super::response::{Reviewed, Verdict};
 pub use super::scale::ObjectReader;
-use super::wire::{self, NotAReview, Object};
+use super::wire::{self, NotAReview, Object, Unreadable};
 use super::{patch, reading, scale};
 use crate::admission::{Mutation, Report, Request, UserInfo, mutate, validate};
 use crate::{Hook, Role, Subresource, Webhook};
@@ -87,13 +87,11 @@ pub async fn review_with<'a>(
     reader: Option<&dyn ObjectReader>,
 ) -> Result<Reviewed, NotAReview> {
     let refuse = |problem| NotAReview { expected: "an AdmissionReview of admission.k8s.io/v1", problem };
-    let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
+    let text = str::from_utf8(body).map_err(|error| refuse(error.into()))?;
     let read = |mut call: Call<'a>| {
         let is_plain_write = call.operation.0 != "DELETE" && call.subresource().is_none();
         let objects = [call.object.as_mut(), call.old_object.as_mut()];
-        reading::parse_what_is_read(webhook, hook, is_plain_write, objects)
-            .map(|()| call)
-            .map_err(|error| error.to_string())
+        reading::parse_what_is_read(webhook, hook, is_plain_write, objects).map(|()| call)
     };
     let (api_version, call) = match open(text).and_then(|(api_version, call)| Ok((api_version, read(call)?))) {
         Ok(opened) => opened,
@@ -112,10 +110,10 @@ pub async fn review_with<'a>(
     Ok(response.reply(&api_version.0, &call.uid.0))
 }
 
-fn open<'a, R: Deserialize<'a>>(text: &'a str) -> Result<(Text<'a>, R), String> {
-    let review: Review<R> = serde_json::from_str(text).map_err(|error| clip(&error.to_string(), 300).into_owned())?;
+fn open<'a, R: Deserialize<'a>>(text: &'a str) -> Result<(Text<'a>, R), Unreadable> {
+    let review: Review<R> = serde_json::from_str(text)?;
     wire::expect_envelope(&review.api_version, &review.kind, ["admission.k8s.io/v1", "AdmissionReview"])?;
-    Ok((review.api_version, review.request.ok_or("it has no request")?))
+    Ok((review.api_version, review.request.ok_or(Unreadable::NoRequest)?))
 }
 
 impl Call<'_> {

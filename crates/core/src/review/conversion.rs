@@ -10,7 +10,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::stream;
-use super::wire::{self, NotAReview, Object, write_json};
+use super::wire::{self, NotAReview, Object, Unreadable, write_json};
 use crate::Webhook;
 use crate::conversion::Purpose;
 
@@ -79,7 +79,7 @@ struct Reply {
 /// Answers a ConversionReview for any of these CRDs, telling `observe` of each object.
 pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Conversion)) -> Result<Reviewed, NotAReview> {
     let refuse = |problem| NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem };
-    let text = str::from_utf8(body).map_err(|error| refuse(error.to_string()))?;
+    let text = str::from_utf8(body).map_err(|error| refuse(error.into()))?;
     let mut reply = Reply::new(text.len());
     let mut failure = None;
     // The API server ends each review with an empty response, which a person or a test has no reason to send.
@@ -112,10 +112,10 @@ pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Convers
     Ok(reply.finish(&api_version, &uid, outcome.err()))
 }
 
-fn open(text: &str) -> Result<(Text<'_>, Request<'_>), String> {
-    let review: Review = serde_json::from_str(text).map_err(|error| clip(&error.to_string(), 300).into_owned())?;
+fn open(text: &str) -> Result<(Text<'_>, Request<'_>), Unreadable> {
+    let review: Review = serde_json::from_str(text)?;
     wire::expect_envelope(&review.api_version, &review.kind, ENVELOPE)?;
-    Ok((review.api_version, review.request.ok_or("it has no request")?))
+    Ok((review.api_version, review.request.ok_or(Unreadable::NoRequest)?))
 }
 
 impl Reply {

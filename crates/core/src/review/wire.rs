@@ -13,11 +13,12 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// A request's body is not the review that its route takes.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[error("the body is not {expected}: {problem}")]
 pub struct NotAReview {
     pub(crate) expected: &'static str,
-    pub(crate) problem: String,
+    #[source]
+    pub(crate) problem: Unreadable,
 }
 
 /// An object whose status, and all metadata but the annotations, stay raw until they are asked for.
@@ -146,12 +147,26 @@ impl Serialize for Spliced<'_> {
     }
 }
 
+/// Why a body cannot be read as a review.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unreadable {
+    /// serde quotes the offending value, however long it is.
+    #[error("{}", clip(&.0.to_string(), 300))]
+    Json(#[from] serde_json::Error),
+    #[error("its apiVersion is {:?} and its kind {:?}", clip(api_version, 100), clip(kind, 100))]
+    OtherKind { api_version: String, kind: String },
+    #[error(transparent)]
+    Text(#[from] std::str::Utf8Error),
+    #[error("it has no request")]
+    NoRequest,
+}
+
 /// Checks a review's own `apiVersion` and `kind`. `v1beta1` has the same fields as `v1`, and is accepted too.
-pub(crate) fn expect_envelope(api_version: &Text, kind: &Text, expected: [&str; 2]) -> Result<(), String> {
+pub(crate) fn expect_envelope(api_version: &Text, kind: &Text, expected: [&str; 2]) -> Result<(), Unreadable> {
     if [api_version.0.strip_suffix("beta1").unwrap_or(&api_version.0), kind.0.as_ref()] == expected {
         return Ok(());
     }
-    Err(format!("its apiVersion is {:?} and its kind {:?}", clip(&api_version.0, 100), clip(&kind.0, 100)))
+    Err(Unreadable::OtherKind { api_version: api_version.0.to_string(), kind: kind.0.to_string() })
 }
 
 /// Appends a value's JSON.

@@ -23,7 +23,8 @@ impl Webhook {
         let crd = Crd::foreign(name, &K::api_version(&()), &K::kind(&()), &K::plural(&()), namespaced);
         let mut builder = Builder::new(crd);
         // A hook's name has three parts or more, and we supply one.
-        let problem = names::dns_subdomain(name).err().or((!name.contains('.')).then(|| "must have a dot".into()));
+        let problem = names::dns_subdomain(name).err().map(|problem| problem.to_string());
+        let problem = problem.or((!name.contains('.')).then(|| "must have a dot".into()));
         builder.error = problem.map(|problem| BuildError::InvalidName { name: name.into(), problem });
         builder
     }

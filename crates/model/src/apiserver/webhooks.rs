@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use crdhook_core::review::admission::ObjectReader;
 use crdhook_core::{Hook, Webhook, review};
 use crdhook_schema::json;
-use crdhook_schema::message::clip;
+use crdhook_schema::message::{clip, with_sources};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
@@ -18,13 +18,13 @@ use crate::scenario::Rejection;
 /// Answers ConversionReviews: a [`Webhook`] in this process, or anybody's over the network.
 pub trait ConversionWebhook {
     /// The body of the reply to a review, or why there is none.
-    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String>;
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>>;
 }
 
 impl ConversionWebhook for Webhook {
-    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String> {
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> {
         let reviewed = review::conversion::review(std::slice::from_ref(self), body, |_| {});
-        reviewed.map(|reviewed| reviewed.body).map_err(|error| error.to_string())
+        Ok(reviewed?.body)
     }
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
     let body = format!(
         r#"{{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{{"uid":"1","desiredAPIVersion":{desired},"objects":[{text}]}},"response":{{"uid":"","convertedObjects":null,"result":{{"metadata":{{}}}}}}}}"#
     );
-    let reply = webhook.review(body.as_bytes()).map_err(|problem| failure(&problem))?;
+    let reply = webhook.review(body.as_bytes()).map_err(|error| failure(&with_sources(&*error)))?;
     let mut reply = json::parse(&String::from_utf8_lossy(&reply))
         .map_err(|error| failure(&format!("the reply is not JSON: {error}")))?;
     let response = &reply["response"];

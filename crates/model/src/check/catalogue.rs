@@ -15,7 +15,7 @@ pub struct Catalogue(Vec<Known>);
 enum Known {
     Served(Webhook),
     /// A CRD with no webhooks of ours. It is compiled when the first of its objects turns up.
-    Plain(Box<Crd>, OnceLock<Result<Webhook, String>>),
+    Plain(Box<Crd>, OnceLock<Result<Webhook, crdhook_core::BuildError>>),
 }
 
 /// Where an object's kind leads.
@@ -116,9 +116,9 @@ impl Known {
         match self {
             Self::Served(webhook) => Ok(webhook),
             Self::Plain(crd, compiled) => compiled
-                .get_or_init(|| Webhook::builder(Crd::clone(crd)).build().map_err(|error| error.to_string()))
+                .get_or_init(|| Webhook::builder(Crd::clone(crd)).build())
                 .as_ref()
-                .map_err(|reason| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason)),
+                .map_err(|reason| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason.to_string())),
         }
     }
 }

@@ -167,7 +167,7 @@ impl Api {
             Ok::<_, Box<dyn Error + Send + Sync>>((head.status.as_u16(), answer))
         };
         let outcome = timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        outcome.map_err(|error| ClusterError::Unreachable { action: action(method, path), cause: describe(&*error) })
+        outcome.map_err(|source| ClusterError::Unreachable { action: action(method, path), source })
     }
 }
 
@@ -220,17 +220,6 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// A JSON string; empty if it is absent.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-/// An error with those of its causes that its own message leaves out.
-pub(super) fn describe(error: &dyn Error) -> String {
-    let mut message = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
-        if !message.contains(&cause) {
-            message = format!("{message}: {cause}");
-        }
-    }
-    message
 }
 
 fn refusal(method: &Method, path: &str, code: u16, status: &Value) -> ClusterError {

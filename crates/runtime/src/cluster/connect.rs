@@ -12,7 +12,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::util::MapRequestLayer;
 
-use super::{ClusterError, api};
+use super::ClusterError;
 
 /// Makes a client from the given kubeconfig, else from `KUBECONFIG`, `~/.kube/config` or the pod's service account.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ClusterError> {
@@ -21,7 +21,7 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ClusterError> 
 
 /// As [`connect`], in a context other than the kubeconfig's current one.
 pub async fn connect_with_context(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client, ClusterError> {
-    client(kubeconfig, context).await.map_err(|error| ClusterError::Config(api::describe(&*error)))
+    client(kubeconfig, context).await.map_err(ClusterError::Config)
 }
 
 async fn client(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client, Box<dyn Error + Send + Sync>> {
@@ -61,10 +61,18 @@ fn proxy(config: &Config) -> Result<Option<Uri>, http::uri::InvalidUri> {
     }
 }
 
-fn bearer(path: &str) -> Result<HeaderValue, String> {
-    let token = std::fs::read_to_string(path).map_err(|error| format!("cannot read the token file {path}: {error}"))?;
+#[derive(Debug, thiserror::Error)]
+enum TokenError {
+    #[error("cannot read the token file {0}")]
+    Unreadable(String, #[source] std::io::Error),
+    #[error("the token file {0} must hold one token, on one line")]
+    Malformed(String),
+}
+
+fn bearer(path: &str) -> Result<HeaderValue, TokenError> {
+    let token = std::fs::read_to_string(path).map_err(|error| TokenError::Unreadable(path.into(), error))?;
     let header = HeaderValue::from_str(&format!("Bearer {}", token.trim())).ok().filter(|_| !token.trim().is_empty());
-    let mut header = header.ok_or_else(|| format!("the token file {path} must hold one token, on one line"))?;
+    let mut header = header.ok_or_else(|| TokenError::Malformed(path.into()))?;
     header.set_sensitive(true);
     Ok(header)
 }

@@ -22,6 +22,10 @@ mod traffic;
 mod trial;
 mod versions;
 
+use std::error::Error;
+
+use crdhook_schema::message::with_sources;
+
 use self::api::Api;
 pub use self::certificates::{CertificateFiles, CertificateSource, SelfManaged};
 pub use self::connect::{connect, connect_with_context};
@@ -38,8 +42,8 @@ use crate::server::tls::TlsError;
 #[non_exhaustive]
 pub enum ClusterError {
     /// Neither a kubeconfig nor a pod's credentials could be used.
-    #[error("no cluster to talk to: {0}; pass --kubeconfig or set KUBECONFIG")]
-    Config(String),
+    #[error("no cluster to talk to: {}; pass --kubeconfig or set KUBECONFIG", with_sources(&**.0))]
+    Config(#[source] Box<dyn Error + Send + Sync>),
     /// The API server answered with an error.
     #[error("cannot {action}: {message}")]
     #[non_exhaustive]
@@ -52,13 +56,13 @@ pub enum ClusterError {
         message: String,
     },
     /// The API server gave no answer.
-    #[error("cannot {action}: no answer from the API server: {cause}")]
+    #[error("cannot {action}: no answer from the API server: {}", with_sources(&**source))]
     #[non_exhaustive]
     Unreachable {
         /// What was asked.
         action: String,
         /// Why there was no answer.
-        cause: String,
+        source: Box<dyn Error + Send + Sync>,
     },
     /// What the cluster holds does not allow the work to go on.
     #[error("{0}")]

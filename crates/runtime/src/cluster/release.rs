@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use chrono::Utc;
 use crdhook_core::conversion::Converter;
 use crdhook_core::{Hook, Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
-use time::OffsetDateTime;
 
 use super::definition::{self, CONVERSION_CONFIG};
 use super::{Endpoint, Ownership, difference, endpoint, traffic};
@@ -129,7 +129,7 @@ impl Release {
 
     /// Whether the API server should send each object as the client wrote it, since converting it may lose or fail.
     pub fn distrusts_conversion(&self, ours: &Endpoint) -> bool {
-        let now = OffsetDateTime::now_utc().unix_timestamp();
+        let now = Utc::now().timestamp();
         self.other_conversion(ours).is_some()
             || self.live.as_ref().is_some_and(|live| traffic::has_oversized(live, now))
     }

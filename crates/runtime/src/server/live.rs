@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use chrono::Utc;
 use crdhook_core::review::admission::{Reviewed, Verdict};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::Value;
-use time::OffsetDateTime;
 use tokio::sync::Notify;
 
 use super::Metrics;
@@ -97,7 +97,7 @@ impl Live {
         let mut traffic = lock(&self.0.traffic);
         let users = traffic.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
         let user = if users.len() < MAX_WRITERS || users.contains_key(user) { user } else { OTHER_WRITERS };
-        let now = OffsetDateTime::now_utc().unix_timestamp();
+        let now = Utc::now().timestamp();
         if users.insert(user.into(), now).is_none() {
             self.0.news.notify_one();
         }
@@ -121,7 +121,7 @@ impl Live {
     }
 
     pub(super) fn saw_oversized(&self, crd: &str) {
-        let now = OffsetDateTime::now_utc().unix_timestamp();
+        let now = Utc::now().timestamp();
         if lock(&self.0.traffic).entry(crd.into()).or_default().oversized.replace(now) != Some(now) {
             self.0.news.notify_one();
         }

@@ -1,10 +1,12 @@
 //! The API server's rules for `metadata`, which no CRD's schema states.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
 use super::Decoded;
+use crate::names::InvalidName;
 use crate::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, shown};
 
 /// The cap on the keys and values of an object's annotations, which the API server checks after conversion too.
@@ -129,7 +131,7 @@ fn embedded(resource: &Value, at: FieldPath) -> Vec<Fault> {
     rules.text("apiVersion", |text| forbid(text.matches('/').count() > 1, "unexpected GroupVersion string"));
     rules.text("kind", |kind| {
         let checked = names::dns_1035_label(&kind.to_lowercase());
-        checked.map_err(|problem| format!("may have mixed case, but should otherwise match: {problem}"))
+        checked.map_err(|problem| InvalidName(format!("may have mixed case, but should otherwise match: {problem}")))
     });
     (rules.metadata, rules.at) = (&resource["metadata"], rules.at.field("metadata"));
     rules.text("name", |name| forbid(name == "." || name == "..", "may not be '.' or '..'"));
@@ -147,8 +149,8 @@ fn embedded(resource: &Value, at: FieldPath) -> Vec<Fault> {
     rules.faults
 }
 
-fn forbid(wrong: bool, problem: &str) -> Result<(), String> {
-    if wrong { Err(problem.into()) } else { Ok(()) }
+fn forbid(wrong: bool, problem: &str) -> Result<(), InvalidName> {
+    if wrong { Err(InvalidName(problem.into())) } else { Ok(()) }
 }
 
 /// Each finalizer with its index.
@@ -163,11 +165,11 @@ struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    fn refuse(&mut self, path: FieldPath, value: &Value, problem: &str) {
+    fn refuse(&mut self, path: FieldPath, value: &Value, problem: impl Display) {
         self.faults.push(Fault::invalid(path, format!("{}: {problem}", shown(value))));
     }
 
-    fn text(&mut self, field: &str, check: impl Fn(&str) -> Result<(), String>) {
+    fn text(&mut self, field: &str, check: impl Fn(&str) -> Result<(), InvalidName>) {
         if let Some(Err(problem)) = self.metadata[field].as_str().filter(|text| !text.is_empty()).map(check) {
             self.refuse(self.at.field(field), &self.metadata[field], &problem);
         }

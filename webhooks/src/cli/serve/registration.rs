@@ -70,7 +70,7 @@ fn ownership() -> impl TypedValueParser<Value = Ownership> {
     })
 }
 
-fn parse_name(text: &str) -> Result<String, String> {
+fn parse_name(text: &str) -> Result<String, names::InvalidName> {
     names::dns_subdomain(text).map(|()| text.to_owned())
 }
 

@@ -62,6 +62,7 @@ impl RemoteArgs {
         let remote = Remote { client, path, timeout: self.webhook_timeout, timeouts: Cell::new(0) };
         match remote.post(b"{}").await {
             Some(Err(error)) => {
+                let error = with_sources(&*error);
                 let advice =
                     if error.contains("ertificate") { "; pass --webhook-ca or --insecure-skip-tls-verify" } else { "" };
                 Err(Failure::usage(format!("cannot call {url}: {error}{advice}")))
@@ -78,27 +79,26 @@ impl Remote {
     }
 
     /// `None` after the timeout.
-    async fn post(&self, body: &[u8]) -> Option<Result<(http::response::Parts, Vec<u8>), String>> {
-        let request =
-            http::Request::post(&self.path).header("content-type", "application/json").body(body.to_vec().into());
-        let request = match request {
-            Ok(request) => request,
-            Err(error) => return Some(Err(error.to_string())),
-        };
-        tokio::time::timeout(self.timeout, exchange(&self.client, request)).await.ok()
+    async fn post(
+        &self,
+        body: &[u8],
+    ) -> Option<Result<(http::response::Parts, Vec<u8>), Box<dyn Error + Send + Sync>>> {
+        let request = http::Request::post(&self.path).header("content-type", "application/json");
+        let answer = async { Ok(exchange(&self.client, request.body(body.to_vec().into())?).await?) };
+        tokio::time::timeout(self.timeout, answer).await.ok()
     }
 }
 
 impl ConversionWebhook for Remote {
-    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String> {
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> {
         let answer = if self.is_stalled() { None } else { Handle::current().block_on(self.post(body)) };
         let Some(answer) = answer else {
             self.timeouts.set(self.timeouts.get() + 1);
-            return Err(format!("timeout: no answer in {}", humantime::format_duration(self.timeout)));
+            return Err(format!("timeout: no answer in {}", humantime::format_duration(self.timeout)).into());
         };
         match answer? {
             (head, body) if head.status.is_success() => Ok(body),
-            (head, body) => Err(format!("HTTP {}: {}", head.status, String::from_utf8_lossy(&body).trim())),
+            (head, body) => Err(format!("HTTP {}: {}", head.status, String::from_utf8_lossy(&body).trim()).into()),
         }
     }
 }

@@ -60,7 +60,7 @@ fn verify_lists_saved_fields_lost_status_and_refusals() {
 struct Sabotaged(Webhook, fn(&mut Map<String, Value>));
 
 impl ConversionWebhook for Sabotaged {
-    fn review(&self, body: &[u8]) -> Result<Vec<u8>, String> {
+    fn review(&self, body: &[u8]) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
         let mut reply: Value = serde_json::from_slice(&self.0.review(body)?).unwrap();
         reply
             .pointer_mut("/response/convertedObjects/0/metadata/annotations")

@@ -3,9 +3,9 @@
 mod rotation;
 mod secret;
 
+use chrono::Utc;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use time::OffsetDateTime;
 
 pub(super) use self::rotation::Schedule;
 use self::rotation::{Observation, Stage, State};
@@ -49,7 +49,7 @@ impl SharedAuthority {
                 tracing::warn!(secret = %self.name, "restoring the CA's deleted or damaged Secret");
                 remembered.clone()
             }
-            (_, None) => State::new(published, OffsetDateTime::now_utc(), self.schedule)?,
+            (_, None) => State::new(published, Utc::now(), self.schedule)?,
         };
         let bundle = state.bundle();
         self.store(api, live, state).await?;
@@ -80,7 +80,7 @@ impl SharedAuthority {
             _ => None,
         };
         let seen = Observation {
-            now: OffsetDateTime::now_utc(),
+            now: Utc::now(),
             rotation_requested: secret["metadata"]["annotations"].get(secret::ROTATE).is_some(),
             replica: pod,
             replicas: replicas.as_deref(),

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use time::OffsetDateTime;
 
 use crate::server::tls::{Authority, Bundle, TlsError};
 
@@ -37,7 +37,7 @@ pub(super) enum Stage {
 
 /// What one replica knows, having seen [`State::bundle`] in every caBundle and switched to the signer itself.
 pub(super) struct Observation<'a> {
-    pub now: OffsetDateTime,
+    pub now: DateTime<Utc>,
     pub rotation_requested: bool,
     pub replica: Option<&'a str>,
     /// Every replica that may be answering calls, where that can be known.
@@ -46,7 +46,7 @@ pub(super) struct Observation<'a> {
 
 impl State {
     /// A new CA. Running replicas may still depend on what is `published`, so that is retired as in any rotation.
-    pub fn new(published: &Bundle, now: OffsetDateTime, schedule: Schedule) -> Result<Self, TlsError> {
+    pub fn new(published: &Bundle, now: DateTime<Utc>, schedule: Schedule) -> Result<Self, TlsError> {
         let previous = published.unexpired(now);
         let rotation = (!previous.is_empty()).then(|| Stage::switching(&previous, now));
         Ok(Self { signer: Authority::generate(now, schedule.ca_lifetime)?, rotation })
@@ -66,7 +66,7 @@ impl State {
     pub fn advance(&self, seen: &Observation<'_>, schedule: Schedule) -> Result<Option<Self>, TlsError> {
         let Observation { now, .. } = *seen;
         let elapsed = |since: i64, wait: Duration| {
-            u64::try_from(now.unix_timestamp().saturating_sub(since)).is_ok_and(|seconds| seconds > wait.as_secs())
+            u64::try_from(now.timestamp().saturating_sub(since)).is_ok_and(|seconds| seconds > wait.as_secs())
         };
         let at = |rotation| Some(Self { signer: self.signer.clone(), rotation });
         Ok(match &self.rotation {
@@ -76,7 +76,7 @@ impl State {
                 at(Some(Stage::Publishing { next: Authority::generate(now, schedule.ca_lifetime)? }))
             }
             Some(Stage::Publishing { next }) => {
-                at(Some(Stage::Published { next: next.clone(), since: now.unix_timestamp() }))
+                at(Some(Stage::Published { next: next.clone(), since: now.timestamp() }))
             }
             Some(Stage::Published { next, since }) if elapsed(*since, schedule.pause) => {
                 Some(Self { signer: next.clone(), rotation: Some(Stage::switching(self.signer.anchor(), now)) })
@@ -110,8 +110,8 @@ impl State {
 }
 
 impl Stage {
-    fn switching(previous: &Bundle, now: OffsetDateTime) -> Self {
-        Self::Switching { previous: previous.to_pem(), since: now.unix_timestamp(), switched: BTreeSet::new() }
+    fn switching(previous: &Bundle, now: DateTime<Utc>) -> Self {
+        Self::Switching { previous: previous.to_pem(), since: now.timestamp(), switched: BTreeSet::new() }
     }
 }
 
@@ -129,11 +129,11 @@ mod tests {
         pause: Duration::from_secs(30),
     };
 
-    fn day(number: u32) -> OffsetDateTime {
-        OffsetDateTime::UNIX_EPOCH + DAY * (20_000 + number)
+    fn day(number: u32) -> DateTime<Utc> {
+        DateTime::UNIX_EPOCH + DAY * (20_000 + number)
     }
 
-    fn alone(now: OffsetDateTime, rotation_requested: bool) -> Observation<'static> {
+    fn alone(now: DateTime<Utc>, rotation_requested: bool) -> Observation<'static> {
         Observation { now, rotation_requested, replica: None, replicas: None }
     }
 

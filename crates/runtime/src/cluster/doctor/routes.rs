@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use crdhook_core::{Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
-use time::OffsetDateTime;
 
 use super::Findings;
 use crate::cluster::api::{items, text};
@@ -35,7 +35,7 @@ pub(super) async fn check(api: &Api, live: &Crd, release: &Release, findings: &m
         Err(error) => findings.unchecked("admission", &error),
     }
     check_owners(api, &routes, findings).await;
-    check_bundles(&routes, OffsetDateTime::now_utc(), findings);
+    check_bundles(&routes, Utc::now(), findings);
     let services = routes.iter().filter_map(|(_, config)| {
         let service = config.get("service")?;
         Some((text(&service["namespace"]), text(&service["name"]), service["port"].as_u64().unwrap_or(443)))
@@ -130,7 +130,7 @@ async fn check_owners(api: &Api, routes: &[Route], findings: &mut Findings) {
     findings.fault("owner", calls.join(", and "), advice);
 }
 
-fn check_bundles(routes: &[Route], now: OffsetDateTime, findings: &mut Findings) {
+fn check_bundles(routes: &[Route], now: DateTime<Utc>, findings: &mut Findings) {
     const CHECK: &str = "caBundle";
     let expiries = routes.iter().map(|(holder, config)| (endpoint::bundle_of(config).expiry(), holder));
     let renew = "a running webhook rotates its own CA: read its log. Renew any other kind of certificate at its source";
@@ -143,7 +143,7 @@ fn check_bundles(routes: &[Route], now: OffsetDateTime, findings: &mut Findings)
             );
             continue;
         };
-        let day = expiry.date();
+        let day = expiry.date_naive();
         if expiry <= now {
             findings.fault(CHECK, format!("the CA in {holder} expired on {day}"), renew);
         } else if expiry <= now + EXPIRY_WARNING {
@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn a_ca_is_warned_of_a_month_before_it_expires() {
-        let (made, day) = (OffsetDateTime::now_utc(), Duration::from_hours(24));
+        let (made, day) = (Utc::now(), Duration::from_hours(24));
         let mut config = json!({});
         endpoint::set_bundle(&mut config, Authority::generate(made, 100 * day).unwrap().anchor());
         for (days, expected) in [(69, Verdict::Ok), (71, Verdict::Warning), (101, Verdict::Fault)] {

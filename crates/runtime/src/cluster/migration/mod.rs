@@ -11,6 +11,7 @@ mod usage;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use backon::{ExponentialBuilder, Retryable};
 use crdhook_core::Webhook;
 use crdhook_schema::{Crd, Version};
 use futures::{StreamExt, stream};
@@ -30,8 +31,6 @@ use super::{Api, ClusterError, definition};
 const CATCH_UP: Duration = Duration::from_mins(2);
 /// How often the objects are gone through before a CRD that keeps changing is given up on.
 const ROUNDS: usize = 3;
-/// With [`patiently`]'s pauses, about half a minute: enough for an API server or a webhook to restart.
-const TRIES: u32 = 8;
 
 /// The migration of one CRD's objects. Make one with [`new`](Self::new), change its fields, and [`run`](Self::run) it.
 pub struct Migration<'a> {
@@ -318,16 +317,10 @@ fn identity(crd: &Value) -> String {
     format!("{}/{}", text(&crd["metadata"]["uid"]), crd["metadata"]["generation"])
 }
 
-/// Tries again after conflicts and outages.
-async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, ClusterError>
-where
-    F: Future<Output = Result<T, ClusterError>>,
-{
-    for tried in 1..TRIES {
-        match attempt().await {
-            Err(error) if error.is_passing() => sleep(Duration::from_millis(100 << tried)).await,
-            outcome => return outcome,
-        }
-    }
-    attempt().await
+/// Tries again after conflicts and outages, for about half a minute: enough for an API server or a webhook to restart.
+async fn patiently<T, F: Future<Output = Result<T, ClusterError>>>(
+    attempt: impl FnMut() -> F,
+) -> Result<T, ClusterError> {
+    let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(7);
+    attempt.retry(pauses).when(ClusterError::is_passing).await
 }

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use crdhook_core::Webhook;
 use crdhook_schema::Crd;
-use time::OffsetDateTime;
-use time::format_description::well_known::Rfc3339;
 
 use crate::cluster::api::{Pages, collection, items, object_name, text};
 use crate::cluster::trial::any_item;
@@ -90,11 +89,12 @@ fn writers(live: &Crd, recently: Duration) -> Vec<(String, Dependent)> {
         0 => return Vec::new(),
         seconds => seconds.saturating_add(traffic::RESOLUTION),
     };
-    let oldest = OffsetDateTime::now_utc().unix_timestamp().saturating_sub(longest);
+    let oldest = Utc::now().timestamp().saturating_sub(longest);
     let mut recent = Vec::new();
     for (version, users) in traffic::writers(&live.manifest) {
         for (user, time) in users.into_iter().filter(|&(_, time)| time >= oldest) {
-            let last_write = OffsetDateTime::from_unix_timestamp(time).ok().and_then(|time| time.format(&Rfc3339).ok());
+            let last_write =
+                DateTime::from_timestamp(time, 0).map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
             recent.push((version.clone(), Dependent::Writer { user, last_write: last_write.unwrap_or_default() }));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use time::OffsetDateTime;
+use chrono::Utc;
 
 use super::target::{Published, Target};
 use super::trust::Trust;
@@ -73,7 +73,7 @@ impl Publication {
     /// The published CAs that we have no use for, for as long as a pod of another rollout may depend on them.
     /// That pod may get its certificate in another way, and may not be ready yet.
     async fn still_needed(&self, published: &Bundle, ours: &Bundle) -> Result<Bundle, ClusterError> {
-        let others = published.without(ours).unexpired(OffsetDateTime::now_utc());
+        let others = published.without(ours).unexpired(Utc::now());
         let Some(service) = self.registration.endpoint.service().filter(|_| !ours.is_empty() && !others.is_empty())
         else {
             return Ok(Bundle::default());
@@ -87,7 +87,7 @@ impl Publication {
         self.certificates.trusted(bundle);
         if let Trust::Shared(authority) = &mut self.trust {
             if let Some(signer) = authority.signer() {
-                self.certificates.sign_with(signer, OffsetDateTime::now_utc())?;
+                self.certificates.sign_with(signer, Utc::now())?;
             }
             authority
                 .advance(&self.api, self.registration.endpoint.service(), self.registration.pod.as_deref())

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use time::OffsetDateTime;
+use chrono::Utc;
 
 use crate::cluster::authority::SharedAuthority;
 use crate::cluster::{Api, ClusterError};
@@ -40,13 +40,13 @@ impl Trust {
                 let bundle = authority.load(api, published).await?;
                 // With nothing on show yet there is nothing to lose, and the bundles may already be right.
                 if let (None, Some(signer)) = (certificates.served_anchors(), authority.signer()) {
-                    certificates.sign_with(signer, OffsetDateTime::now_utc())?;
+                    certificates.sign_with(signer, Utc::now())?;
                 }
                 bundle
             }
             Self::Files(succession) => {
                 let own = certificates.anchors();
-                let published = published.unexpired(OffsetDateTime::now_utc());
+                let published = published.unexpired(Utc::now());
                 succession.take_if(|succession| succession.own != own);
                 let new = || Succession { previous: published.without(&own), own, since: Instant::now() };
                 succession.get_or_insert_with(new).bundle(&published, Instant::now())
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn an_earlier_ca_is_dropped_in_time_and_a_later_one_never() {
         let [earlier, own, later] =
-            [(); 3].map(|()| Authority::generate(OffsetDateTime::now_utc(), MOUNT_LAG).unwrap().anchor().clone());
+            [(); 3].map(|()| Authority::generate(Utc::now(), MOUNT_LAG).unwrap().anchor().clone());
         let since = Instant::now();
         let succession = Succession { own: own.clone(), previous: earlier.clone(), since };
         let published = earlier.with(&later);

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use chrono::{DateTime, Utc};
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use time::OffsetDateTime;
 
 /// Well-formed certificates in a fixed order, so that equal sets are written as equal bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -59,20 +59,22 @@ impl Bundle {
         Self(&self.0 - &other.0)
     }
 
-    pub(crate) fn unexpired(&self, now: OffsetDateTime) -> Self {
+    pub(crate) fn unexpired(&self, now: DateTime<Utc>) -> Self {
         Self(self.0.iter().filter(|der| validity(der).is_some_and(|valid| now < valid.end)).cloned().collect())
     }
 
     /// When the longest-lived certificate expires.
-    pub(crate) fn expiry(&self) -> Option<OffsetDateTime> {
+    pub(crate) fn expiry(&self) -> Option<DateTime<Utc>> {
         self.0.iter().filter_map(|der| validity(der)).map(|valid| valid.end).max()
     }
 }
 
-pub(super) fn validity(der: &[u8]) -> Option<Range<OffsetDateTime>> {
+pub(super) fn validity(der: &[u8]) -> Option<Range<DateTime<Utc>>> {
     let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
     let validity = certificate.validity();
-    Some(validity.not_before.to_datetime()..validity.not_after.to_datetime())
+    let [start, end] =
+        [validity.not_before, validity.not_after].map(|time| DateTime::from_timestamp(time.timestamp(), 0));
+    Some(start?..end?)
 }
 
 pub(super) fn is_self_issued(der: &[u8]) -> bool {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use time::OffsetDateTime;
 
 use super::{Bundle, TlsError, bundle, provider};
 
@@ -13,7 +13,7 @@ pub(super) struct Identity {
     pub key: Arc<CertifiedKey>,
     /// What a caller must trust to accept the chain; empty where that is not known.
     pub anchors: Bundle,
-    pub expiry: OffsetDateTime,
+    pub expiry: DateTime<Utc>,
 }
 
 impl Identity {

@@ -1,8 +1,9 @@
 //! A certificate authority of our own, and the server certificates that it signs.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use chrono::{DateTime, Utc};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
@@ -10,7 +11,6 @@ use rcgen::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::{Deserialize, Serialize};
-use time::OffsetDateTime;
 
 use super::identity::Identity;
 use super::{Bundle, TlsError, bundle};
@@ -24,8 +24,8 @@ const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 pub(crate) struct Authority {
     pem: Pem,
     anchor: Bundle,
-    issued: OffsetDateTime,
-    expiry: OffsetDateTime,
+    issued: DateTime<Utc>,
+    expiry: DateTime<Utc>,
 }
 
 /// Stored in Secrets: see `cluster::authority::secret` before changing it.
@@ -36,7 +36,7 @@ struct Pem {
 }
 
 impl Authority {
-    pub(crate) fn generate(now: OffsetDateTime, lifetime: Duration) -> Result<Self, TlsError> {
+    pub(crate) fn generate(now: DateTime<Utc>, lifetime: Duration) -> Result<Self, TlsError> {
         let key = KeyPair::generate().map_err(TlsError::certificate)?;
         let mut params = CertificateParams::default();
         // Two CAs share a bundle during a rotation, and some verifiers try only the first with a matching subject.
@@ -44,7 +44,7 @@ impl Authority {
         params.distinguished_name = subject(&format!("crdhook CA {id}"));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        (params.not_before, params.not_after) = (now - CLOCK_SKEW, end(now, lifetime));
+        set_validity(&mut params, now, end(now, lifetime));
         let certificate = params.self_signed(&key).map_err(TlsError::certificate)?;
         Pem { certificate: certificate.pem(), key: key.serialize_pem() }.try_into()
     }
@@ -54,21 +54,16 @@ impl Authority {
         &self.anchor
     }
 
-    pub(crate) fn expiry(&self) -> OffsetDateTime {
+    pub(crate) fn expiry(&self) -> DateTime<Utc> {
         self.expiry
     }
 
-    pub(crate) fn renewal(&self) -> OffsetDateTime {
+    pub(crate) fn renewal(&self) -> DateTime<Utc> {
         renewal(self.issued, self.expiry)
     }
 
     /// A server certificate for host names and IP addresses, which does not outlive the CA.
-    pub(super) fn issue(
-        &self,
-        names: &[String],
-        now: OffsetDateTime,
-        lifetime: Duration,
-    ) -> Result<Identity, TlsError> {
+    pub(super) fn issue(&self, names: &[String], now: DateTime<Utc>, lifetime: Duration) -> Result<Identity, TlsError> {
         let sign = || {
             let issuer = Issuer::from_ca_cert_pem(&self.pem.certificate, KeyPair::from_pem(&self.pem.key)?)?;
             let key = KeyPair::generate()?;
@@ -77,7 +72,7 @@ impl Authority {
             params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             params.use_authority_key_identifier_extension = true;
-            (params.not_before, params.not_after) = (now - CLOCK_SKEW, end(now, lifetime).min(self.expiry));
+            set_validity(&mut params, now, end(now, lifetime).min(self.expiry));
             Ok::<_, rcgen::Error>((params.signed_by(&key, &issuer)?, key))
         };
         let (leaf, key) = sign().map_err(TlsError::certificate)?;
@@ -86,12 +81,19 @@ impl Authority {
 }
 
 /// Two thirds into a lifetime, which leaves a third for retries.
-pub(super) fn renewal(issued: OffsetDateTime, expiry: OffsetDateTime) -> OffsetDateTime {
+pub(super) fn renewal(issued: DateTime<Utc>, expiry: DateTime<Utc>) -> DateTime<Utc> {
     expiry - (expiry - issued) / 3
 }
 
-fn end(now: OffsetDateTime, lifetime: Duration) -> OffsetDateTime {
-    now.saturating_add(lifetime.try_into().unwrap_or(time::Duration::MAX))
+fn end(now: DateTime<Utc>, lifetime: Duration) -> DateTime<Utc> {
+    /// The end of the year 9999, past which X.509 cannot count.
+    const LAST_SECOND: i64 = 253_402_300_799;
+    let seconds = now.timestamp().saturating_add_unsigned(lifetime.as_secs()).min(LAST_SECOND);
+    DateTime::from_timestamp(seconds, 0).unwrap_or(now)
+}
+
+fn set_validity(params: &mut CertificateParams, now: DateTime<Utc>, end: DateTime<Utc>) {
+    [params.not_before, params.not_after] = [now - CLOCK_SKEW, end].map(|time| SystemTime::from(time).into());
 }
 
 fn subject(common_name: &str) -> DistinguishedName {

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use time::OffsetDateTime;
 use tokio::sync::Notify;
 
 use super::files::Files;
@@ -41,7 +41,7 @@ struct State {
 }
 
 enum Source {
-    Issued { authority: Option<Authority>, names: Vec<String>, lifetime: Duration, renewal: OffsetDateTime },
+    Issued { authority: Option<Authority>, names: Vec<String>, lifetime: Duration, renewal: DateTime<Utc> },
     Files(Files),
 }
 
@@ -51,7 +51,7 @@ struct Resolver(RwLock<Option<Arc<CertifiedKey>>>);
 impl Certificates {
     /// Issues certificates of the given lifetime, for host names and IP addresses, from a new CA kept in memory.
     pub fn in_memory(names: Vec<String>, lifetime: Duration) -> Result<Self, TlsError> {
-        let (certificates, now) = (Self::unsigned(names, lifetime), OffsetDateTime::now_utc());
+        let (certificates, now) = (Self::unsigned(names, lifetime), Utc::now());
         certificates.sign_with(&Authority::generate(now, UNSHARED_CA_LIFETIME)?, now)?;
         Ok(certificates)
     }
@@ -64,7 +64,7 @@ impl Certificates {
     /// As [`from_folder`](Self::from_folder), with other names for the certificate and the key.
     pub fn from_files(folder: &Path, certificate: &Path, key: &Path) -> Result<Self, TlsError> {
         let certificates = Self::new(Source::Files(Files::new(folder, certificate, key)));
-        certificates.refresh(OffsetDateTime::now_utc())?;
+        certificates.refresh(Utc::now())?;
         Ok(certificates)
     }
 
@@ -83,7 +83,7 @@ impl Certificates {
     pub async fn keep_fresh(self) {
         loop {
             tokio::time::sleep(REFRESH_INTERVAL).await;
-            if let Err(error) = self.refresh(OffsetDateTime::now_utc()) {
+            if let Err(error) = self.refresh(Utc::now()) {
                 tracing::warn!(%error, "keeping the last good certificate");
             }
         }
@@ -91,11 +91,11 @@ impl Certificates {
 
     /// Shows nothing until [`sign_with`](Self::sign_with) gives it a CA.
     pub(crate) fn unsigned(names: Vec<String>, lifetime: Duration) -> Self {
-        Self::new(Source::Issued { authority: None, names, lifetime, renewal: OffsetDateTime::UNIX_EPOCH })
+        Self::new(Source::Issued { authority: None, names, lifetime, renewal: DateTime::UNIX_EPOCH })
     }
 
     /// Switches to a certificate from this CA, unless it already signs.
-    pub(crate) fn sign_with(&self, signer: &Authority, now: OffsetDateTime) -> Result<(), TlsError> {
+    pub(crate) fn sign_with(&self, signer: &Authority, now: DateTime<Utc>) -> Result<(), TlsError> {
         if let Source::Issued { authority, renewal, .. } = &mut self.state().source
             && authority.as_ref() != Some(signer)
         {
@@ -137,7 +137,7 @@ impl Certificates {
         self.0.resolver.clone()
     }
 
-    pub(super) fn refresh(&self, now: OffsetDateTime) -> Result<(), TlsError> {
+    pub(super) fn refresh(&self, now: DateTime<Utc>) -> Result<(), TlsError> {
         let state = &mut *self.state();
         match &mut state.source {
             Source::Issued { authority: Some(authority), names, lifetime, renewal } if *renewal <= now => {
@@ -168,7 +168,7 @@ impl Certificates {
         tracing::info!(expires = %identity.expiry, "serving a new certificate");
         for (label, expiry) in [("serving", Some(identity.expiry)), ("ca", identity.anchors.expiry())] {
             if let Some(expiry) = expiry {
-                self.0.expiry.get_or_create(&[("certificate", label)]).set(expiry.unix_timestamp());
+                self.0.expiry.get_or_create(&[("certificate", label)]).set(expiry.timestamp());
             }
         }
         *self.0.resolver.0.write().unwrap_or_else(PoisonError::into_inner) = Some(identity.key.clone());

@@ -1,11 +1,11 @@
 use std::fs;
 use std::time::Duration;
 
+use chrono::Utc;
 use rcgen::{CertificateParams, KeyPair, SignatureAlgorithm};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, Connection, ServerConnection};
-use time::OffsetDateTime;
 
 use super::*;
 
@@ -57,7 +57,7 @@ fn an_issued_certificate_holds_for_its_names_only() {
 fn an_issued_certificate_is_renewed_two_thirds_into_its_life() {
     let certificates = Certificates::in_memory(vec!["localhost".into()], HOUR).unwrap();
     let shown_after = |minutes| {
-        certificates.refresh(OffsetDateTime::now_utc() + Duration::from_mins(minutes)).unwrap();
+        certificates.refresh(Utc::now() + Duration::from_mins(minutes)).unwrap();
         handshake(&certificates, &certificates.ca_pem(), "localhost").unwrap()
     };
     let first = shown_after(0);
@@ -73,7 +73,7 @@ fn files_of_every_key_type_are_reloaded() {
     let certificates = Certificates::from_folder(folder.path()).unwrap();
     for algorithm in [&rcgen::PKCS_RSA_SHA256, &PKCS_ECDSA_P384_SHA384, &PKCS_ECDSA_P521_SHA512, &rcgen::PKCS_ED25519] {
         let certificate = write_pair(folder.path(), algorithm);
-        certificates.refresh(OffsetDateTime::now_utc()).unwrap();
+        certificates.refresh(Utc::now()).unwrap();
         handshake(&certificates, &certificate, "localhost").unwrap();
     }
 }
@@ -90,9 +90,9 @@ fn the_last_good_pair_outlives_bad_files() {
         ("tls.crt", &good[..100], "tls.crt: must hold"),
     ] {
         fs::write(folder.path().join(file), text).unwrap();
-        let error = certificates.refresh(OffsetDateTime::now_utc()).unwrap_err().to_string();
+        let error = certificates.refresh(Utc::now()).unwrap_err().to_string();
         assert!(error.contains(problem), "{error}");
-        certificates.refresh(OffsetDateTime::now_utc()).expect("a fault is reported once");
+        certificates.refresh(Utc::now()).expect("a fault is reported once");
         handshake(&certificates, &good, "localhost").unwrap();
     }
 }
@@ -105,8 +105,8 @@ fn files_from_a_new_ca_wait_until_it_is_trusted() {
     certificates.wait_for_trust();
 
     let new = write_pair(folder.path(), &rcgen::PKCS_ED25519);
-    certificates.refresh(OffsetDateTime::now_utc()).unwrap();
-    certificates.refresh(OffsetDateTime::now_utc()).unwrap();
+    certificates.refresh(Utc::now()).unwrap();
+    certificates.refresh(Utc::now()).unwrap();
     certificates.trusted(&Bundle::from_pem(old.as_bytes()));
     handshake(&certificates, &old, "localhost").unwrap();
 

@@ -4,6 +4,7 @@ use super::strings::texts;
 use super::{Called, Library};
 use crate::cel::meter::Meter;
 use crate::cel::value::{NamedFormat, Val};
+use crate::names::InvalidName;
 use crate::{format, names};
 
 pub(super) const LIBRARY: Library = Library {
@@ -36,13 +37,13 @@ fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> 
         ("format.named", [Val::String(name)]) => Val::optional(named(name)).map(Some),
         (".validate", [Val::Format(format), Val::String(text)]) => {
             meter.charge(text.len())?;
-            Val::optional((format.check)(text).err().map(|problem| texts([&*problem], meter)).transpose()?).map(Some)
+            Val::optional((format.check)(text).err().map(|problem| texts([&*problem.0], meter)).transpose()?).map(Some)
         }
         (_, []) => Ok(name.strip_prefix("format.").and_then(named)),
         _ => Ok(None),
     }
 }
 
-fn by_schema(name: &str, text: &str, problem: &str) -> Result<(), String> {
-    if format::checker(name).is_some_and(|check| check(text)) { Ok(()) } else { Err(problem.into()) }
+fn by_schema(name: &str, text: &str, problem: &str) -> Result<(), InvalidName> {
+    if format::checker(name).is_some_and(|check| check(text)) { Ok(()) } else { Err(InvalidName(problem.into())) }
 }

@@ -15,6 +15,7 @@ pub(super) use self::collections::{Key, List, Map, read};
 use super::{Error, Result};
 use crate::Quantity;
 use crate::golang::Url;
+use crate::names::InvalidName;
 use crate::pattern::Pattern;
 
 /// A CEL value. It borrows from the object and from the expression, so a clone is cheap.
@@ -59,7 +60,7 @@ pub(super) struct Cidr {
 #[derive(Debug)]
 pub(super) struct NamedFormat {
     pub(super) name: &'static str,
-    pub(super) check: fn(&str) -> Result<(), String>,
+    pub(super) check: fn(&str) -> Result<(), InvalidName>,
 }
 
 /// Values are compared, written and dropped recursively, so an expression may add only this many levels to its input.

@@ -1,5 +1,6 @@
 //! The old release from a git revision.
 
+use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -19,7 +20,7 @@ pub(super) fn releases(old: &Path, new: &Path, given: &[Crd]) -> Result<Vec<Rele
         Ok(String::from_utf8_lossy(&output).trim_end_matches(['\r', '\n']).to_owned())
     };
     let not_found =
-        |problem: String| Failure::usage(format!("{old:?} is neither a file nor a git revision: {problem}"));
+        |problem: io::Error| Failure::usage(format!("{old:?} is neither a file nor a git revision: {problem}"));
     let tree = line(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")])
         .map_err(not_found)?;
     let root = line(folder, &["rev-parse", "--show-toplevel"]).map_err(not_found)?;
@@ -31,8 +32,8 @@ pub(super) fn releases(old: &Path, new: &Path, given: &[Crd]) -> Result<Vec<Rele
         (None, _) => return Err(Failure::usage(format!("say which path to read in {revision}, as {revision}:PATH"))),
     };
 
-    let cannot = |problem: String| Failure::faults(format!("cannot read {revision} from git: {problem}"));
-    let scratch = tempfile::tempdir().map_err(|error| cannot(error.to_string()))?;
+    let cannot = |problem: io::Error| Failure::faults(format!("cannot read {revision} from git: {problem}"));
+    let scratch = tempfile::tempdir().map_err(cannot)?;
     let copy = check_out(Path::new(&root), &tree, &path, scratch.path()).map_err(cannot)?;
     if path.is_absolute() || !copy.join(&path).exists() {
         return Err(Failure::usage(format!("{revision} has no {path:?}; name its path there as {revision}:PATH")));
@@ -45,7 +46,7 @@ pub(super) fn releases(old: &Path, new: &Path, given: &[Crd]) -> Result<Vec<Rele
 }
 
 /// Copies the path and every manifest, since rules may name a CRD anywhere. An index of its own leaves the user's alone.
-fn check_out(root: &Path, tree: &str, path: &Path, scratch: &Path) -> Result<std::path::PathBuf, String> {
+fn check_out(root: &Path, tree: &str, path: &Path, scratch: &Path) -> io::Result<std::path::PathBuf> {
     let (copy, list) = (scratch.join("tree"), scratch.join("list"));
     let git = |arguments: &[&str]| {
         let mut command = Command::new("git");
@@ -54,17 +55,19 @@ fn check_out(root: &Path, tree: &str, path: &Path, scratch: &Path) -> Result<std
     };
     output(&mut git(&["read-tree", tree]))?;
     let names = output(git(&["ls-files", "-z", "--", "*.yaml", "*.yml", "*.json"]).arg(Path::new(".").join(path)))?;
-    let list =
-        std::fs::write(&list, names).and_then(|()| std::fs::File::open(&list)).map_err(|error| error.to_string())?;
+    let list = std::fs::write(&list, names).and_then(|()| std::fs::File::open(&list))?;
     let prefix = format!("--prefix={}/", copy.display());
     output(git(&["checkout-index", "-z", "--stdin", &prefix]).stdin(list))?;
     Ok(copy)
 }
 
-fn output(command: &mut Command) -> Result<Vec<u8>, String> {
-    let output = command.stderr(Stdio::piped()).output().map_err(|error| format!("cannot run git: {error}"))?;
+fn output(command: &mut Command) -> io::Result<Vec<u8>> {
+    let output = command
+        .stderr(Stdio::piped())
+        .output()
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot run git: {error}")))?;
     match output.status.success() {
         true => Ok(output.stdout),
-        false => Err(String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("fatal: ").to_owned()),
+        false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("fatal: "))),
     }
 }
