@@ -125,9 +125,15 @@ async fn field_management_agrees_with_the_api_server() {
             let kept = applied_set(&second).with_named_parents(schema);
             let dropped = &applied_set(&first).with_named_parents(schema) - &kept;
             let merged = Typed::new(schema, &live).merge(&second);
-            let expected = decoded(&Typed::new(schema, &merged).remove(&dropped));
-            let live = things.manager("one").apply(&second).await.unwrap();
-            let [real, expected] = [&live["spec"], &expected].map(without_empty_parents);
+            let mut rest = Typed::new(schema, &merged).remove(&dropped);
+            schema.apply_defaults(&mut rest);
+            let expected = decoded(&rest);
+            let Ok(live) = things.manager("one").apply(&second).await else {
+                // The API server leaves `null` for a parent that it has emptied, and then refuses that.
+                assert!(!Write::new(version, Some(&live)).validate(&rest).is_valid(), "a refusal, {case}");
+                continue;
+            };
+            let [real, expected] = [&live["spec"], &expected].map(|spec| without_empty_parents(&json!({"spec": spec})));
             assert_eq!(real, expected, "removal, {case}");
             removals += usize::from(!dropped.is_empty());
 

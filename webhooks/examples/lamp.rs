@@ -2,8 +2,7 @@
 #![allow(dead_code)]
 
 use crdhook::{Context, Crd, Fault, Report, Webhook};
-use kube::core::crd::merge_crds;
-use kube::{CustomResource, CustomResourceExt};
+use kube::{CustomResource, CustomResourceExt, core::crd::merge_crds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

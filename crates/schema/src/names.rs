@@ -16,7 +16,7 @@ impl From<InvalidName> for String {
 /// Checks a label's key: an optional DNS subdomain and `/`, then a name of at most 63 characters.
 ///
 /// ```
-/// # mod crdhook { pub use crdhook_schema as schema; }
+/// # mod crdhook { pub mod schema { pub use crdhook_schema::*; } }
 /// use crdhook::schema::names;
 /// assert!(names::label_key("example.com/tier").is_ok());
 /// assert!(names::label_key("example.com/").is_err());
@@ -107,8 +107,7 @@ pub fn completed(prefix: &str) -> String {
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 ///
 /// ```
-/// # mod crdhook { pub use crdhook_schema as schema; }
-/// use crdhook::schema::nearest;
+/// use crdhook_schema::nearest;
 /// assert_eq!(nearest("replcias", ["greeting", "replicas"]), Some("replicas"));
 /// assert_eq!(nearest("colour", ["greeting", "replicas"]), None);
 /// ```

@@ -7,7 +7,7 @@ pub(crate) const UNIT: i128 = 1_000_000_000;
 /// An amount of a resource.
 ///
 /// ```
-/// # use crdhook_schema as crdhook;
+/// # mod crdhook { pub mod schema { pub use crdhook_schema::*; } }
 /// let half: crdhook::schema::Quantity = "500m".parse()?;
 /// assert_eq!(half.billionths(), 500_000_000);
 /// # Ok::<(), crdhook::schema::QuantityError>(())

@@ -79,7 +79,7 @@ fn result(finding: &Finding) -> Value {
 fn junit(command: &str, findings: &[Finding]) -> quick_junit::Report {
     let mut suites: Vec<(&str, TestSuite)> = Vec::new();
     for finding in findings {
-        let (lines, name) = (lines(finding), suite(finding));
+        let (lines, name) = (lines(finding), if finding.crd.is_empty() { command } else { &finding.crd });
         let status = match finding.verdict {
             Verdict::Fault => TestCaseStatus::non_success(NonSuccessKind::Failure),
             Verdict::NotChecked => TestCaseStatus::skipped(),
@@ -91,13 +91,13 @@ fn junit(command: &str, findings: &[Finding]) -> quick_junit::Report {
         } else if !lines.is_empty() {
             case.set_system_out(lines.join("\n"));
         }
-        case.set_classname(text_only(name));
+        case.set_classname(text_only(suite(finding)));
         if let Some(Source { file, line, .. }) = &finding.source {
             case.extra.insert("file".into(), text_only(file).into());
             case.extra.extend(line.map(|line| ("line".into(), line.to_string().into())));
         }
-        // Findings mostly come suite by suite, and there may be a suite for each of many files.
-        let index = suites.iter().rposition(|(known, _)| *known == name).unwrap_or_else(|| {
+
+        let index = suites.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
             suites.push((name, TestSuite::new(text_only(name))));
             suites.len() - 1
         });

@@ -34,9 +34,8 @@ impl ApiServer<'_> {
         let mutated = self.admit(Role::Mutate, request, version, [Some(&object), write.old], warnings)?;
         let mut object = write.prepare(&mutated.unwrap_or(object));
         object["metadata"]["generation"] = generation(write, &object).into();
-        if old.is_none() {
-            object["metadata"]["uid"] = format!("uid-{}", self.revision).into();
-        }
+        let uid = write.old.map(|old| old["metadata"]["uid"].clone());
+        object["metadata"]["uid"] = uid.unwrap_or_else(|| format!("uid-{}", self.revision).into());
         refuse(422, write.validate(&object).faults())?;
         self.admit(Role::Validate, request, version, [Some(&object), write.old], warnings)?;
         Ok(object)
