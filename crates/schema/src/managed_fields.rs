@@ -83,6 +83,12 @@ impl Entry<'_> {
         Self(kept.chain(to_raw_value(manager).map(|raw| ("manager".into(), Cow::Owned(raw)))).collect())
     }
 
+    /// The same entry in another version. Its fields are left as they are.
+    pub fn in_version(&self, api_version: &str) -> Self {
+        let kept = self.0.iter().filter(|(key, _)| key != "apiVersion").cloned();
+        Self(kept.chain(to_raw_value(api_version).map(|raw| ("apiVersion".into(), Cow::Owned(raw)))).collect())
+    }
+
     fn get(&self, wanted: &str) -> Option<&RawValue> {
         self.0.iter().find(|(key, _)| key == wanted).map(|(_, raw)| raw.as_ref())
     }

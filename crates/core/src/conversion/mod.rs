@@ -15,6 +15,7 @@ mod safeguards;
 mod typed;
 mod unused;
 
+pub use annotations::retired::release_order;
 pub(crate) use annotations::saved::in_bounds;
 pub(crate) use annotations::size::is_plainly_small;
 pub(crate) use annotations::unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};

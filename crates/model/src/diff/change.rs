@@ -1,5 +1,6 @@
 //! One difference between two releases, and the verdict on it.
 
+use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::{Crd, FieldPath, Segment, Version};
 use serde::Serialize;
 use serde_json::Value;
@@ -100,5 +101,20 @@ fn schema_source(source: FieldPath, segment: &Segment) -> FieldPath {
         Segment::Field(name) => source.field("properties").field(name.as_ref()),
         Segment::Key(_) => source.field("additionalProperties"),
         _ => source.field("items"),
+    }
+}
+
+/// What a change does to one cluster. A warning, or something that could not be checked, is not shown to be safe.
+impl From<Finding> for Change {
+    fn from(Finding { crd, verdict, check, message, advice, .. }: Finding) -> Self {
+        let severity = if verdict == Verdict::Fault { Severity::Breaking } else { Severity::Unknown };
+        let advice = advice.map(|advice| format!("; to do: {advice}")).unwrap_or_default();
+        let (crd, message) = if crd.is_empty() {
+            ("the cluster".into(), format!("{check}: {message}"))
+        } else {
+            (crd, message + &advice)
+        };
+        let (version, field, example, update, objects, source) = Default::default();
+        Self { severity, crd, version, field, message, example, update, objects, source }
     }
 }

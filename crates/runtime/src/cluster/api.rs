@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use crdhook_schema::Crd;
 use crdhook_schema::json::Literal;
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
@@ -69,6 +70,39 @@ impl Api {
         self.send(Method::PATCH, &path, METADATA, Some(("application/merge-patch+json", patch))).await
     }
 
+    /// A merge patch that is recorded under this manager. It answers with the whole object.
+    pub(super) async fn merge_as(
+        &self,
+        manager: &str,
+        path: &str,
+        patch: &Value,
+        dry_run: bool,
+    ) -> Result<Value, ClusterError> {
+        let path = format!("{path}?fieldManager={}{}", encoded(manager), if dry_run { "&dryRun=All" } else { "" });
+        self.send(Method::PATCH, &path, JSON, Some(("application/merge-patch+json", patch))).await
+    }
+
+    pub(super) async fn post(&self, path: &str, object: &Value) -> Result<Value, ClusterError> {
+        self.send(Method::POST, path, JSON, Some((JSON, object))).await
+    }
+
+    /// Each field for which the API server would refuse this replacement, with its words.
+    pub(super) async fn objections(&self, path: &str, object: &Value) -> Result<Vec<(String, String)>, ClusterError> {
+        let cause = |cause: &Value| (text(&cause["field"]).to_owned(), text(&cause["message"]).to_owned());
+        match self.exchange(&Method::PUT, &format!("{path}?dryRun=All"), JSON, Some((JSON, object))).await? {
+            (..300, _) => Ok(Vec::new()),
+            (422, status) if status["details"]["causes"].is_array() => {
+                Ok(items(&status["details"]["causes"]).map(cause).collect())
+            }
+            (code, status) => Err(refusal(&Method::PUT, path, code, &status)),
+        }
+    }
+
+    /// Every group with its versions and resources, from `/api` or `/apis`.
+    pub(super) async fn discover(&self, root: &str) -> Result<Value, ClusterError> {
+        self.send(Method::GET, root, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", None).await
+    }
+
     pub(super) async fn create_dry_run(&self, collection: &str, object: &Value) -> Result<Value, ClusterError> {
         self.send(Method::POST, &format!("{collection}?dryRun=All"), JSON, Some((JSON, object))).await
     }
@@ -79,10 +113,8 @@ impl Api {
     }
 
     async fn page_as(&self, accept: &str, collection: &str, size: u32, token: &str) -> Result<Value, ClusterError> {
-        let path = |token: &str| {
-            let token: String = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            format!("{collection}?limit={size}&continue={token}")
-        };
+        let separator = if collection.contains('?') { '&' } else { '?' };
+        let path = |token: &str| format!("{collection}{separator}limit={size}&continue={}", encoded(token));
         match self.exchange(&Method::GET, &path(token), accept, None).await? {
             (..300, page) => Ok(page),
             (410, gone) => self.send(Method::GET, &path(text(&gone["metadata"]["continue"])), accept, None).await,
@@ -175,6 +207,8 @@ impl Api {
 pub(super) struct Pages<'a> {
     api: &'a Api,
     collection: String,
+    accept: &'static str,
+    size: u32,
     /// `None` after the last page.
     token: Option<String>,
 }
@@ -184,12 +218,32 @@ impl<'a> Pages<'a> {
     const SIZE: u32 = 50;
 
     pub fn of_objects(api: &'a Api, collection: String) -> Self {
-        Self { api, collection, token: Some(String::new()) }
+        Self { api, collection, accept: JSON, size: Self::SIZE, token: Some(String::new()) }
+    }
+
+    /// Each item has only its `metadata`.
+    pub fn of_metadata(api: &'a Api, collection: String) -> Self {
+        Self { accept: METADATA_LIST, size: 5 * Self::SIZE, ..Self::of_objects(api, collection) }
+    }
+
+    /// For objects that are often large.
+    pub fn short(self) -> Self {
+        Self { size: Self::SIZE / 5, ..self }
+    }
+
+    pub async fn for_each(mut self, mut visit: impl FnMut(Value)) -> Result<(), ClusterError> {
+        while let Some(page) = self.next().await? {
+            page.into_iter().for_each(&mut visit);
+        }
+        Ok(())
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<Value>>, ClusterError> {
         let Some(token) = self.token.take() else { return Ok(None) };
-        let mut page = self.api.page_as(JSON, &self.collection, Self::SIZE, &token).await?;
+        // The API server says 429 while it fills a resource's cache, as on the first request for it.
+        let read = || self.api.page_as(self.accept, &self.collection, self.size, &token);
+        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(6);
+        let mut page = read.retry(pauses).when(|error| error.code() == Some(429)).await?;
         self.token = Some(text(&page["metadata"]["continue"]).to_owned()).filter(|token| !token.is_empty());
         Ok(Some(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default()))
     }
@@ -220,6 +274,10 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// A JSON string; empty if it is absent.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub(super) fn encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 fn refusal(method: &Method, path: &str, code: u16, status: &Value) -> ClusterError {

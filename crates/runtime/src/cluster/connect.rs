@@ -2,14 +2,17 @@
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use http::header::AUTHORIZATION;
 use http::{HeaderValue, Request, Uri};
 use kube::client::{Body, ClientBuilder};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tower::util::MapRequestLayer;
 
 use super::ClusterError;
@@ -21,16 +24,73 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ClusterError> 
 
 /// As [`connect`], in a context other than the kubeconfig's current one.
 pub async fn connect_with_context(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client, ClusterError> {
-    client(kubeconfig, context).await.map_err(ClusterError::Config)
+    Connection {
+        kubeconfig: kubeconfig.map(Path::to_owned),
+        context: context.map(String::from),
+        ..Connection::default()
+    }
+    .client()
+    .await
 }
 
-async fn client(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client, Box<dyn Error + Send + Sync>> {
-    let options = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
-    let mut config = match (kubeconfig, context) {
-        (None, None) => Config::infer().await?,
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-    };
+/// Which cluster to talk to, and as whom. Each field overrides the kubeconfig as kubectl's flag of that name does.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Connection {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<Uri>,
+    pub certificate_authority: Option<PathBuf>,
+    pub insecure_skip_tls_verify: bool,
+    pub tls_server_name: Option<String>,
+    pub token: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
+    pub request_timeout: Option<Duration>,
+}
+
+impl Connection {
+    /// A client for that cluster.
+    pub async fn client(self) -> Result<Client, ClusterError> {
+        async { client(self.config().await?) }.await.map_err(ClusterError::Config)
+    }
+
+    async fn config(self) -> Result<Config, Box<dyn Error + Send + Sync>> {
+        let is_chosen = self.context.is_some() || self.cluster.is_some() || self.user.is_some();
+        let options = KubeConfigOptions { context: self.context, cluster: self.cluster, user: self.user };
+        let mut config = match (self.kubeconfig, &self.server) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, _) if is_chosen => Config::from_kubeconfig(&options).await?,
+            (None, Some(server)) => Config::infer().await.unwrap_or_else(|_| Config::new(server.clone())),
+            (None, None) => Config::infer().await?,
+        };
+        config.cluster_url = self.server.unwrap_or(config.cluster_url);
+        if let Some(path) = self.certificate_authority {
+            let pem = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            let certificates = CertificateDer::pem_slice_iter(&pem).map(|der| der.map(|der| der.to_vec()));
+            config.root_cert = Some(certificates.collect::<Result<_, _>>()?);
+        }
+        config.accept_invalid_certs |= self.insecure_skip_tls_verify;
+        config.tls_server_name = self.tls_server_name.or(config.tls_server_name);
+        config.read_timeout = self.request_timeout.filter(|limit| !limit.is_zero()).or(config.read_timeout);
+        if self.token.is_some() || self.client_certificate.is_some() {
+            let (client_certificate, client_key) = (self.client_certificate, self.client_key);
+            config.auth_info =
+                AuthInfo { token: self.token.map(Into::into), client_certificate, client_key, ..AuthInfo::default() };
+        }
+        if self.as_user.is_some() {
+            (config.auth_info.impersonate, config.auth_info.impersonate_groups) = (self.as_user, Some(self.as_groups));
+        }
+        Ok(config)
+    }
+}
+
+fn client(mut config: Config) -> Result<Client, Box<dyn Error + Send + Sync>> {
     config.proxy_url = proxy(&config)?;
     // kube would send the line break that ends the file as part of the token.
     let Some(path) = config.auth_info.token_file.take() else { return Ok(Client::try_from(config)?) };

@@ -5,6 +5,7 @@ mod api;
 mod authority;
 mod certificates;
 mod connect;
+mod conversion_webhook;
 mod definition;
 mod difference;
 pub mod doctor;
@@ -20,6 +21,7 @@ mod serve;
 mod settings;
 mod traffic;
 mod trial;
+pub mod upgrade;
 mod versions;
 
 use std::error::Error;
@@ -28,7 +30,7 @@ use crdhook_schema::message::with_sources;
 
 use self::api::Api;
 pub use self::certificates::{CertificateFiles, CertificateSource, SelfManaged};
-pub use self::connect::{connect, connect_with_context};
+pub use self::connect::{Connection, connect, connect_with_context};
 pub use self::definition::manifest as crd_manifest;
 pub use self::endpoint::{Endpoint, ObjectName, ParseError};
 pub use self::registration::crd_policy;

@@ -1,9 +1,11 @@
 //! Other installations for the same CRD: whether each is alive. A live one keeps the CRD.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chrono::{DateTime, Utc};
 use rustls::pki_types::ServerName;
 use rustls::{CertificateError, ClientConfig};
 use serde_json::Value;
@@ -12,7 +14,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use super::api::text;
-use super::{Api, ClusterError, Endpoint, endpoint};
+use super::{Api, ClusterError, endpoint};
 use crate::server::tls;
 
 /// How long an installation whose pods all exist but are unready, as after a cluster's restart, still counts as alive.
@@ -38,7 +40,7 @@ impl Owners {
             return Ok(known);
         }
         let is_alive = match endpoint::service_of(config) {
-            None => timeout(PROBE_TIMEOUT, answers(config)).await.is_ok_and(|answers| answers == Some(true)),
+            None => answers(config).await == Some(true),
             Some(service) => {
                 let replicas = endpoint::replicas(api, &service).await?;
                 if replicas.is_empty() || replicas.iter().any(|replica| replica.ready) {
@@ -56,18 +58,30 @@ impl Owners {
 
 /// Whether something listens at the URL, and is not plainly a stranger that the caBundle does not trust.
 async fn answers(config: &Value) -> Option<bool> {
-    let endpoint = Endpoint::parse_url(text(&config["url"])).ok()?;
-    let socket = TcpStream::connect((endpoint.host(), endpoint.url_port().unwrap_or(443))).await.ok()?;
-    let bundle = endpoint::bundle_of(config);
-    let client = ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions().ok()?;
-    let connector = TlsConnector::from(Arc::new(client.with_root_certificates(bundle.roots()).with_no_client_auth()));
-    let Err(error) = connector.connect(ServerName::try_from(endpoint.host()).ok()?, socket).await else {
-        return Some(true);
-    };
+    let Err(error) = certificate_expiry(config).await else { return Some(true) };
     Some(match error.get_ref()?.downcast_ref()? {
         rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            bundle.is_empty()
+            endpoint::bundle_of(config).is_empty()
         }
         other => matches!(other, rustls::Error::InvalidCertificate(_)),
     })
+}
+
+/// When the certificate of the webhook at this URL expires. Fails unless it answers, and the caBundle trusts it.
+pub(super) async fn certificate_expiry(config: &Value) -> io::Result<DateTime<Utc>> {
+    let url: http::Uri = text(&config["url"]).parse().map_err(io::Error::other)?;
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+    let client = ClientConfig::builder_with_provider(tls::provider())
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?;
+    let client = client.with_root_certificates(endpoint::bundle_of(config).roots()).with_no_client_auth();
+    let handshake = async {
+        let socket = TcpStream::connect((host.as_str(), url.port_u16().unwrap_or(443))).await?;
+        TlsConnector::from(Arc::new(client))
+            .connect(ServerName::try_from(host.clone()).map_err(io::Error::other)?, socket)
+            .await
+    };
+    let stream = timeout(PROBE_TIMEOUT, handshake).await??;
+    let leaf = stream.get_ref().1.peer_certificates().and_then(|chain| tls::validity(chain.first()?));
+    leaf.map(|validity| validity.end).ok_or_else(|| io::Error::other("its certificate cannot be read"))
 }

@@ -8,7 +8,8 @@ pub(crate) fn lies_between(version: &str, ends: [&str; 2]) -> bool {
     a.min(b) < version && version < a.max(b)
 }
 
-fn release_order(version: &str) -> Option<(u32, usize, u32)> {
+/// Orders versions as they are released. `None` for a name that is not of Kubernetes' pattern.
+pub fn release_order(version: &str) -> Option<(u32, usize, u32)> {
     let version = version.strip_prefix('v')?;
     for (maturity, word) in ["alpha", "beta"].into_iter().enumerate() {
         if let Some((major, minor)) = version.split_once(word) {

@@ -1,5 +1,6 @@
 //! Examines a live installation, changing nothing, and says what to do about each fault.
 
+mod any;
 mod definition;
 mod requests;
 mod routes;
@@ -9,6 +10,7 @@ use crdhook_core::Webhook;
 pub use crdhook_core::finding::{Finding, Verdict};
 use kube::Client;
 
+pub use self::any::{examine_installed, examine_mentions};
 use super::definition::{installed, is_managed};
 use super::release::Release;
 use super::{Api, ClusterError, Ownership};
@@ -17,7 +19,7 @@ use super::{Api, ClusterError, Ownership};
 pub async fn examine(client: &Client, webhook: &Webhook, namespace: &str) -> Result<Vec<Finding>, ClusterError> {
     let api = &Api::new(client.clone());
     let name = &webhook.crd().name;
-    let mut findings = Findings { crd: name.clone(), all: Vec::new() };
+    let mut findings = Findings { crd: name.clone(), all: Vec::new(), unchecked_is: Verdict::Fault };
     let Some(live) = installed(api, name).await? else {
         let advice =
             "install the chart or run `serve --url`; if someone else installs the CRD, apply what `crd` prints";
@@ -40,6 +42,8 @@ pub async fn examine(client: &Client, webhook: &Webhook, namespace: &str) -> Res
 struct Findings {
     crd: String,
     all: Vec<Finding>,
+    /// With its rules, doctor vouches for an installation, and a check that could not be made must fail it.
+    unchecked_is: Verdict,
 }
 
 impl Findings {
@@ -55,9 +59,13 @@ impl Findings {
         self.add(check, Verdict::Fault, message.into(), Some(advice.into()));
     }
 
-    /// A check that could not be made never passes.
     fn unchecked(&mut self, check: &'static str, error: &ClusterError) {
-        self.fault(check, format!("not checked: {error}"), "run doctor again, as a user who has that right");
+        self.add(
+            check,
+            self.unchecked_is,
+            format!("not checked: {error}"),
+            Some("run doctor again, as a user who has that right".into()),
+        );
     }
 
     fn add(&mut self, check: &'static str, verdict: Verdict, message: String, advice: Option<String>) {

@@ -15,7 +15,7 @@ use crate::cluster::owners::Owners;
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, ObjectName, definition, endpoint, hooks};
 
-const EXPIRY_WARNING: Duration = Duration::from_hours(30 * 24);
+pub(super) const EXPIRY_WARNING: Duration = Duration::from_hours(30 * 24);
 const RESTART: &str = "a running webhook repairs this by itself: start or restart it, and read its log";
 
 const THE_CRD: &str = "the CRD";
@@ -130,7 +130,7 @@ async fn check_owners(api: &Api, routes: &[Route], findings: &mut Findings) {
     findings.fault("owner", calls.join(", and "), advice);
 }
 
-fn check_bundles(routes: &[Route], now: DateTime<Utc>, findings: &mut Findings) {
+pub(super) fn check_bundles(routes: &[Route], now: DateTime<Utc>, findings: &mut Findings) {
     const CHECK: &str = "caBundle";
     let expiries = routes.iter().map(|(holder, config)| (endpoint::bundle_of(config).expiry(), holder));
     let renew = "a running webhook rotates its own CA: read its log. Renew any other kind of certificate at its source";
@@ -158,7 +158,7 @@ fn check_bundles(routes: &[Route], now: DateTime<Utc>, findings: &mut Findings) 
     }
 }
 
-async fn check_service(
+pub(super) async fn check_service(
     api: &Api,
     service: &ObjectName,
     port: u64,
@@ -206,7 +206,7 @@ mod tests {
         let mut config = json!({});
         endpoint::set_bundle(&mut config, Authority::generate(made, 100 * day).unwrap().anchor());
         for (days, expected) in [(69, Verdict::Ok), (71, Verdict::Warning), (101, Verdict::Fault)] {
-            let mut findings = Findings { crd: String::new(), all: Vec::new() };
+            let mut findings = Findings { crd: String::new(), all: Vec::new(), unchecked_is: Verdict::Fault };
             check_bundles(&[("the CRD".into(), config.clone())], made + days * day, &mut findings);
             assert_eq!(Vec::from_iter(findings.all.iter().map(|finding| finding.verdict)), [expected]);
         }

@@ -3,9 +3,15 @@
 mod agreement;
 mod checkpoint;
 mod conversion;
+mod metadata;
+mod ownership;
+mod plan;
+mod references;
 mod report;
 mod retirement;
 mod rewrite;
+mod stored;
+mod translator;
 mod usage;
 
 use std::collections::BTreeSet;
@@ -21,10 +27,14 @@ use tokio::time::sleep;
 
 use self::agreement::Agreement;
 use self::checkpoint::Checkpoint;
+use self::plan::Plan;
 pub use self::report::{Event, Outcome};
 use self::rewrite::Rewriter;
+use self::translator::Translator;
 pub use self::usage::Dependent;
 use super::api::{collection, items, text};
+use super::upgrade::mentions::{Mention, Mentions, Place};
+use super::upgrade::standing::Versions;
 use super::{Api, ClusterError, definition};
 
 /// How long an API server that is behind is waited for, unless [`Migration::wait`] says otherwise.
@@ -36,11 +46,17 @@ const ROUNDS: usize = 3;
 pub struct Migration<'a> {
     api: Api,
     webhook: &'a Webhook,
-    /// Versions to stop serving, to clear from `managedFields` and to remove from the CRD.
+    /// Versions to stop serving, to move everything out of, and to remove from the CRD.
     pub retire: BTreeSet<String>,
     /// The paths of fields that may be lost with those versions, such as `spec.ports[*].legacy`. Retiring is refused
     /// while an object holds any other that no remaining version shows.
     pub drop: BTreeSet<String>,
+    /// The paths of fields that may lose their managers, where no counterpart is found in the stored version.
+    pub disown: BTreeSet<String>,
+    /// Also move what names a version that is still served, if that is deprecated or older than the stored one.
+    pub looks_ahead: bool,
+    /// A [scan](Mentions::scan) that several migrations share. Without one, this makes its own.
+    pub mentions: Option<&'a Mentions>,
     /// Refuse to retire a version that has a [`Dependent`].
     pub if_unused: bool,
     /// How long ago a user's last write in a version must be, for them to count as gone; 24 hours by default.
@@ -76,6 +92,9 @@ impl<'a> Migration<'a> {
             webhook,
             retire: BTreeSet::new(),
             drop: BTreeSet::new(),
+            disown: BTreeSet::new(),
+            looks_ahead: false,
+            mentions: None,
             if_unused: false,
             unused_for: Duration::from_hours(24),
             dry_run: false,
@@ -96,7 +115,7 @@ impl<'a> Migration<'a> {
         Ok(live.is_some_and(|live| live.version(version).is_some() || definition::was_retired(&live.manifest, version)))
     }
 
-    /// Rewrites every object, trims `storedVersions` and removes the retired versions.
+    /// Rewrites every object, mends what names an old version, trims `storedVersions` and removes the retired versions.
     pub async fn run(&self) -> Result<Outcome, ClusterError> {
         let start = Instant::now();
         while let Some(limit) = self.wait
@@ -110,22 +129,35 @@ impl<'a> Migration<'a> {
         }
         self.check_conversion(start).await?;
         self.check_usage().await?;
+        let own_scan;
+        let mentions = match self.mentions {
+            Some(shared) => shared,
+            None => {
+                own_scan = Mentions::scan_with(&self.api, &[self.name().into()], &|_, _| {}).await;
+                own_scan.not_checked().iter().for_each(|finding| (self.report)(Event::Left(finding)));
+                &own_scan
+            }
+        };
+        if let Some(outcome) = self.rehearse(mentions).await? {
+            return Ok(outcome);
+        }
         for round in 0..ROUNDS {
             if round > 0 {
                 self.check_conversion(start).await?;
             }
             let crd = patiently(|| self.prepare()).await?;
             let (storage, retiring) = (crd.storage_version().name.clone(), self.retiring(&crd));
+            let plan = self.plan(&crd).await?;
             if self.is_done(&crd) {
-                return Ok(Outcome::AlreadyDone { storage });
+                return self.mend_only(&plan, mentions).await;
             }
-            let access = &self.access_version(&crd)?.name;
+            let access = &plan.target().name;
             let agreement = Agreement { api: &self.api, crd: &crd, access, retire: &retiring };
             let window = if self.dry_run { Duration::ZERO } else { agreement::WINDOW };
             let waiting = |reason: &str| (self.report)(Event::Waiting { reason });
             let rewrite = async {
                 agreement.reach(window, self.wait.unwrap_or(CATCH_UP), waiting).await?;
-                self.rewrite_all(&crd).await
+                self.rewrite_all(&plan, true).await
             };
             let (objects, failed) = tokio::select! {
                 error = conversion::changed(&self.api, &crd) => return Err(error),
@@ -133,6 +165,9 @@ impl<'a> Migration<'a> {
             };
             if failed > 0 {
                 return Ok(Outcome::Incomplete { failed, objects });
+            }
+            if let (_, failed @ 1..) = plan.mend_references(mentions, self.concurrency.max(1)).await {
+                return Ok(Outcome::ReferencesLeft { failed });
             }
             if !self.dry_run {
                 if patiently(|| agreement.dissent()).await?.is_some() {
@@ -143,7 +178,8 @@ impl<'a> Migration<'a> {
                 }
                 retirement::await_hooks(&self.api, self.webhook, &crd, &retiring).await?;
             }
-            if self.dry_run || self.finish(&crd).await? {
+            if self.finish(&crd).await? {
+                self.name_what_stays(&plan, mentions);
                 let retiring = Vec::from_iter(retiring);
                 let (removed, left_to_remove) =
                     if definition::is_managed(&crd.manifest) { (retiring, vec![]) } else { (vec![], retiring) };
@@ -151,6 +187,106 @@ impl<'a> Migration<'a> {
             }
         }
         Err(ClusterError::State(format!("{} keeps changing; migrate again once it has settled", self.name())))
+    }
+
+    /// Moves only the managers and last applied manifests. Before several CRDs are migrated, this makes each one's objects
+    /// safe to write to as dependents of the others. Whatever fails here fails again in [`run`](Self::run).
+    pub async fn mend_managers(&self) -> Result<(), ClusterError> {
+        let crd = patiently(|| self.read()).await?;
+        let plan = self.plan(&crd).await?;
+        let is_harmful =
+            |(it, _): (&Mention, _)| matches!(it.place, Place::Manager(_)) && crd.version(&it.version).is_none();
+        if self.mentions.is_some_and(|all| plan.versions.mentions(all).any(is_harmful)) {
+            self.rewrite_all(&plan, false).await?;
+        }
+        Ok(())
+    }
+
+    async fn plan<'p>(&'p self, crd: &'p Crd) -> Result<Plan<'p>, ClusterError> {
+        let paths = |all: &BTreeSet<String>| all.iter().map(|path| path.as_str().into()).collect();
+        Ok(Plan {
+            api: &self.api,
+            crd,
+            versions: Versions::of(crd),
+            translator: Translator::new(&self.api, self.webhook, crd, self.access_version(crd)?).await,
+            retire: &self.retire,
+            looks_ahead: self.looks_ahead,
+            dropped: paths(&self.drop),
+            disowned: paths(&self.disown),
+            dry_run: self.dry_run,
+            report: self.report,
+        })
+    }
+
+    /// Tries what could stop a retirement halfway, before the versions stop being served.
+    async fn rehearse(&self, mentions: &Mentions) -> Result<Option<Outcome>, ClusterError> {
+        let crd = patiently(|| self.read()).await?;
+        if self.retiring(&crd).is_empty() || !definition::is_managed(&crd.manifest) {
+            return Ok(None);
+        }
+        let objections = patiently(|| async {
+            let crd = self.read().await?;
+            self.api.objections(&definition::path(self.name()), &self.tidied(&crd)).await
+        });
+        // That objection goes once the objects are rewritten.
+        if let Some((field, why)) =
+            objections.await?.iter().find(|(field, _)| !field.starts_with("status.storedVersions"))
+        {
+            return Err(self.refusal(&format!("nothing was changed, because the API server would refuse the CRD without the retired versions: {field} {why}")));
+        }
+        let failures =
+            |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());
+        let plan = Plan { dry_run: true, report: &failures, ..self.plan(&crd).await? };
+        let (_, failed) = plan.mend_references(mentions, self.concurrency.max(1)).await;
+        Ok((failed > 0).then_some(Outcome::ReferencesLeft { failed }))
+    }
+
+    /// For a CRD whose objects are all stored as they should be.
+    async fn mend_only(&self, plan: &Plan<'_>, mentions: &Mentions) -> Result<Outcome, ClusterError> {
+        let (objects, failed) = self.rewrite_all(plan, false).await?;
+        let (references, references_left) = plan.mend_references(mentions, self.concurrency.max(1)).await;
+        self.name_what_stays(plan, mentions);
+        Ok(match (objects + references, failed, references_left) {
+            (_, 1.., _) => Outcome::Incomplete { failed, objects },
+            (_, _, 1..) => Outcome::ReferencesLeft { failed: references_left },
+            (0, ..) => Outcome::AlreadyDone { storage: plan.versions.storage.clone() },
+            (mended, ..) => Outcome::Mended { mended },
+        })
+    }
+
+    /// Rules and targets come from someone's files, which would undo a change here.
+    fn name_what_stays(&self, plan: &Plan<'_>, mentions: &Mentions) {
+        let next = Crd::new(self.without_retired(plan.crd)).map(|crd| Versions::of(&crd));
+        for (mention, holders) in plan.versions.mentions(mentions) {
+            let effect = next.as_ref().ok().and_then(|next| next.effect(mention));
+            if let (Place::Rule { .. } | Place::Target(_), Some(effect)) = (&mention.place, effect) {
+                (self.report)(Event::Left(&plan.versions.describe(mention, holders, effect)));
+            }
+        }
+    }
+
+    fn without_retired(&self, crd: &Crd) -> Value {
+        let mut manifest = crd.manifest.clone();
+        definition::retain_versions(&mut manifest, |name| !self.retire.contains(name));
+        manifest
+    }
+
+    /// The CRD as the migration leaves it. The versions of one that someone else installs stay.
+    fn tidied(&self, crd: &Crd) -> Value {
+        let mut manifest = crd.manifest.clone();
+        if !definition::is_managed(&manifest) {
+            retirement::note_cleared(&mut manifest, &self.retiring(crd));
+        } else {
+            manifest = self.without_retired(crd);
+            if !self.retiring(crd).is_empty() {
+                definition::set_retired(&mut manifest, &(&definition::retired(&crd.manifest) | &self.retiring(crd)));
+            }
+            if definition::versions(&manifest).count() == 1 {
+                manifest["spec"]["conversion"] = json!({"strategy": "None"});
+            }
+        }
+        Checkpoint::clear(&mut manifest);
+        manifest
     }
 
     fn name(&self) -> &str {
@@ -201,6 +337,11 @@ impl<'a> Migration<'a> {
         if let Some((version, _)) = dependents.first().filter(|_| self.if_unused) {
             return Err(self.refusal(&format!("{version} is still in use, so nothing was changed")));
         }
+        if !self.webhook.converts() && crd.manifest.pointer(definition::CONVERSION_CONFIG).is_some() {
+            // Another webhook's CRD is not changed here. Ours would be, with the fields that it has saved for that version.
+            let why = "crdhook installs this CRD, so retiring a version needs its rules";
+            return if definition::is_managed(&crd.manifest) { Err(self.refusal(why)) } else { Ok(()) };
+        }
         let stranded = patiently(|| retirement::stranded(&self.api, self.webhook, &crd, &retiring, &self.drop)).await?;
         stranded.map_or(Ok(()), |why| Err(self.refusal(&why)))
     }
@@ -238,12 +379,14 @@ impl<'a> Migration<'a> {
     }
 
     /// Gives how many objects were rewritten, and how many could not be.
-    async fn rewrite_all(&self, crd: &Crd) -> Result<(u64, u64), ClusterError> {
-        let version = self.access_version(crd)?;
-        let rewriter = Rewriter { api: &self.api, crd, version, retire: &self.retire, dry_run: self.dry_run };
+    async fn rewrite_all(&self, plan: &Plan<'_>, writes_all: bool) -> Result<(u64, u64), ClusterError> {
+        let (crd, version) = (plan.crd, plan.target());
+        let fuller_versions = if self.webhook.converts() { Vec::new() } else { stored::fuller_versions(plan)? };
+        let rewriter = Rewriter { plan, writes_all, fuller_versions };
         // While a version to retire is still served, an object that was clean an hour ago may not be now.
-        let can_resume =
-            !self.dry_run && !crd.versions.iter().any(|each| each.served && self.retire.contains(&each.name));
+        let can_resume = writes_all
+            && !self.dry_run
+            && !crd.versions.iter().any(|each| each.served && self.retire.contains(&each.name));
         let mut at = Checkpoint::start(crd, &self.retire);
         if can_resume && at.resume(crd) && at.done > 0 {
             (self.report)(Event::Resumed { done: at.done });
@@ -256,7 +399,7 @@ impl<'a> Migration<'a> {
             let mut rewritten = 0;
             while let Some(result) = results.next().await {
                 match result {
-                    Ok(()) => rewritten += 1,
+                    Ok(is_written) => rewritten += u64::from(is_written),
                     Err((object, error)) => {
                         failed += 1;
                         (self.report)(Event::Failed { object: &object, error: &error });
@@ -270,7 +413,9 @@ impl<'a> Migration<'a> {
                 patiently(|| at.save(&self.api, crd)).await?;
             }
             let remaining = if at.token.is_empty() { Some(0) } else { page["metadata"]["remainingItemCount"].as_u64() };
-            (self.report)(Event::Page { rewritten, done: at.done, remaining });
+            if writes_all || rewritten > 0 {
+                (self.report)(Event::Page { rewritten, done: at.done, remaining });
+            }
             if at.token.is_empty() {
                 return Ok((at.done, failed));
             }
@@ -289,26 +434,23 @@ impl<'a> Migration<'a> {
                 "metadata": {"resourceVersion": now["metadata"]["resourceVersion"]},
                 "status": {"storedVersions": [migrated.storage_version().name]},
             });
-            self.api.merge(&format!("{path}/status"), &patch, false).await.map(|_| true)
+            self.api.merge(&format!("{path}/status"), &patch, self.dry_run).await.map(|_| true)
         };
         let tidy = || async {
             let crd = self.read().await?;
-            let mut manifest = crd.manifest.clone();
-            Checkpoint::clear(&mut manifest);
-            if !definition::is_managed(&manifest) {
-                retirement::note_cleared(&mut manifest, &self.retiring(&crd));
-            } else {
-                definition::retain_versions(&mut manifest, |name| !self.retire.contains(name));
-                if definition::versions(&manifest).count() == 1 {
-                    manifest["spec"]["conversion"] = json!({"strategy": "None"});
-                }
-            }
-            if manifest != crd.manifest {
+            let manifest = self.tidied(&crd);
+            if manifest != crd.manifest && !self.dry_run {
                 self.api.replace(&path, &manifest).await?;
             }
             Ok(true)
         };
-        Ok(patiently(trim).await? && patiently(tidy).await?)
+        let is_finished = patiently(trim).await? && patiently(tidy).await?;
+        let (stored, storage) = (definition::stored_versions(&migrated.manifest), &migrated.storage_version().name);
+        let trimmed = (stored.len() > 1).then(|| format!("storedVersions from {} to {storage}", stored.join(", ")));
+        let removed = self.retiring(migrated).into_iter().filter(|_| definition::is_managed(&migrated.manifest));
+        let changes = trimmed.into_iter().chain(removed.map(|version| format!("the CRD to have no {version}")));
+        changes.filter(|_| is_finished).for_each(|change| (self.report)(Event::ChangedCrd { change: &change }));
+        Ok(is_finished)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a migration tells its caller.
 
+use crdhook_core::finding::Finding;
+
 use super::Dependent;
 use crate::cluster::ClusterError;
 
@@ -33,7 +35,21 @@ pub enum Event<'a> {
         /// How many are left, if the API server says.
         remaining: Option<u64>,
     },
-    /// An object could not be rewritten.
+    /// Something has been moved to the stored version, or in a dry run would be.
+    Moved {
+        /// What, from which version to which.
+        change: &'a str,
+        /// For a Helm record, the command that puts the old one back.
+        undo: Option<&'a str>,
+    },
+    /// The CRD has been changed, or in a dry run would be.
+    ChangedCrd {
+        /// How.
+        change: &'a str,
+    },
+    /// Something that names an old version stays as it is, or could not be looked at.
+    Left(&'a Finding),
+    /// An object or a Helm record could not be rewritten.
     Failed {
         /// Its namespace and name.
         object: &'a str,
@@ -63,6 +79,18 @@ pub enum Outcome {
         removed: Vec<String>,
         /// Retired versions that whoever installs the CRD has yet to remove from it.
         left_to_remove: Vec<String>,
+    },
+    /// The objects were stored as they should be, and what named an old version has been moved.
+    #[non_exhaustive]
+    Mended {
+        /// How many objects and Helm records were written.
+        mended: u64,
+    },
+    /// Some Helm records or owner references could not be mended, so the CRD stays as it was.
+    #[non_exhaustive]
+    ReferencesLeft {
+        /// How many.
+        failed: u64,
     },
     /// Some objects could not be rewritten, so `storedVersions` stays as it was.
     #[non_exhaustive]

@@ -1,72 +1,154 @@
-//! Makes the API server store one object again. No content is sent, so no concurrent edit can be undone.
+//! Making the API server store one object again, with its managers and its last applied manifest in the target version.
+//!
+//! No content is sent, and every write is conditional, so no concurrent edit can be undone.
 
 use std::collections::BTreeSet;
 
-use crdhook_schema::{Crd, Version};
+use crdhook_schema::compare::losses;
+use crdhook_schema::json::is_blank;
+use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::path::root;
+use crdhook_schema::{FieldPath, FieldSet, Version};
 use serde_json::{Value, json};
 
-use super::patiently;
-use crate::cluster::api::{items, object_name, object_path, text};
-use crate::cluster::{Api, ClusterError};
-
-/// A busy object may change between our read and our write many times in a row.
-const CONFLICT_TRIES: usize = 10;
+use super::plan::Plan;
+use super::translator::without_keys;
+use super::{metadata, ownership, patiently};
+use crate::cluster::ClusterError;
+use crate::cluster::api::{MANAGER, items, object_name, object_path, text};
+use crate::cluster::upgrade::mentions::{LAST_APPLIED, last_applied};
 
 pub(super) struct Rewriter<'a> {
-    pub api: &'a Api,
-    pub crd: &'a Crd,
-    /// The version that requests are made in.
-    pub version: &'a Version,
-    pub retire: &'a BTreeSet<String>,
-    pub dry_run: bool,
+    pub plan: &'a Plan<'a>,
+    /// Whether every object is written, and not only those with something to move.
+    pub writes_all: bool,
+    /// The served versions that may show a field which storing the object again would drop.
+    pub fuller_versions: Vec<&'a Version>,
 }
 
 impl Rewriter<'_> {
-    /// An error comes with the object's name.
-    pub async fn rewrite(&self, listed: &Value) -> Result<(), (String, ClusterError)> {
-        let path = object_path(self.crd, &self.version.name, listed);
+    /// Says whether the object was written. An error comes with the object's name.
+    pub async fn rewrite(&self, listed: &Value) -> Result<bool, (String, ClusterError)> {
+        if !self.writes_all && !self.has_something_to_move(listed) {
+            return Ok(false);
+        }
+        let (api, path) = (self.plan.api, object_path(self.plan.crd, &self.plan.target().name, listed));
         let outcome = patiently(|| async {
             let mut outcome = self.write(&path, listed).await;
-            for _ in 0..CONFLICT_TRIES {
+            for _ in 0..metadata::CONFLICT_TRIES {
                 if !matches!(outcome, Err(ClusterError::Refused { code: 409, .. })) {
                     break;
                 }
-                let Some(object) = self.api.get(&path).await? else { return Ok(()) };
+                let Some(object) = api.get(&path).await? else { return Ok(()) };
                 outcome = self.write(&path, &object["metadata"]).await;
             }
             match outcome {
                 // A 404 may also be about a subresource or a namespace, with the object still stored the old way.
-                Err(error) if error.code() == Some(404) && self.api.get(&path).await?.is_none() => Ok(()),
+                Err(error) if error.code() == Some(404) && api.get(&path).await?.is_none() => Ok(()),
                 other => other,
             }
         });
-        outcome.await.map_err(|error| (object_name(listed), error))
+        outcome.await.map(|()| true).map_err(|error| (object_name(listed), error))
+    }
+
+    fn has_something_to_move(&self, metadata: &Value) -> bool {
+        items(&metadata["managedFields"])
+            .chain(&last_applied(metadata))
+            .any(|it| self.plan.is_old(text(&it["apiVersion"])))
     }
 
     async fn write(&self, path: &str, metadata: &Value) -> Result<(), ClusterError> {
-        let patch = match self.cleaned_managers(metadata) {
-            Some(kept) => json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": kept}}),
-            // The status route meets no defaulter and no validator, which might change the object or refuse it.
-            None if self.version.status_subresource => {
-                match self.api.merge(&format!("{path}/status"), &json!({}), self.dry_run).await {
-                    // Before Kubernetes 1.33, only the main route forgives the faults that an object already has. What
-                    // an admission policy or webhook has denied is not ours to get round.
-                    Err(error) if error.code() == Some(422) && !error.to_string().contains(" denied ") => json!({}),
-                    other => return other.map(drop),
-                }
+        let Plan { api, dry_run, .. } = *self.plan;
+        for version in &self.fuller_versions {
+            self.refuse_loss(metadata, version).await?;
+        }
+        if !self.has_something_to_move(metadata) {
+            return self.touch(metadata, self.plan.target(), dry_run).await.map(drop);
+        }
+        let (object, name) = (api.list(path).await?, object_name(metadata));
+        let mut patch = json!({"resourceVersion": object["metadata"]["resourceVersion"]});
+        let (entries, mut changes) = self.moved_managers(&object).await?;
+        // An empty list means "leave them alone"; one empty entry clears them.
+        patch["managedFields"] = if entries.is_empty() { json!([{}]) } else { json!(entries) };
+        let mut changed = FieldSet::default();
+        if let Some(manifest) = last_applied(&object["metadata"]).filter(|it| self.plan.is_old(text(&it["apiVersion"])))
+        {
+            let (converted, lost) = self.plan.translator.manifest(&manifest).await?;
+            let (version, what) = (text(&manifest["apiVersion"]), format!("the last applied manifest of {name}"));
+            // kubectl only looks in it for fields to delete, and one that is known to have no place needs no deleting.
+            let lost = if self.plan.translator.source(version).is_some() { Vec::new() } else { lost };
+            if self.plan.may_move(&what, version, &lost, "--disown")? {
+                patch["annotations"] = json!({LAST_APPLIED: format!("{converted}\n")});
+                changed.insert(FieldPath::from("metadata.annotations").field(LAST_APPLIED));
+                changes.push(self.plan.moving(&what, version));
             }
-            None => json!({}),
-        };
-        self.api.merge(path, &patch, self.dry_run).await.map(drop)
+        }
+        metadata::patch(api, path, patch, &entries, &changed, dry_run).await?;
+        changes.iter().for_each(|change| self.plan.tell(change, None));
+        Ok(())
     }
 
-    /// The object's managedFields less those in a retired version, which would break every apply once it is gone.
-    fn cleaned_managers(&self, metadata: &Value) -> Option<Value> {
-        let is_retired = |entry: &&Value| {
-            text(&entry["apiVersion"]).rsplit_once('/').is_some_and(|(_, version)| self.retire.contains(version))
+    /// The object's entries with the old ones moved, and each move in words.
+    async fn moved_managers(&self, object: &Value) -> Result<(Vec<Entry<'static>>, Vec<String>), ClusterError> {
+        let (old, mut entries): (Vec<_>, Vec<_>) =
+            entries_of(object).into_iter().partition(|it| self.plan.is_old(&it.api_version()));
+        let mut changes = Vec::new();
+        for entry in old {
+            let (moved, untranslated) = ownership::moved(&self.plan.translator, object, &entry).await?;
+            let what = format!("the fields of {} in {}", entry.manager(), object_name(&object["metadata"]));
+            let untranslated = Vec::from_iter(untranslated.iter().map(FieldPath::generalized));
+            if self.plan.may_move(&what, &entry.api_version(), &untranslated, "--disown")? {
+                changes.push(self.plan.moving(&what, &entry.api_version()));
+                ownership::merge_into(&mut entries, moved);
+            } else {
+                entries.push(entry);
+            }
+        }
+        Ok((entries, changes))
+    }
+
+    /// The answer to a dry run has been to the stored version and back, so it lacks what storing would drop.
+    async fn refuse_loss(&self, metadata: &Value, version: &Version) -> Result<(), ClusterError> {
+        let Plan { api, crd, .. } = *self.plan;
+        let object = api.list(&object_path(crd, &version.name, metadata)).await?;
+        let mut stored = object.clone();
+        match self.plan.translator.moves_nothing() {
+            true => drop(crd.storage_version().prune(&mut stored)),
+            false => stored = self.touch(&object["metadata"], version, true).await?,
+        }
+        let is_lost = |path: &FieldPath| {
+            let is_default = || version.schema.at(path).and_then(|it| it.default.as_ref()) == path.find(&object);
+            root(path) != "metadata"
+                && path.find(&stored).is_none()
+                && !path.find(&object).is_none_or(Value::is_null)
+                && !is_default()
+                && (self.plan.translator.moves_nothing() || !path.find(&object).is_some_and(is_blank))
         };
-        let (retired, kept): (Vec<&Value>, Vec<&Value>) = items(&metadata["managedFields"]).partition(is_retired);
-        // An empty list means "leave them alone"; one empty entry clears them.
-        (!retired.is_empty()).then(|| if kept.is_empty() { json!([{}]) } else { json!(kept) })
+        let lost =
+            losses(&object, &stored).into_iter().filter(is_lost).map(|path| without_keys(&version.schema, &path));
+        let lost = BTreeSet::from_iter(lost.filter(|path| !self.plan.is_dropped(path)).map(|path| path.to_string()));
+        let Some(first) = lost.first() else { return Ok(()) };
+        Err(ClusterError::State(format!(
+            "storing it in {} would drop {} of {}; give that a place in the CRD, or pass --drop '{first}'",
+            crd.storage_version().name,
+            Vec::from_iter(lost.iter().cloned()).join(", "),
+            version.name,
+        )))
+    }
+
+    /// A write that changes nothing, but has the object stored again.
+    async fn touch(&self, metadata: &Value, version: &Version, dry_run: bool) -> Result<Value, ClusterError> {
+        let (api, path) = (self.plan.api, object_path(self.plan.crd, &version.name, metadata));
+        let patch = json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}});
+        // The status route meets no defaulter and no validator, which might change the object or refuse it.
+        if version.status_subresource {
+            match api.merge_as(MANAGER, &format!("{path}/status"), &patch, dry_run).await {
+                // Before Kubernetes 1.33, only the main route forgives the faults that an object already has. What an
+                // admission policy or webhook has denied is not ours to get round.
+                Err(error) if error.code() == Some(422) && !error.to_string().contains(" denied ") => {}
+                outcome => return outcome,
+            }
+        }
+        api.merge_as(MANAGER, &path, &patch, dry_run).await
     }
 }

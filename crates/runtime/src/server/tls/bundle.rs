@@ -69,7 +69,7 @@ impl Bundle {
     }
 }
 
-pub(super) fn validity(der: &[u8]) -> Option<Range<DateTime<Utc>>> {
+pub(crate) fn validity(der: &[u8]) -> Option<Range<DateTime<Utc>>> {
     let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
     let validity = certificate.validity();
     let [start, end] =

@@ -14,6 +14,8 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
 pub(crate) use bundle::Bundle;
+#[cfg(feature = "cluster")]
+pub(crate) use bundle::validity;
 pub(crate) use issue::Authority;
 pub use serving::Certificates;
 

@@ -1,0 +1,201 @@
+//! What names a version of a custom kind, counted by place.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crdhook_core::finding::{Finding, Verdict};
+use crdhook_schema::json;
+use serde_json::Value;
+
+use crate::cluster::ClusterError;
+use crate::cluster::api::{items, object_name, text};
+
+pub(in crate::cluster) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// How many objects or kinds a message names.
+pub(in crate::cluster) const NAMED: usize = 3;
+
+/// What a scan of a cluster found.
+#[derive(Default)]
+pub struct Mentions {
+    /// The API groups that matter.
+    groups: BTreeSet<String>,
+    /// Whether to keep the path of everything that a migration may mend, and not only a few examples.
+    keeps_paths: bool,
+    found: BTreeMap<Mention, Holders>,
+    /// By what was looked for and why it could not be seen: where.
+    unseen: BTreeMap<(&'static str, String), BTreeSet<String>>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::cluster) struct Mention {
+    pub group: String,
+    /// The kind, or in a rule the resource.
+    pub kind: String,
+    pub version: String,
+    pub place: Place,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::cluster) enum Place {
+    /// An entry of this manager in `managedFields`.
+    Manager(String),
+    LastApplied,
+    /// A record of this release, as `namespace/name`. An upgrade reads the current one, and a rollback an earlier one.
+    HelmRelease {
+        release: String,
+        is_current: bool,
+    },
+    /// An owner reference in objects of this resource.
+    OwnerReference(String),
+    /// A rule of this admission webhook or policy, whose rules name these versions in all.
+    Rule {
+        holder: String,
+        versions: BTreeSet<String>,
+    },
+    /// An autoscaler's target or a policy's parameters, as `KIND NAME`.
+    Target(String),
+}
+
+#[derive(Default)]
+pub(in crate::cluster) struct Holders {
+    pub count: usize,
+    /// The first few, as `namespace/name`.
+    pub names: Vec<String>,
+    /// Where the API server has each, if paths are kept.
+    pub paths: Vec<String>,
+}
+
+/// The objects of one resource, in the version that they are listed in.
+#[derive(Clone)]
+pub(in crate::cluster) struct Resource {
+    pub group: String,
+    pub version: String,
+    pub plural: String,
+    pub kind: String,
+}
+
+impl Mentions {
+    pub(in crate::cluster) fn new(groups: BTreeSet<String>, keeps_paths: bool) -> Self {
+        Self { groups, keeps_paths, ..Self::default() }
+    }
+
+    /// An empty one that looks for the same things, for work that goes on at the same time.
+    pub(in crate::cluster) fn fork(&self) -> Self {
+        Self::new(self.groups.clone(), self.keeps_paths)
+    }
+
+    pub(in crate::cluster) fn absorb(&mut self, other: Self) {
+        for (mention, mut more) in other.found {
+            let holders = self.found.entry(mention).or_default();
+            holders.count += more.count;
+            holders.names.extend(more.names.into_iter().take(NAMED - holders.names.len()));
+            holders.paths.append(&mut more.paths);
+        }
+        other.unseen.into_iter().for_each(|(key, places)| self.unseen.entry(key).or_default().extend(places));
+    }
+
+    pub(in crate::cluster) fn groups(&self) -> &BTreeSet<String> {
+        &self.groups
+    }
+
+    /// Notes that the object with this metadata names `api_version` of `kind`.
+    pub(in crate::cluster) fn add(
+        &mut self,
+        [api_version, kind]: [&str; 2],
+        place: Place,
+        resource: &Resource,
+        metadata: &Value,
+    ) {
+        let Some((group, version)) = api_version.split_once('/').filter(|(group, _)| self.groups.contains(*group))
+        else {
+            return;
+        };
+        let keeps_path = self.keeps_paths && matches!(place, Place::HelmRelease { .. } | Place::OwnerReference(_));
+        let mention = Mention { group: group.into(), kind: kind.into(), version: version.into(), place };
+        let holders = self.found.entry(mention).or_default();
+        holders.count += 1;
+        holders.names.extend((holders.names.len() < NAMED).then(|| object_name(metadata)));
+        holders.paths.extend(keeps_path.then(|| resource.path_of(metadata)));
+    }
+
+    /// Notes an object's owners, and if it is of a group that matters its managers and its last applied manifest.
+    pub(in crate::cluster) fn add_object(&mut self, resource: &Resource, metadata: &Value) {
+        let owners =
+            items(&metadata["ownerReferences"]).map(|owner| [text(&owner["apiVersion"]), text(&owner["kind"])]);
+        for owner in BTreeSet::from_iter(owners) {
+            self.add(owner, Place::OwnerReference(resource.name()), resource, metadata);
+        }
+        if !self.groups.contains(&resource.group) {
+            return;
+        }
+        let managers =
+            items(&metadata["managedFields"]).map(|entry| (text(&entry["apiVersion"]), text(&entry["manager"])));
+        for (api_version, manager) in BTreeSet::from_iter(managers) {
+            self.add([api_version, &resource.kind], Place::Manager(manager.into()), resource, metadata);
+        }
+        if let Some(manifest) = last_applied(metadata) {
+            self.add([text(&manifest["apiVersion"]), &resource.kind], Place::LastApplied, resource, metadata);
+        }
+    }
+
+    /// Notes that `what` could not be looked for in a place. One that is gone has nothing in it.
+    pub(in crate::cluster) fn could_not_see(&mut self, what: &'static str, place: String, error: &ClusterError) {
+        let why = match error.code() {
+            Some(404) => return,
+            Some(401 | 403) => "for want of the right to list".into(),
+            _ => format!("({error})"),
+        };
+        self.unseen.entry((what, why)).or_default().insert(place);
+    }
+
+    /// The mentions of one kind, which has this plural.
+    pub(in crate::cluster) fn of<'a>(
+        &'a self,
+        [group, kind, plural]: [&'a str; 3],
+    ) -> impl Iterator<Item = (&'a Mention, &'a Holders)> {
+        self.found.iter().filter(move |(it, _)| it.group == group && (it.kind == kind || it.kind == plural))
+    }
+
+    /// One finding for each thing that the scan could not look at.
+    pub fn not_checked(&self) -> Vec<Finding> {
+        let finding = |((what, why), places): (&(&'static str, String), &BTreeSet<String>)| {
+            let places = some_of(places.iter().take(NAMED), places.len());
+            Finding::new(Verdict::NotChecked, what, "", format!("not checked in {places}, {why}"))
+        };
+        self.unseen.iter().map(finding).collect()
+    }
+}
+
+impl Resource {
+    pub fn new(api_version: &str, plural: &str, kind: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self { group: group.into(), version: version.into(), plural: plural.into(), kind: kind.into() }
+    }
+
+    /// As kubectl takes it, such as `deployments.apps`. For a custom resource that is its CRD's name.
+    pub fn name(&self) -> String {
+        format!("{}.{}", self.plural, self.group).trim_end_matches('.').into()
+    }
+
+    pub fn collection(&self, namespace: Option<&str>) -> String {
+        let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", self.group) };
+        let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        format!("{root}/{}{scope}/{}", self.version, self.plural)
+    }
+
+    pub fn path_of(&self, metadata: &Value) -> String {
+        // A query has `+` for a space, and a path does not.
+        let name = crate::cluster::api::encoded(text(&metadata["name"])).replace('+', "%20");
+        format!("{}/{name}", self.collection(metadata["namespace"].as_str()))
+    }
+}
+
+pub(in crate::cluster) fn last_applied(metadata: &Value) -> Option<Value> {
+    json::parse(metadata["annotations"][LAST_APPLIED].as_str()?).ok()
+}
+
+/// Such as `a, b and 3 more`.
+pub(in crate::cluster) fn some_of<'a>(first: impl IntoIterator<Item = &'a String>, count: usize) -> String {
+    let first = Vec::from_iter(first.into_iter().map(String::as_str));
+    let more = count.checked_sub(first.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    first.join(", ") + &more.unwrap_or_default()
+}

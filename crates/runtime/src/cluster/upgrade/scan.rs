@@ -1,0 +1,174 @@
+//! Going through a cluster for whatever names a version. It only reads, a page at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+use kube::Client;
+use serde_json::Value;
+
+use super::helm::{self, Record};
+use super::mentions::{Mentions, Place, Resource};
+use crate::cluster::api::{Pages, items, text};
+use crate::cluster::{Api, ClusterError};
+
+/// How many resources are listed at once.
+pub(in crate::cluster) const AT_ONCE: usize = 4;
+
+const OWNERS: &str = "owner references";
+const HELM: &str = "Helm releases";
+const RULES: &str = "rules and targets";
+
+/// Is told how many resources have been gone through, and how many there are.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+impl Mentions {
+    /// Scans the cluster once for the migrations of all these CRDs, given by name.
+    pub async fn scan(client: &Client, crds: &[String], progress: Progress<'_>) -> Self {
+        Self::scan_with(&Api::new(client.clone()), crds, progress).await
+    }
+
+    pub(in crate::cluster) async fn scan_with(api: &Api, crds: &[String], progress: Progress<'_>) -> Self {
+        let mut mentions = Self::new(groups_of(crds), true);
+        mentions.add_cluster(api, &BTreeSet::new(), progress).await;
+        mentions
+    }
+
+    /// Adds all that the cluster has, but for the objects of the resources that are `done`.
+    pub(in crate::cluster) async fn add_cluster(&mut self, api: &Api, done: &BTreeSet<String>, progress: Progress<'_>) {
+        let mut resources = self.discover(api).await;
+        resources.retain(|resource| !done.contains(&resource.name()));
+        let (total, empty) = (resources.len(), self.fork());
+        let listings = Vec::from_iter(resources.iter().map(|resource| empty.fork().with_objects(api, resource)));
+        let mut listings = stream::iter(listings).buffer_unordered(AT_ONCE).enumerate();
+        while let Some((index, found)) = listings.next().await {
+            self.absorb(found);
+            progress(index + 1, total);
+        }
+        self.add_releases(api).await;
+        self.add_rules(api).await;
+    }
+
+    /// Each resource whose objects can have owners, in the version that the cluster prefers.
+    async fn discover(&mut self, api: &Api) -> Vec<Resource> {
+        let mut resources = BTreeMap::new();
+        for root in ["/api", "/apis"] {
+            let groups = api.discover(root).await.inspect_err(|error| self.could_not_see(OWNERS, root.into(), error));
+            for group in items(&groups.unwrap_or_default()["items"]) {
+                for version in items(&group["versions"]) {
+                    let (group, name) = (text(&group["metadata"]["name"]), text(&version["version"]));
+                    if version["freshness"] == "Stale" {
+                        self.could_not_see(
+                            OWNERS,
+                            format!("{group}/{name}"),
+                            &ClusterError::State("its server does not answer".into()),
+                        );
+                    }
+                    for resource in items(&version["resources"]) {
+                        let can = |verb: &str| items(&resource["verbs"]).any(|it| it == verb);
+                        let (plural, kind) = (text(&resource["resource"]), text(&resource["responseKind"]["kind"]));
+                        // Events are many, and gone within the hour.
+                        if can("list") && can("patch") && !(plural == "events" && matches!(group, "" | "events.k8s.io"))
+                        {
+                            let resource = Resource::new(&format!("{group}/{name}"), plural, kind);
+                            resources.entry(resource.name()).or_insert(resource);
+                        }
+                    }
+                }
+            }
+        }
+        resources.into_values().collect()
+    }
+
+    async fn with_objects(mut self, api: &Api, resource: &Resource) -> Self {
+        let all = Pages::of_metadata(api, resource.collection(None));
+        if let Err(error) = all.for_each(|object| self.add_object(resource, &object["metadata"])).await {
+            self.could_not_see(OWNERS, resource.name(), &error);
+        }
+        self
+    }
+
+    async fn add_releases(&mut self, api: &Api) {
+        for driver in helm::drivers() {
+            let records =
+                Pages::of_objects(api, format!("{}?labelSelector=owner%3Dhelm", driver.collection(None))).short();
+            if let Err(error) = records.for_each(|record| self.add_release(&driver, &record)).await {
+                self.could_not_see(HELM, driver.name(), &error);
+            }
+        }
+    }
+
+    fn add_release(&mut self, driver: &Resource, object: &Value) {
+        let metadata = &object["metadata"];
+        let Some(mut documents) = Record::decode(driver, object).and_then(|it| it.documents(self.groups().iter()))
+        else {
+            return self.could_not_see(
+                HELM,
+                helm::release_of(metadata),
+                &ClusterError::State("its record cannot be read".into()),
+            );
+        };
+        let is_current = !matches!(text(&metadata["labels"]["status"]), "superseded" | "uninstalled");
+        let objects = documents.iter_mut().flat_map(|document| &*document.objects());
+        for kind in BTreeSet::from_iter(objects.map(|object| [text(&object["apiVersion"]), text(&object["kind"])])) {
+            self.add(kind, Place::HelmRelease { release: helm::release_of(metadata), is_current }, driver, metadata);
+        }
+    }
+
+    async fn add_rules(&mut self, api: &Api) {
+        const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+        let resources = [
+            Resource::new(ADMISSION, "mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
+            Resource::new(ADMISSION, "validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
+            Resource::new(ADMISSION, "validatingadmissionpolicies", "ValidatingAdmissionPolicy"),
+            Resource::new(ADMISSION, "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding"),
+            Resource::new("autoscaling/v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler"),
+        ];
+        for resource in resources {
+            let all = Pages::of_objects(api, resource.collection(None));
+            if let Err(error) = all.for_each(|object| self.add_holder(&resource, &object)).await {
+                self.could_not_see(RULES, resource.name(), &error);
+            }
+        }
+    }
+
+    fn add_holder(&mut self, resource: &Resource, object: &Value) {
+        let (metadata, spec) = (&object["metadata"], &object["spec"]);
+        let holder = format!("{} {}", resource.kind, crate::cluster::api::object_name(metadata));
+        for target in [&spec["scaleTargetRef"], &spec["paramKind"]] {
+            self.add(
+                [text(&target["apiVersion"]), text(&target["kind"])],
+                Place::Target(holder.clone()),
+                resource,
+                metadata,
+            );
+        }
+        let of_policy =
+            ["matchConstraints", "matchResources"].map(|field| (holder.clone(), &spec[field]["resourceRules"]));
+        let of_webhooks =
+            items(&object["webhooks"]).map(|hook| (format!("{} in {holder}", text(&hook["name"])), &hook["rules"]));
+        for (holder, rules) in of_webhooks.chain(of_policy) {
+            for ([group, plural], versions) in versions_by_resource(rules) {
+                for version in versions.iter().filter(|version| *version != "*") {
+                    let place = Place::Rule { holder: holder.clone(), versions: versions.clone() };
+                    self.add([&format!("{group}/{version}"), plural], place, resource, metadata);
+                }
+            }
+        }
+    }
+}
+
+pub(in crate::cluster) fn groups_of(crds: &[String]) -> BTreeSet<String> {
+    crds.iter().filter_map(|name| Some(name.split_once('.')?.1.to_owned())).collect()
+}
+
+/// By group and resource, the versions that some admission rules name.
+fn versions_by_resource(rules: &Value) -> BTreeMap<[&str; 2], BTreeSet<String>> {
+    let mut found: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+    for rule in items(rules) {
+        let plurals = items(&rule["resources"]).filter_map(|name| text(name).split('/').next());
+        for key in plurals.flat_map(|plural| items(&rule["apiGroups"]).map(move |group| [text(group), plural])) {
+            found.entry(key).or_default().extend(items(&rule["apiVersions"]).map(|version| text(version).to_owned()));
+        }
+    }
+    found
+}
