@@ -1,4 +1,4 @@
-//! `doctor`: diagnoses a live installation.
+//! `doctor`: diagnoses a live installation, or with no rules any CRD that a cluster has.
 
 use std::time::{Duration, Instant};
 
@@ -10,8 +10,9 @@ use crdhook_schema::names;
 use kube::Client;
 use serde_json::json;
 
+use super::connection::{ClusterNameArgs, ConnectionArgs};
 use super::live::ClusterArgs;
-use super::{Failure, print};
+use super::{Failure, print, progress};
 use crate::Webhook;
 
 #[derive(clap::Args)]
@@ -27,15 +28,26 @@ pub(super) struct Args {
     output: String,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    cluster_name: ClusterNameArgs,
+    #[command(flatten)]
+    connection: ConnectionArgs,
 }
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
-    let webhooks = args.cluster.select(&webhooks)?;
-    let client = args.cluster.client().await?;
+    let has_files = !webhooks.current().is_empty();
+    let webhooks = if has_files { args.cluster.select(&webhooks)? } else { Vec::new() };
+    let client = args.connection.client(&args.cluster.kubeconfig, args.cluster_name.cluster_name.as_ref()).await?;
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
     let start = Instant::now();
     let findings = loop {
-        let outcome = examine(&client, &webhooks, namespace).await;
+        let outcome = match has_files {
+            true => examine(&client, &webhooks, namespace).await,
+            false => {
+                Ok(doctor::examine_installed(&client, &args.cluster.installed(&client).await?, &progress::of_scan())
+                    .await)
+            }
+        };
         if start.elapsed() >= args.wait || outcome.as_ref().is_ok_and(|findings| count(findings, Verdict::Fault) == 0) {
             break outcome.map_err(Failure::faults)?;
         }
@@ -50,6 +62,9 @@ async fn examine(client: &Client, webhooks: &[Webhook], namespace: &str) -> Resu
     for webhook in webhooks {
         findings.extend(doctor::examine(client, webhook, namespace).await?);
     }
+    let names = Vec::from_iter(webhooks.iter().map(|webhook| webhook.crd().name.clone()));
+    findings.extend(doctor::examine_mentions(client, &names, &progress::of_scan()).await);
+    findings.sort_by_key(|finding| names.iter().position(|name| *name == finding.crd).unwrap_or(names.len()));
     Ok(findings)
 }
 
@@ -60,7 +75,11 @@ fn count(findings: &[Finding], verdict: Verdict) -> usize {
 fn text(findings: &[Finding]) -> String {
     let mut text = String::new();
     for group in findings.chunk_by(|left, right| left.crd == right.crd) {
-        text += &format!("{}\n", group[0].crd);
+        if let [Finding { crd, verdict: Verdict::Ok, .. }] = group {
+            text += &format!("{crd}: ok\n");
+            continue;
+        }
+        text += &format!("{}\n", if group[0].crd.is_empty() { "the cluster" } else { &group[0].crd });
         for finding in group {
             let verdict = match finding.verdict {
                 Verdict::Ok | Verdict::Note => "ok",
@@ -74,5 +93,8 @@ fn text(findings: &[Finding]) -> String {
             }
         }
     }
-    text + &format!("faults: {}, warnings: {}\n", count(findings, Verdict::Fault), count(findings, Verdict::Warning))
+    let [faults, warnings, unchecked] =
+        [Verdict::Fault, Verdict::Warning, Verdict::NotChecked].map(|it| count(findings, it));
+    let unchecked = if unchecked == 0 { String::new() } else { format!(", not checked: {unchecked}") };
+    text + &format!("faults: {faults}, warnings: {warnings}{unchecked}\n")
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crdhook_runtime::cluster::upgrade::{self, is_named_by};
 use crdhook_runtime::cluster::{self, ClusterError};
 use crdhook_runtime::server::Webhooks;
 use kube::config::Kubeconfig;
@@ -15,19 +16,19 @@ use crate::{Crd, Webhook};
 pub struct KubeconfigArgs {
     /// The cluster to use [default: KUBECONFIG, ~/.kube/config, or the pod's own]
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub(super) kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use [default: its current one]
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    pub(super) context: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct ClusterArgs {
     #[command(flatten)]
-    kubeconfig: KubeconfigArgs,
-    /// Work on this CRD alone, given by its full name; may be repeated
+    pub kubeconfig: KubeconfigArgs,
+    /// Work on this CRD alone, given by its full name, or on the CRDs of this group; may be repeated
     #[arg(long, value_name = "CRD")]
-    only: Vec<String>,
+    pub only: Vec<String>,
 }
 
 impl KubeconfigArgs {
@@ -49,16 +50,24 @@ impl ClusterArgs {
         name.map_or("this pod's cluster".into(), |name| format!("the context {name:?}"))
     }
 
+    /// The names of the cluster's own CRDs that are asked for.
+    pub async fn installed(&self, client: &kube::Client) -> Result<Vec<String>, Failure> {
+        let (names, unknown) = upgrade::select(client, &self.only).await.map_err(Failure::faults)?;
+        unknown
+            .first()
+            .map_or(Ok(names), |name| Err(Failure::usage(format!("--only: the cluster has no CRD or group {name:?}"))))
+    }
+
     pub fn select(&self, webhooks: &Webhooks) -> Result<Vec<Webhook>, Failure> {
         let all = webhooks.current();
         let names = Vec::from_iter(all.iter().map(|webhook| &*webhook.crd().name));
-        if let Some(unknown) = self.only.iter().find(|name| !names.contains(&name.as_str())) {
+        if let Some(unknown) = self.only.iter().find(|name| !names.iter().any(|crd| is_named_by(crd, name))) {
             return Err(Failure::usage(format!("--only: {unknown:?} is not among {}", names.join(", "))));
         }
         Ok(all
             .iter()
             .filter(|each| !each.crd().is_foreign())
-            .filter(|each| self.only.is_empty() || self.only.contains(&each.crd().name))
+            .filter(|each| self.only.is_empty() || self.only.iter().any(|name| is_named_by(&each.crd().name, name)))
             .cloned()
             .collect())
     }

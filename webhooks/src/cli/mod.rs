@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod connection;
 mod convert;
 mod crd;
 mod doctor;
@@ -51,9 +52,9 @@ enum Command {
     Test(test::Args),
     /// Convert manifests to another version, with no cluster
     Convert(convert::Args),
-    /// Rewrite stored objects in the storage version, and retire old versions
+    /// Move stored objects, their managers, Helm records and owner references out of old versions
     Migrate(migrate::Args),
-    /// Diagnose a live installation
+    /// Say what is wrong, or about to be, with CRDs in a cluster
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions {

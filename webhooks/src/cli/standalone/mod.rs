@@ -15,7 +15,8 @@ use crdhook_runtime::server::Webhooks;
 use super::{Failure, Program, block_on, check, print};
 use crate::rules;
 
-const ABOUT: &str = "Lossless conversion, defaulting and validation webhooks for any CRD, from a rules file";
+const ABOUT: &str =
+    "Upgrade any CRD safely, and give yours lossless conversion and admission webhooks from a rules file";
 
 #[derive(Args, Clone)]
 struct Sources {
@@ -44,6 +45,9 @@ pub fn main() -> ExitCode {
         |command: clap::Command| command.args(Sources::augment_args(clap::Command::new("")).get_arguments());
     let shared = Program::new("crdhook", env!("CARGO_PKG_VERSION"), ABOUT).command;
     let mut definition = Authoring::augment_subcommands(with_sources(shared.mut_subcommands(with_sources)));
+    if std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with("kubectl-crdhook")) {
+        definition = definition.bin_name("kubectl crdhook");
+    }
     let matches = definition.get_matches_mut();
     let outcome = match Authoring::from_arg_matches(&matches) {
         Ok(Authoring::Init(args)) => init::run(&args),
@@ -68,6 +72,10 @@ async fn run_check(matches: &ArgMatches) -> Result<(), Failure> {
 fn webhooks(matches: &ArgMatches) -> Result<Webhooks, Failure> {
     let sources = Sources::given(matches)?;
     if sources.paths().next().is_none() {
+        // These two also work on whatever a cluster has.
+        if matches!(matches.subcommand_name(), Some("doctor" | "migrate")) {
+            return Ok(Webhooks::new(Vec::new()));
+        }
         return Err(Failure::usage("give a rules file with --rules, or a CRD with --crd"));
     }
     if matches.subcommand_name() == Some("serve") {

@@ -10,12 +10,14 @@ use clap::ValueHint;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{printable, to_yaml};
 use crdhook_model::diff::{self, Change, Severity};
+use crdhook_runtime::cluster::upgrade;
 use serde_json::json;
 
 use self::side::Side;
 use super::{Failure, fault, must_exist, print};
-use crate::cli::KubeconfigArgs;
+use crate::cli::connection::ConnectionArgs;
 use crate::cli::report::{self, Format};
+use crate::cli::{KubeconfigArgs, progress};
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
@@ -26,7 +28,7 @@ pub(super) struct Args {
     /// The new CRDs and rules: a file or a folder; `-` is standard input
     #[arg(value_hint = ValueHint::AnyPath)]
     new: PathBuf,
-    /// Take the old CRDs from the cluster
+    /// Take the old CRDs from the cluster, and say whether the upgrade will work there
     #[arg(long)]
     cluster: bool,
     /// Name the cluster's objects that each change hits. They are only read
@@ -43,6 +45,8 @@ pub(super) struct Args {
     output: Format,
     #[command(flatten)]
     kubeconfig: KubeconfigArgs,
+    #[command(flatten)]
+    connection: ConnectionArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -67,14 +71,21 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     args.crds.iter().chain([&args.new]).try_for_each(|path| must_exist(path))?;
     let given = crdhook_manifest::load_crds(&args.crds).map_err(fault)?;
     let new = Side::read(&args.new, &given).map_err(fault)?;
-    let connect = async || args.kubeconfig.connect().await.map_err(Failure::faults);
+    let connect = async || args.connection.client(&args.kubeconfig, None).await;
     let old = match &args.old {
         None => live::releases(connect().await?, &new.releases).await?,
         Some(path) if must_exist(path).is_ok() => Side::read(path, &given).map_err(fault)?.releases,
         Some(revision) => git::releases(revision, &args.new, &given)?,
     };
     let stored = if args.live { live::objects(connect().await?, &old).await? } else { Vec::new() };
-    let changes = diff::compare(&old, &new.releases, &stored);
+    let mut changes = diff::compare(&old, &new.releases, &stored);
+    if args.cluster {
+        let next = Vec::from_iter(new.releases.iter().map(|release| release.webhook.clone()));
+        let findings =
+            upgrade::try_release(&connect().await?, &next, &progress::of_scan()).await.map_err(Failure::faults)?;
+        changes.extend(findings.into_iter().map(Change::from));
+        changes.sort_by_key(|change| std::cmp::Reverse(change.severity));
+    }
 
     let count = |severity| changes.iter().filter(|change| change.severity == severity).count();
     let [breaking, unknown, safe] = [Severity::Breaking, Severity::Unknown, Severity::Safe].map(count);
