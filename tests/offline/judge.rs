@@ -1,9 +1,11 @@
 //! The guard passes the judge on generated CRDs, in the model of the API server, and a broken guard does not.
 
+use std::process::Command;
+
 use crdhook::verify::Verifier;
 use crdhook_core::sabotage::Step;
 
-use crate::support::{generated, with_shapes};
+use crate::support::{Things, generated, program, run, with_shapes};
 
 /// `CRDS`, from `FIRST`, with `CASES` each.
 #[test]
@@ -57,4 +59,22 @@ fn init_and_verify_name_the_lists_that_need_an_identity() {
     assert_eq!(Vec::from_iter(draft.lines().filter_map(|line| line.strip_prefix("#   "))), lines);
     let outcome = Verifier::new(&webhook).cases(100).run();
     assert_eq!(Vec::from_iter(&outcome.steps["v2 to v1"].missing_identities), lines);
+}
+
+/// Both lists have one item before and after, so only their paths tell whose item was replaced.
+#[test]
+fn what_became_of_one_list_is_not_held_against_another() {
+    let things = Things::new("lists.example.com");
+    things.write(&with_shapes(&things.group, &["declared", "first item"], false));
+    let scenario = "
+name: the hidden weight stays
+laws: true
+steps:
+  - {version: v2, manager: git, apply: {spec: {backends: [{weight: 3}], mirrors: [{}]}}}
+  - {version: v1, manager: helm, force: true, apply: {spec: {backend: {host: web}, mirrors: [{url: a}]}}}
+  - {version: v2, get: {}, expect: {spec: {backends: [{host: web, weight: 3}], mirrors: [{url: a}]}}}
+";
+    let mut test = Command::new(program("crdhook"));
+    test.args(["test", "-", "--rules"]).arg(things.rules_file());
+    assert_eq!(run(&mut test, scenario).success(), "scenarios: 1 passed, 0 failed\n");
 }

@@ -37,10 +37,11 @@ pub(super) fn judge(
             [before.as_ref(), Some(&after), seen.as_ref(), Some(&now), undeleted.as_ref()];
         let patch = Some(&step.body).filter(|body| body.is_array() && source.name == step.version);
         let keys = &judge.keys;
-        let evidence =
-            &was.as_ref().map(|was| Evidence::of(&source.schema, [was, &is], patch, keys)).unwrap_or_default();
-        let root =
-            Place { schema: Some(&version.schema), before, after, seen, now, undeleted, depth: 0, evidence, keys };
+        let evidence = &was
+            .as_ref()
+            .map(|was| Evidence::of([&source.schema, &version.schema], [was, &is], patch, keys))
+            .unwrap_or_default();
+        let root = Place { schema: Some(&version.schema), before, after, seen, now, undeleted, evidence, keys };
         visit(root, [&FieldPath::root(); 2], &mut findings);
     } else {
         findings

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crdhook_schema::json::without_blanks;
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment};
 use serde_json::Value;
 
 use crate::scenario::json_patched;
@@ -19,8 +19,10 @@ pub(super) struct Moves {
     pub origins: Vec<Option<usize>>,
     /// The items that are gone, unless one of the new ones is what they became.
     pub doubtful: Vec<usize>,
-    /// How many lists lie around this one.
-    depth: usize,
+    /// Where the list is, with `[*]` for each list around it.
+    path: FieldPath,
+    /// Whether the judged version has a list there too. These are then no other list's moves.
+    stays: bool,
     length_before: usize,
     is_untouched: Vec<bool>,
 }
@@ -36,18 +38,27 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn of(schema: &Schema, [was, is]: [&Value; 2], patch: Option<&Value>, keys: &[Vec<String>]) -> Self {
+    /// The lists are those of `schema`, the client's, and are to be found again in `judged`.
+    pub fn of(
+        [schema, judged]: [&Schema; 2],
+        [was, is]: [&Value; 2],
+        patch: Option<&Value>,
+        keys: &[Vec<String>],
+    ) -> Self {
         let mut evidence = Self { edits_outside_lists: differs_outside_lists(was, is), ..Self::default() };
         let identify = |schema: Option<&Schema>, before: &[Value], after: &[Value]| {
             Moves::by_identity(schema, before, after, keys)
         };
-        changed_lists(Some(schema), [was, is], 0, &identify, &mut evidence.identified);
+        changed_lists(Some(schema), [was, is], &FieldPath::root(), &identify, &mut evidence.identified);
         let was = tagged(was.clone());
         if let Some(is) = patch.and_then(|patch| json_patched(&was, patch).ok()) {
             let follow = |_: Option<&Schema>, before: &[Value], after: &[Value]| {
                 Moves::new(before, after, after.iter().map(|item| Some(item.get(TAG)?.as_u64()? as usize)).collect())
             };
-            changed_lists(Some(schema), [&was, &is], 0, &follow, &mut evidence.patched);
+            changed_lists(Some(schema), [&was, &is], &FieldPath::root(), &follow, &mut evidence.patched);
+        }
+        for moves in evidence.patched.iter_mut().chain(&mut evidence.identified) {
+            moves.stays = judged.at(&moves.path).is_some_and(|list| list.items.is_some());
         }
         evidence
     }
@@ -61,7 +72,8 @@ impl Moves {
             is_untouched: is_untouched.collect(),
             origins,
             doubtful: Vec::new(),
-            depth: 0,
+            path: FieldPath::root(),
+            stays: false,
             length_before: before.len(),
         }
     }
@@ -103,11 +115,14 @@ impl Moves {
         Self { doubtful: gone.into_iter().filter(is_doubtful).collect(), ..Self::new(before, after, origins) }
     }
 
-    /// Whether these can be the moves of a list in another version, which reads so before and after.
-    pub fn fit(&self, depth: usize, before: &[Value], after: &[Value]) -> bool {
+    /// Whether these can be the moves of the judged version's list at `path`, which reads so before and after.
+    pub fn fit(&self, path: &FieldPath, before: &[Value], after: &[Value]) -> bool {
+        let path = path.generalized();
+        let depth = |path: &FieldPath| path.iter().filter(|step| **step == Segment::Each).count();
         let is_as_known =
             |at: usize| !self.is_untouched[at] || self.origins[at].is_some_and(|was| before[was] == after[at]);
-        (self.depth, self.length_before, self.origins.len()) == (depth, before.len(), after.len())
+        (depth(&self.path), self.length_before, self.origins.len()) == (depth(&path), before.len(), after.len())
+            && (!self.stays || self.path == path)
             && (0..after.len()).all(is_as_known)
     }
 
@@ -144,18 +159,26 @@ fn texts(value: &Value) -> BTreeSet<String> {
 
 type Pair<'a> = &'a dyn Fn(Option<&Schema>, &[Value], &[Value]) -> Moves;
 
-fn changed_lists(schema: Option<&Schema>, [was, is]: [&Value; 2], depth: usize, pair: Pair, found: &mut Vec<Moves>) {
+fn changed_lists(schema: Option<&Schema>, [was, is]: [&Value; 2], at: &FieldPath, pair: Pair, found: &mut Vec<Moves>) {
     match (was, is) {
         _ if was == is => {}
         (Value::Object(old), Value::Object(_)) => old.iter().for_each(|(name, field)| {
-            changed_lists(schema.and_then(|schema| schema.child(name)), [field, &is[name]], depth, pair, found);
+            changed_lists(
+                schema.and_then(|schema| schema.child(name)),
+                [field, &is[name]],
+                &at.field(name),
+                pair,
+                found,
+            );
         }),
         (Value::Array(old), Value::Array(new)) if old.iter().chain(new).all(Value::is_object) => {
             let (moves, item) = (pair(schema, old, new), schema.and_then(|list| list.items.as_deref()));
             for (origin, after) in moves.origins.iter().zip(new) {
-                origin.iter().for_each(|&origin| changed_lists(item, [&old[origin], after], depth + 1, pair, found));
+                origin.iter().for_each(|&origin| {
+                    changed_lists(item, [&old[origin], after], &at.join([Segment::Each]), pair, found)
+                });
             }
-            found.push(Moves { depth, ..moves });
+            found.push(Moves { path: at.clone(), ..moves });
         }
         _ => {}
     }

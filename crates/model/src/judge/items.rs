@@ -41,7 +41,7 @@ fn judged(place: Place, paths: [&FieldPath; 2], visit: Visit, by_place: bool) ->
     let [before, after, seen, now] = items;
     let list =
         List { place, paths, items, behind: [behind(before, seen, by_place), behind(after, now, by_place)], visit };
-    let fits = |moves: &&Moves| moves.fit(place.depth, seen, now);
+    let fits = |moves: &&Moves| moves.fit(paths[1], seen, now);
     let judged = |moves: &Moves| list.judge(&moves.origins, &moves.doubtful);
     let patched = Vec::from_iter(place.evidence.patched.iter().filter(fits).map(judged));
     let mut identified = Vec::from_iter(list.judge_by_keys());
@@ -132,8 +132,7 @@ impl List<'_> {
             return;
         }
         let schema = self.place.schema.and_then(|schema| schema.items.as_deref());
-        let place =
-            Place { schema, before, after, seen, now, undeleted: seen, depth: self.place.depth + 1, ..self.place };
+        let place = Place { schema, before, after, seen, now, undeleted: seen, ..self.place };
         let path = |list: usize, index: Option<usize>| self.paths[list].index(index.unwrap_or_default());
         let first = findings.found.len();
         (self.visit)(place, [&path(0, indices[0]), &path(1, indices[1].or(indices[0]))], findings);

@@ -21,8 +21,7 @@ pub(super) struct Place<'a> {
     pub now: Option<&'a Value>,
     /// As `now`, had the client deleted no object or list.
     pub undeleted: Option<&'a Value>,
-    /// How many lists lie around it.
-    pub depth: usize,
+
     pub evidence: &'a Evidence,
     /// The sets of fields that tell some list's items apart.
     pub keys: &'a [Vec<String>],

@@ -62,7 +62,7 @@ fn leaves_no_doubt(judge: &mut Judge, step: &Step, version: &Version) -> Option<
         ),
         _ => twin::outcome(judge, step, version, &views)?,
     };
-    let lists = Evidence::of(&version.schema, [&was, &is], None, &[]).identified;
+    let lists = Evidence::of([&version.schema; 2], [&was, &is], None, &[]).identified;
     let only_edits = |origins: &[Option<usize>]| origins.iter().zip(0..).all(|(origin, index)| *origin == Some(index));
     Some(!lists.is_empty() && lists.iter().all(|list| list.is_certain() && only_edits(&list.origins)))
 }
