@@ -107,6 +107,10 @@ migration:
   drop: []
   # Refuse to retire a version that still has managers, recent writers or saved fields.
   ifUnused: false
+  # Paths of fields that may lose their managers, where the stored version has no counterpart for them.
+  disown: []
+  # More RBAC rules for the Job. Without any it cannot mend Helm's records or owner references, and says so.
+  extraRules: []
   serviceAccount:
     # With false, `name` is an account of yours. Otherwise an empty name means <fullname>-migrate.
     create: true

@@ -11,6 +11,9 @@
   resources: [{{ .plural }}, {{ .plural }}/status]
   verbs: [get, list, patch]
 {{- end }}
+{{- with .Values.migration.extraRules }}
+{{ toYaml . }}
+{{- end }}
 {{- end }}
 
 {{- if .Values.migration.enabled }}
@@ -22,6 +25,9 @@
 {{- range .Values.migration.drop }}
 {{- $args = append $args (printf "--drop=%s" .) }}
 {{- end }}
+{{- end }}
+{{- range .Values.migration.disown }}
+{{- $args = append $args (printf "--disown=%s" .) }}
 {{- end }}
 {{- if and .Values.migration.retire .Values.migration.ifUnused }}
 {{- $args = append $args "--if-unused" }}
