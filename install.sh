@@ -69,3 +69,5 @@ for program in "$scratch/${archive%.tar.gz}"/bin/*; do
   mv -f "$to/.$name.$$" "$to/$name"
   echo "installed $to/$name" >&2
 done
+# kubectl runs a program of this name for `kubectl crdhook`.
+[ "$package" != crdhook ] || ln -sf crdhook "$to/kubectl-crdhook"

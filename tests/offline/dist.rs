@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use axum::http::{StatusCode, Uri};
 use tempfile::TempDir;
 
-use crate::support::{Output, documents, program, repository, run, yaml};
+use crate::support::{Output, documents, pinned, program, repository, run, yaml};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -67,7 +67,12 @@ fn home_with_a_fault() -> TempDir {
 fn every_file_is_summed_and_the_manifests_name_the_image() {
     let listed =
         as_user(&tempfile::tempdir().unwrap(), r#"cd "$DIST"; sha256sum --check --strict SHA256SUMS"#, &[]).success();
-    assert_eq!((listed.lines().count(), fs::read_dir(&*DIST).unwrap().count()), (7, 8), "{listed}");
+    assert_eq!((listed.lines().count(), fs::read_dir(&*DIST).unwrap().count()), (8, 9), "{listed}");
+    let krew = &yaml(&fs::read_to_string(DIST.join("crdhook.yaml")).unwrap())["spec"]["platforms"][0];
+    let [sum, archive] = ["sha256", "uri"].map(|key| krew[key].as_str().unwrap());
+    assert!(listed.contains(archive) && fs::read_to_string(DIST.join("SHA256SUMS")).unwrap().contains(sum));
+    let packed = run(Command::new("tar").arg("-tf").arg(DIST.join(archive)), "").success();
+    assert!(packed.lines().any(|path| krew["files"][0]["from"] == path), "{packed}");
     let objects = documents(&fs::read_to_string(DIST.join("install.yaml")).unwrap());
     let images = objects.iter().filter_map(|object| object.pointer("/spec/template/spec/containers/0/image"));
     assert_eq!(Vec::from_iter(images), ["registry.example.com:5000/hello:7"; 2]);
@@ -87,6 +92,8 @@ async fn the_install_script_installs_only_what_matches_its_sum() {
     assert!(!home.path().join(".local").exists());
     install("good").success();
     assert_eq!(as_user(&home, ".local/bin/crdhook --version", &[]).success(), format!("crdhook {VERSION}\n"));
+    let plugin = format!("PATH=$HOME/.local/bin:$PATH '{}' crdhook --version", pinned("kubectl").display());
+    assert_eq!(as_user(&home, &plugin, &[]).success(), format!("crdhook {VERSION}\n"));
 
     let from_folder = as_user(&home, r#""$DIST/install.sh" --to 'my tools' hello-operator; ls 'my tools'"#, &[]);
     assert_eq!(from_folder.success(), "hello-controller\nhello-echo\nhello-webhook\n");
