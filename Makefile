@@ -31,7 +31,7 @@ test-oldest: build ## Run the main conversion, admission and migration tests on 
 	  admission:: apply:: conversion:: field_management:: guard:: migrate:: ratcheting:: releases::policy::
 
 CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
-.PHONY: test-oldest test-corpus exact-trial release-trial diff-trial features doc deny bench-diff
+.PHONY: test-oldest test-corpus exact-trial release-trial kill-trial diff-trial bench-doctor features doc deny bench-diff
 
 test-corpus: programs build ## Run the tests that need other projects' CRDs; CORPUS_DIR=FOLDER
 	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster -- --ignored
@@ -44,6 +44,9 @@ exact-trial: programs ## Judge generated writes on an API server, for known and 
 
 release-trial: programs build ## Take generated CRDs through generated releases on an API server; CHANGES=500 SEED=1
 	CHANGES=$(or $(CHANGES),500) $(CARGO) test --locked --workspace --test cluster releases::trial -- --nocapture
+
+kill-trial: programs build ## Kill migrations at random points while two managers apply; RUNS=50 SEED=1
+	RUNS=$(or $(RUNS),50) $(CARGO) test --locked --workspace --test cluster any_crd::kills -- --nocapture
 
 diff-trial: programs build ## Have an API server check diff's verdicts on changes to those CRDs; CHANGES=1000 DIFF_SEED=1
 	CORPUS_DIR=$(CORPUS) DIFF_CHANGES=$(or $(CHANGES),1000) \
@@ -100,7 +103,10 @@ bench: release ## Measure the webhook beside two baselines; PARTS="calls paths g
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
-	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale -- --nocapture
+	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale controller -- --nocapture
+
+bench-doctor: release ## Measure doctor on a cluster with 300 CRDs and 200 Helm releases; OBJECTS=2000,20000
+	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale doctor -- --nocapture
 
 verify-examples: release ## Verify the example rules on their projects' CRDs; CASES=10000 CORPUS_DIR=FOLDER
 	@set -e; for pair in cronjob:kubebuilder-cronjob cert-manager:cert-manager shipwright:shipwright-build; do \

@@ -4,6 +4,7 @@
 mod support;
 
 mod admission;
+mod any_crd;
 mod apply;
 mod certificates;
 mod charts;

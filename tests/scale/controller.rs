@@ -1,13 +1,11 @@
 //! `make bench-controller`: the controller's time and memory for many Hellos, on a control plane with no pods.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use serde_json::json;
-use support::{ControlPlane, Controller, Resource, Serving, eventually_within, hello, program};
+
+use crate::support::{ControlPlane, Controller, Resource, Serving, eventually_within, hello, program};
 
 const NAMESPACES: usize = 10;
 const PATIENCE: Duration = Duration::from_secs(3600);

@@ -5,6 +5,7 @@
 
 mod control_plane;
 mod files;
+mod foreign_webhook;
 mod installation;
 mod migration;
 mod operator;
@@ -21,6 +22,7 @@ mod wait;
 
 pub use control_plane::{ControlPlane, client_for};
 pub use files::{corpus, pinned, program, projects, repository, yaml};
+pub use foreign_webhook::foreign_webhook;
 pub use installation::{
     HELLO_CRD, ca_bundles, decoded, documents, hello_object, helm_template, old_fixture, tls_files,
 };

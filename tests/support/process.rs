@@ -103,9 +103,13 @@ impl Process {
 
     /// A memory figure from Linux's `/proc`, in MiB: `VmRSS` is the present size and `VmHWM` the peak.
     pub fn memory(&self, figure: &str) -> f64 {
+        self.memory_if_running(figure).expect("the program has exited")
+    }
+
+    pub fn memory_if_running(&self, figure: &str) -> Option<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with(figure)).expect("the program has exited");
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        let line = status.lines().find(|line| line.starts_with(figure))?;
+        Some(line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0)
     }
 
     /// The CPU time that it has used, from Linux's `/proc`, which counts in hundredths of a second.

@@ -3,19 +3,12 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
-use hyper_util::rt::TokioIo;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
-use crate::support::{ControlPlane, Output, Process, free_port, program, run, tls_files};
+use crate::support::{ControlPlane, Output, Process, foreign_webhook, free_port, program, run};
 
 const KEY: &str = "example.com/conversion-data";
 
@@ -81,46 +74,6 @@ fn convert(fault: Fault, mut object: Value, desired: &Value) -> Option<Value> {
     Some(object)
 }
 
-/// Returns its URL and its CA.
-async fn serve(fault: Fault) -> (String, String) {
-    let [(_, ca), (_, certificate), (_, key)] = tls_files("127.0.0.1");
-    let (chain, key) =
-        (CertificateDer::from_pem_slice(certificate.as_bytes()), PrivateKeyDer::from_pem_slice(key.as_bytes()));
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![chain.unwrap()], key.unwrap());
-    let (acceptor, listener) =
-        (tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let url = format!("https://{}/convert", listener.local_addr().unwrap());
-    let answer = move |request: http::Request<Incoming>| async move {
-        let mut review: Value =
-            serde_json::from_slice(&request.into_body().collect().await?.to_bytes()).unwrap_or_default();
-        let request = review["request"].take();
-        let objects = request["objects"].as_array().into_iter().flatten();
-        let converted: Option<Vec<Value>> =
-            objects.map(|object| convert(fault, object.clone(), &request["desiredAPIVersion"])).collect();
-        let result = json!({"status": if converted.is_some() { "Success" } else { "Failure" }, "message": "spec.name is required"});
-        review["response"] = json!({"uid": request["uid"], "result": result, "convertedObjects": converted});
-        Ok::<_, hyper::Error>(http::Response::new(Full::new(Bytes::from(review.to_string()))))
-    };
-    tokio::spawn(async move {
-        while let Ok((socket, _)) = listener.accept().await {
-            socket.set_nodelay(true).unwrap();
-            let acceptor = acceptor.clone();
-            tokio::spawn(async move {
-                let stream = TokioIo::new(acceptor.accept(socket).await.ok()?);
-                hyper::server::conn::http1::Builder::new()
-                    .serve_connection(stream, hyper::service::service_fn(answer))
-                    .await
-                    .ok()
-            });
-        }
-    });
-    (url, ca)
-}
-
 fn crdhook(mut command: Command, folder: &Path, args: &str) -> Output {
     tokio::task::block_in_place(|| run(command.current_dir(folder).args(args.split(' ')), ""))
 }
@@ -138,7 +91,8 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
     .into_iter()
     .enumerate()
     {
-        let (folder, (url, ca)) = (tempfile::tempdir().unwrap(), serve(fault).await);
+        let (folder, (url, ca)) =
+            (tempfile::tempdir().unwrap(), foreign_webhook(move |object, to| convert(fault, object, to)));
         let crd = crd(
             &format!("stand-in-{number}.example.com"),
             matches!(fault, Fault::DropsField | Fault::OneAnnotation),
