@@ -108,6 +108,21 @@ async fn retiring_a_version_of_ours_keeps_who_owns_a_field() {
     served.uninstall().await;
 }
 
+#[tokio::test]
+async fn a_manager_moves_to_the_version_that_has_its_fields_or_nothing_is_retired() {
+    let spec = |names: &[&str]| json!({"spec": serde_json::Value::from_iter(names.iter().map(|name| (*name, "text")))});
+    let versions = json!({"v1": spec(&["a", "b"]), "v2": spec(&["a", "b", "c"]), "v3": spec(&["a", "c"])});
+    let served = Served::start(&Definition::new("third.example.com", versions, json!([])).storing("v1")).await;
+    served.apply("v2", "flux", json!({"b": "x", "c": "x"})).await.unwrap();
+    says(served.crdhook(&["migrate", "--retire=v2"]), 1, &["nothing was changed", "--disown 'spec.c'"]);
+
+    served.apply("v2", "flux", json!({"a": "x", "c": "x"})).await.unwrap();
+    says(served.crdhook(&["migrate", "--retire=v2"]), 0, &["from v2 to v3"]);
+    let applied = eventually("v2 to go", async || served.apply("v3", "flux", json!({"a": "y"})).await).await;
+    assert_eq!(applied["spec"], json!({"a": "y"}));
+    served.uninstall().await;
+}
+
 /// The API server refuses a CRD whose versions all have the same `selectableFields`, unless they share a schema too.
 #[tokio::test]
 async fn a_dry_run_fails_where_the_real_one_would() {

@@ -7,6 +7,7 @@ mod metadata;
 mod ownership;
 mod plan;
 mod references;
+mod rehearsal;
 mod report;
 mod retirement;
 mod rewrite;
@@ -216,29 +217,6 @@ impl<'a> Migration<'a> {
             dry_run: self.dry_run,
             report: self.report,
         })
-    }
-
-    /// Tries what could stop a retirement halfway, before the versions stop being served.
-    async fn rehearse(&self, mentions: &Mentions) -> Result<Option<Outcome>, ClusterError> {
-        let crd = patiently(|| self.read()).await?;
-        if self.retiring(&crd).is_empty() || !definition::is_managed(&crd.manifest) {
-            return Ok(None);
-        }
-        let objections = patiently(|| async {
-            let crd = self.read().await?;
-            self.api.objections(&definition::path(self.name()), &self.tidied(&crd)).await
-        });
-        // That objection goes once the objects are rewritten.
-        if let Some((field, why)) =
-            objections.await?.iter().find(|(field, _)| !field.starts_with("status.storedVersions"))
-        {
-            return Err(self.refusal(&format!("nothing was changed, because the API server would refuse the CRD without the retired versions: {field} {why}")));
-        }
-        let failures =
-            |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());
-        let plan = Plan { dry_run: true, report: &failures, ..self.plan(&crd).await? };
-        let (_, failed) = plan.mend_references(mentions, self.concurrency.max(1)).await;
-        Ok((failed > 0).then_some(Outcome::ReferencesLeft { failed }))
     }
 
     /// For a CRD whose objects are all stored as they should be.

@@ -82,7 +82,7 @@ impl Plan<'_> {
 
     /// A move, in words.
     pub fn moving(&self, what: &str, api_version: &str) -> String {
-        format!("{what} from {} to {}", version_name(api_version), self.target().name)
+        moving(what, api_version, &self.target().name)
     }
 
     pub fn tell(&self, change: &str, undo: Option<&str>) {
@@ -92,6 +92,10 @@ impl Plan<'_> {
     fn must_move(&self, version: &str) -> bool {
         self.retire.contains(version) || self.versions.standing(version) >= Standing::Unserved
     }
+}
+
+pub(super) fn moving(what: &str, from: &str, to: &str) -> String {
+    format!("{what} from {} to {}", version_name(from), version_name(to))
 }
 
 fn version_name(api_version: &str) -> &str {

@@ -11,7 +11,7 @@ use crdhook_schema::path::root;
 use crdhook_schema::{FieldPath, FieldSet, Version};
 use serde_json::{Value, json};
 
-use super::plan::Plan;
+use super::plan::{Plan, moving};
 use super::translator::without_keys;
 use super::{metadata, ownership, patiently};
 use crate::cluster::ClusterError;
@@ -89,22 +89,45 @@ impl Rewriter<'_> {
     }
 
     /// The object's entries with the old ones moved, and each move in words.
-    async fn moved_managers(&self, object: &Value) -> Result<(Vec<Entry<'static>>, Vec<String>), ClusterError> {
+    pub async fn moved_managers(&self, object: &Value) -> Result<(Vec<Entry<'static>>, Vec<String>), ClusterError> {
         let (old, mut entries): (Vec<_>, Vec<_>) =
             entries_of(object).into_iter().partition(|it| self.plan.is_old(&it.api_version()));
         let mut changes = Vec::new();
         for entry in old {
-            let (moved, untranslated) = ownership::moved(&self.plan.translator, object, &entry).await?;
+            let (moved, untranslated) = self.moved_entry(object, &entry).await?;
             let what = format!("the fields of {} in {}", entry.manager(), object_name(&object["metadata"]));
             let untranslated = Vec::from_iter(untranslated.iter().map(FieldPath::generalized));
             if self.plan.may_move(&what, &entry.api_version(), &untranslated, "--disown")? {
-                changes.push(self.plan.moving(&what, &entry.api_version()));
+                changes.push(moving(&what, &entry.api_version(), &moved.api_version()));
                 ownership::merge_into(&mut entries, moved);
             } else {
                 entries.push(entry);
             }
         }
         Ok((entries, changes))
+    }
+
+    /// In the target, unless only another version that stays has a place for all its fields.
+    async fn moved_entry(
+        &self,
+        object: &Value,
+        entry: &Entry<'static>,
+    ) -> Result<(Entry<'static>, Vec<FieldPath>), ClusterError> {
+        let Plan { translator, crd, .. } = self.plan;
+        let (moved, untranslated) = ownership::moved(translator, object, entry).await?;
+        let is_needed = !untranslated.iter().all(|path| self.plan.is_dropped(path));
+        for other in crd
+            .versions
+            .iter()
+            .filter(|it| is_needed && it.name != translator.target.name && !self.plan.is_old(&it.api_version))
+        {
+            let Some(view) = translator.convert(object, other).await? else { continue };
+            let (moved, untranslated) = ownership::moved(&translator.towards(other), &view, entry).await?;
+            if untranslated.iter().all(|path| self.plan.is_dropped(path)) {
+                return Ok((moved, untranslated));
+            }
+        }
+        Ok((moved, untranslated))
     }
 
     /// The answer to a dry run has been to the stored version and back, so it lacks what storing would drop.

@@ -1,6 +1,7 @@
 //! Converting objects and manifests for a migration: by the rules if there are any, and else as the cluster does.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
@@ -21,7 +22,7 @@ pub(super) struct Translator<'a> {
     crd: &'a Crd,
     /// The version that everything is moved to.
     pub target: &'a Version,
-    conversion: Conversion,
+    conversion: Arc<Conversion>,
 }
 
 enum Conversion {
@@ -42,13 +43,18 @@ impl<'a> Translator<'a> {
                 .await
                 .map_or_else(|error| Conversion::Unknown(error.to_string()), Conversion::Webhook),
         };
-        Self { crd, target, conversion }
+        Self { crd, target, conversion: Arc::new(conversion) }
+    }
+
+    /// The same, towards another version.
+    pub fn towards(&self, target: &'a Version) -> Self {
+        Self { crd: self.crd, target, conversion: Arc::clone(&self.conversion) }
     }
 
     /// The version of this name or apiVersion, if objects can be converted to it. A field of any other is taken to have
     /// stayed where it was if the target has a place there, and is named otherwise.
     pub fn source(&self, version: &str) -> Option<&Version> {
-        match &self.conversion {
+        match &*self.conversion {
             Conversion::Rules(webhook) => webhook.crd().version(version),
             Conversion::Copy | Conversion::Webhook(_) => self.crd.version(version),
             Conversion::Unknown(_) => None,
@@ -57,7 +63,7 @@ impl<'a> Translator<'a> {
 
     /// Why a field of this version has no counterpart, for a message.
     pub fn why_not(&self, version: &str) -> String {
-        match (&self.conversion, self.source(version)) {
+        match (&*self.conversion, self.source(version)) {
             (Conversion::Unknown(error), _) => {
                 format!("the conversion webhook cannot be asked where it went ({error})")
             }
@@ -68,17 +74,17 @@ impl<'a> Translator<'a> {
 
     /// Whether a field that the target lacks is certainly not somewhere else in it.
     pub fn moves_nothing(&self) -> bool {
-        matches!(self.conversion, Conversion::Copy)
+        matches!(*self.conversion, Conversion::Copy)
     }
 
     /// Whether the rules say that they may do more to a field than copy it.
     pub fn may_rewrite(&self, version: &Version, field: &FieldPath) -> bool {
-        matches!(&self.conversion, Conversion::Rules(webhook) if Converter::of(webhook).may_rewrite(&version.name, field))
+        matches!(&*self.conversion, Conversion::Rules(webhook) if Converter::of(webhook).may_rewrite(&version.name, field))
     }
 
     /// `None` if the mapping fails on this object.
     pub async fn convert(&self, object: &Value, to: &Version) -> Result<Option<Value>, ClusterError> {
-        let mut converted = match &self.conversion {
+        let mut converted = match &*self.conversion {
             Conversion::Rules(webhook) => {
                 catch_unwind(AssertUnwindSafe(|| webhook.convert(object.clone(), &to.name).ok())).ok().flatten()
             }
@@ -102,7 +108,7 @@ impl<'a> Translator<'a> {
             let lost = [self.target.prune(&mut relabelled), self.target.mistyped_fields(&relabelled)].concat();
             return Ok((relabelled, lost.iter().map(|path| without_keys(&self.target.schema, path)).collect()));
         };
-        match &self.conversion {
+        match &*self.conversion {
             Conversion::Rules(webhook) => Converter::of(webhook).replace_saved(&mut converted, Default::default()),
             _ => converted["metadata"] = manifest["metadata"].clone(),
         }
@@ -115,7 +121,7 @@ impl<'a> Translator<'a> {
             .filter(is_lost)
             .map(|path| without_keys(&source.schema, &path))
             .collect();
-        if matches!(self.conversion, Conversion::Webhook(_)) {
+        if matches!(*self.conversion, Conversion::Webhook(_)) {
             let lean = self.without_go_zeros(&converted, manifest);
             if lean != converted && self.convert(&lean, source).await?.as_ref() == Some(&back) {
                 converted = lean;

@@ -50,5 +50,5 @@ pub fn is_named_by(crd: &str, wanted: &str) -> bool {
 pub async fn without_rules(client: &Client, name: &str) -> Result<Webhook, ClusterError> {
     let crd = definition::installed(&Api::new(client.clone()), name).await?;
     let crd = crd.ok_or_else(|| ClusterError::State(format!("{name} is not installed in this cluster")))?;
-    Webhook::builder(crd).build().map_err(|error| ClusterError::State(error.to_string()))
+    crdhook_core::build_unassessed(Webhook::builder(crd)).map_err(|error| ClusterError::State(error.to_string()))
 }
