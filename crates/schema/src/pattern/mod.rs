@@ -1,6 +1,7 @@
 //! Regular expressions as Go reads them, which is how the API server reads `pattern` and CEL's `matches`.
 
 mod alphabet;
+mod refusals;
 mod syntax;
 
 use regex_automata::meta::Regex;
@@ -28,6 +29,8 @@ pub(crate) struct Pattern {
 pub(crate) enum PatternError {
     #[error("{}", .0.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))]
     Syntax(#[source] Box<regex_syntax::Error>),
+    #[error("{0}")]
+    NotInGo(&'static str),
     #[error("it is too large")]
     TooLarge(#[source] Box<regex_automata::meta::BuildError>),
 }
@@ -43,7 +46,7 @@ impl Pattern {
             regex: regex.map_err(|error| PatternError::TooLarge(error.into()))?,
             alphabet,
             #[cfg(feature = "cel")]
-            length: source.len(),
+            length: source.chars().count(),
         })
     }
 
@@ -66,7 +69,9 @@ impl Pattern {
 }
 
 pub(crate) fn parse(source: &str) -> Result<Hir, PatternError> {
-    regex_syntax::parse(&translate(source)).map_err(|error| PatternError::Syntax(error.into()))
+    let translated = translate(source);
+    refusals::of(&translated).map_or(Ok(()), |why| Err(PatternError::NotInGo(why)))?;
+    regex_syntax::parse(&translated).map_err(|error| PatternError::Syntax(error.into()))
 }
 
 #[cfg(test)]
@@ -111,6 +116,11 @@ mod tests {
     fn broken_patterns_are_errors() {
         for pattern in ["(", "[a", "\\", r"\p{", r"\xé", "(?=a)", r"(a)\1", "[a-"] {
             assert!(Pattern::compile(pattern).is_err(), "{pattern}");
+        }
+        for only_rust_takes in
+            r"a++ a{2}{3} a{1001} (a{40}){40} \u00e9 (?x)a \p{Alphabetic} [\b] [[:foo:]] [0-\d]".split(' ')
+        {
+            assert!(Pattern::compile(only_rust_takes).is_err(), "{only_rust_takes}");
         }
     }
 }

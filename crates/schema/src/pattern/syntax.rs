@@ -140,7 +140,9 @@ fn class_range(rest: &mut &str, out: &mut String) {
         return out.push_str(if is_surrogate(&low) { NOTHING } else { &low });
     }
     *rest = &rest[1..];
-    class_member(rest, &mut high);
+    if !class_member(rest, &mut high) {
+        high = r"\d".into();
+    }
     _ = match (is_surrogate(&low), is_surrogate(&high)) {
         (true, true) => out.write_str(NOTHING),
         (true, false) => write!(out, r"\x{{E000}}-{high}"),
@@ -151,6 +153,8 @@ fn class_range(rest: &mut &str, out: &mut String) {
 
 fn class_member(rest: &mut &str, out: &mut String) -> bool {
     match take(rest) {
+        // An assertion has no place in a class, as the regex crate will say.
+        Some('\\') if rest.starts_with(['b', 'B']) => out.push('\\'),
         Some('\\') => return escape(rest, out),
         Some(special @ ('[' | ']' | '&' | '~' | '-' | '^')) => out.extend(['\\', special]),
         other => out.extend(other),
