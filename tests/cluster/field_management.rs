@@ -4,8 +4,8 @@
 use crdhook_schema::generate::{Shape, random_object, random_value};
 use crdhook_schema::managed_fields::entries_of;
 use crdhook_schema::path::root;
-use crdhook_schema::write::{Kubernetes, Write};
-use crdhook_schema::{Crd, FieldSet, Typed};
+use crdhook_schema::write::Write;
+use crdhook_schema::{Crd, FieldSet, Kubernetes, Typed};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};

@@ -187,7 +187,11 @@ impl Schema {
                 ("default", _) => schema.default = Some(value.clone()),
                 _ => {
                     check_keyword(keyword, value, &at)?;
-                    schema.keywords.insert(keyword.clone(), value.clone());
+                    // The API server takes a negative size, and estimates costs with zero.
+                    let is_size =
+                        keyword.ends_with("Length") || keyword.ends_with("Items") || keyword.ends_with("Properties");
+                    let is_negative = is_size && value.as_i64().is_some_and(i64::is_negative);
+                    schema.keywords.insert(keyword.clone(), if is_negative { 0.into() } else { value.clone() });
                 }
             }
         }
@@ -228,7 +232,7 @@ fn check_keyword(keyword: &str, value: &Value, at: &FieldPath) -> Result<(), (Fi
     let (fits, expected) = match keyword {
         "minimum" | "maximum" | "multipleOf" => (value.is_number(), "a number"),
         "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
-            (value.is_u64(), "a whole number, zero or more")
+            (value.is_i64(), "a whole number")
         }
         "exclusiveMinimum" | "exclusiveMaximum" => (value.is_boolean(), "true or false"),
         "pattern" | "format" => (value.is_string(), "text"),

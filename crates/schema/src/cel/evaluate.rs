@@ -2,43 +2,63 @@
 
 use cel::common::ast::LiteralValue;
 
-use super::library::{sorted_by_key, to_text};
+use super::library::{Function, sorted_by_key, to_text};
 use super::meter::Meter;
 use super::syntax::{Access, Binding, Item, Loop, LoopKind, Term};
 use super::value::{Key, Text, Val, no_overload};
-use super::{Error, Result, failed};
+use super::{Error, Numbers, Result, failed, prices};
 
 pub(super) struct Evaluator<'a, 'm> {
     /// The innermost is last.
     pub(super) variables: Vec<(&'a str, Val<'a>)>,
+    pub(super) numbers: &'a Numbers,
     pub(super) meter: &'m mut Meter,
 }
 
 impl<'a> Evaluator<'a, '_> {
     pub(super) fn evaluate(&mut self, node: &'a Term) -> Result<Val<'a>> {
+        let value = self.operand(node);
+        self.meter.spend(|| u64::from(starts_a_lookup(node)))?;
+        value
+    }
+
+    /// Evaluates a part of a larger lookup. The API server counts one for the whole, and one for each step in it.
+    fn operand(&mut self, node: &'a Term) -> Result<Val<'a>> {
         self.meter.charge(1)?;
-        match node {
+        let value = match node {
             Term::Literal(literal) => self.literal(literal),
             Term::Pattern(pattern) => Ok(Val::Pattern(pattern)),
             Term::Type(name) => Ok(Val::Type(name)),
             Term::Variable(name) => self.variable(name),
-            Term::Access(access, operands) => self.access(*access, operands),
+            Term::Select(access, operands) | Term::Index(access, operands) => self.access(*access, operands),
+            Term::Constant(inner) => {
+                let cost = self.meter.swap_cost(None);
+                let value = self.evaluate(inner);
+                self.meter.swap_cost(cost);
+                value
+            }
             Term::List(items) => self.list(items),
             Term::Map(entries) => self.map(entries),
             Term::Logic(decisive, operands) => decide(*decisive, operands.iter().map(|node| self.test(node))),
             Term::Conditional(operands) => {
                 let branch = if self.test(&operands[0])? { 1 } else { 2 };
-                self.evaluate(&operands[branch])
+                self.operand(&operands[branch])
             }
             Term::Otherwise { unwrap, operands } => self.otherwise(*unwrap, operands),
             Term::Bind(binding, name, operands) => self.bind(*binding, name, operands),
             Term::Loop(each) => self.repeat(each),
-            Term::Call(function, terms) => {
-                let mut arguments: Vec<Val> = terms.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
-                type_empty_sums(terms, &mut arguments);
-                function.call(&arguments, self.meter)
-            }
+            Term::Call(function, terms) => self.call(function, terms),
+        };
+        match value {
+            Ok(Val::Int(whole)) if let Some(typed) = self.numbers.get(&node.address()) => Ok(typed(whole)),
+            other => other,
         }
+    }
+
+    fn call(&mut self, function: &Function, terms: &'a [Term]) -> Result<Val<'a>> {
+        let arguments: Vec<Val> = terms.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
+        self.meter.spend(|| prices::of_call(function.name(), terms, &arguments))?;
+        function.call(&arguments, self.meter)
     }
 
     fn test(&mut self, node: &'a Term) -> Result<bool> {
@@ -47,7 +67,7 @@ impl<'a> Evaluator<'a, '_> {
 
     /// Evaluates what will be compared with a map's keys.
     fn key(&mut self, node: &'a Term) -> Result<Val<'a>> {
-        let key = self.evaluate(node)?;
+        let key = self.operand(node)?;
         if let Val::String(text) = &key {
             self.meter.charge(text.len() / 100)?;
         }
@@ -75,7 +95,7 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn access(&mut self, mut access: Access, [from, key]: &'a [Term; 2]) -> Result<Val<'a>> {
-        let mut from = self.evaluate(from)?;
+        let mut from = self.operand(from)?;
         // After one optional step, the rest of a chain is optional too.
         if let Val::Optional(inner) = &from {
             let Some(inner) = inner else { return Ok(if access == Access::Test { Val::Bool(false) } else { from }) };
@@ -93,6 +113,7 @@ impl<'a> Evaluator<'a, '_> {
             (Val::List(_), _) => return Err(no_overload("index", [&from, &key])),
             _ => None,
         };
+        self.meter.spend(|| u64::from(found.is_some() || access != Access::Optional))?;
         match (access, found.transpose()?) {
             (Access::Test, found) => Ok(Val::Bool(found.is_some())),
             (Access::Optional, found) => Val::optional(found),
@@ -113,11 +134,13 @@ impl<'a> Evaluator<'a, '_> {
 
     fn list(&mut self, items: &'a [Item]) -> Result<Val<'a>> {
         self.meter.charge(10)?;
+        self.meter.spend(|| prices::LIST)?;
         Val::list(items.iter().filter_map(|item| self.item(item).transpose()).collect::<Result<_>>()?)
     }
 
     fn map(&mut self, entries: &'a [(Term, Item)]) -> Result<Val<'a>> {
         self.meter.charge(30)?;
+        self.meter.spend(|| prices::MAP + entries.iter().filter(|(key, _)| starts_a_lookup(key)).count() as u64)?;
         let mut pairs = Vec::new();
         for (key, item) in entries {
             let key = self.key(key)?;
@@ -135,10 +158,13 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn bind(&mut self, binding: Binding, name: &'a str, [value, body]: &'a [Term; 2]) -> Result<Val<'a>> {
+        let before = self.meter.cost();
         let value = self.evaluate(value)?;
-        let Some(value) = (if binding == Binding::Plain { Some(value) } else { unwrap(&value)? }) else {
-            return Ok(Val::Optional(None));
-        };
+        let value = if binding == Binding::Plain { Some(value) } else { unwrap(&value)? };
+        // The macro asks whether there is a value, and then works it out again.
+        let again = if value.is_some() { self.meter.cost() - before + u64::from(binding == Binding::Map) } else { 0 };
+        self.meter.spend(|| 2 + again)?;
+        let Some(value) = value else { return Ok(Val::Optional(None)) };
         self.variables.push((name, value));
         let result = self.evaluate(body);
         self.variables.pop();
@@ -147,13 +173,13 @@ impl<'a> Evaluator<'a, '_> {
 
     fn repeat(&mut self, each: &'a Loop) -> Result<Val<'a>> {
         let range = self.evaluate(&each.range)?;
-        let pairs: Box<dyn Iterator<Item = Result<(Val, Val)>>> = match &range {
+        let mut pairs: Box<dyn Iterator<Item = Result<(Val, Val)>>> = match &range {
             Val::List(list) => Box::new(list.iter().enumerate().map(|(index, item)| Ok((Val::count(index), item?)))),
             Val::Map(map) => map.entries(),
             _ => return Err(no_overload("iterate", [&range])),
         };
         let over_items = each.names.len() == 1 && matches!(range, Val::List(_));
-        let steps = pairs.filter_map(|pair| {
+        let steps = pairs.by_ref().filter_map(|pair| {
             let step = |(key, value): (Val<'a>, Val<'a>)| {
                 let first = if over_items { value.clone() } else { key };
                 Ok(self.step(each, [first.clone(), value])?.map(|result| (first, result)))
@@ -161,9 +187,19 @@ impl<'a> Evaluator<'a, '_> {
             pair.and_then(step).transpose()
         });
         if let LoopKind::All | LoopKind::Exists = each.kind {
-            return decide(each.kind == LoopKind::Exists, steps.map(|step| truth(&step?.1)));
+            let outcome = decide(each.kind == LoopKind::Exists, steps.map(|step| truth(&step?.1)));
+            // It takes one more test of the loop's condition to stop early.
+            return self
+                .meter
+                .spend(|| if pairs.next().is_some() { price_of_step(each, None) } else { 1 })
+                .and(outcome);
         }
-        let steps = steps.collect::<Result<_>>()?;
+        let steps: Vec<_> = steps.collect::<Result<_>>()?;
+        self.meter.spend(|| match each.kind {
+            LoopKind::ExistsOne => 2,
+            LoopKind::SortBy => 3 + prices::of_sorting(steps.len(), steps.first().map(|(_, key)| key)),
+            _ => 1,
+        })?;
         gather(each.kind, steps, self.meter)
     }
 
@@ -175,7 +211,7 @@ impl<'a> Evaluator<'a, '_> {
         let wanted = each.filter.as_ref().map_or(Ok(true), |filter| self.test(filter));
         let result = wanted.and_then(|wanted| wanted.then(|| self.evaluate(&each.body)).transpose());
         self.variables.truncate(outer);
-        result
+        self.meter.spend(|| price_of_step(each, result.as_ref().ok().and_then(Option::as_ref))).and(result)
     }
 }
 
@@ -212,7 +248,7 @@ fn decide<'a>(decisive: bool, operands: impl Iterator<Item = Result<bool>>) -> R
     for operand in operands {
         match operand {
             Ok(value) if value == decisive => return Ok(Val::Bool(decisive)),
-            Err(error @ Error::TooCostly(_)) => return Err(error),
+            Err(error @ (Error::TooCostly(_) | Error::OverCostLimit)) => return Err(error),
             // What we cannot evaluate might have been decisive, so no other error may hide it.
             Err(error) if outcome.is_ok() || matches!(error, Error::Unsupported(_) | Error::Invalid(_)) => {
                 outcome = Err(error);
@@ -231,21 +267,27 @@ fn unwrap<'a>(value: &Val<'a>) -> Result<Option<Val<'a>>> {
     if let Val::Optional(inner) = value { Ok(inner.as_deref().cloned()) } else { Err(no_overload("optional", [value])) }
 }
 
-/// The API server knows the type of an empty list's sum from the expression. We take it from the other operand.
-fn type_empty_sums(terms: &[Term], arguments: &mut [Val]) {
-    fn is_sum(term: &Term) -> bool {
-        let Term::Call(function, operands) = term else { return false };
-        function.name() == ".sum" || (matches!(function.name(), "_+_" | "_-_" | "_*_") && operands.iter().all(is_sum))
+/// Whether it is a variable, or steps into a value. `has` is free, and so is a lookup that starts at a conditional.
+fn starts_a_lookup(term: &Term) -> bool {
+    let mut start = term;
+    while let Term::Select(_, operands) | Term::Index(_, operands) = start {
+        start = &operands[0];
     }
-    for (sum, other) in [(0, 1), (1, 0)] {
-        let zero = match (arguments.get(sum), arguments.get(other)) {
-            (Some(Val::Int(0)), Some(Val::Double(_))) => Val::Double(0.0),
-            (Some(Val::Int(0)), Some(Val::Uint(_))) => Val::Uint(0),
-            (Some(Val::Int(0)), Some(Val::Duration(_) | Val::Timestamp(_))) => Val::Duration(0),
-            _ => continue,
-        };
-        if is_sum(&terms[sum]) {
-            arguments[sum] = zero;
-        }
+    let is_lookup =
+        matches!(term, Term::Variable(_) | Term::Index(..) | Term::Select(Access::Plain | Access::Optional, _));
+    is_lookup && !matches!(start, Term::Conditional(_))
+}
+
+/// What the steps that a macro expands to cost for one item, beside its filter and its body.
+fn price_of_step(each: &Loop, result: Option<&Val>) -> u64 {
+    let new_list = if each.body.is_constant() { 0 } else { prices::LIST };
+    match (each.kind, result) {
+        (LoopKind::All, _) => 3,
+        (LoopKind::Exists, _) => 4,
+        (LoopKind::ExistsOne | LoopKind::Filter, Some(Val::Bool(false))) | (_, None) => 0,
+        (LoopKind::ExistsOne | LoopKind::ToEntries, _) => 2,
+        (LoopKind::Filter, _) => 3 + prices::LIST,
+        (LoopKind::ToList | LoopKind::SortBy, _) => 2 + new_list,
+        (LoopKind::ToMap, _) => 3,
     }
 }

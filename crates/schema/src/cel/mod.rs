@@ -1,7 +1,7 @@
 //! CEL as the API server evaluates it, with Kubernetes' libraries and a bound on cost.
 //!
-//! The `cel` crate parses. Evaluation is our own, since it has to read JSON through a schema without copying it,
-//! compare sets and list-maps as Kubernetes does, and count every step. Types are checked only as values meet.
+//! The `cel` crate parses. Checking types, estimating cost and evaluating are our own, since each has to agree with the
+//! API server in detail.
 //!
 //! ```
 //! # use crdhook_schema as crdhook;
@@ -14,28 +14,41 @@
 //! # Ok::<(), crdhook::cel::Error>(())
 //! ```
 
+pub(crate) mod checker;
 mod compare;
+mod escaping;
+pub(crate) mod estimate;
 mod evaluate;
 mod library;
 mod meter;
+mod prices;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod validations;
 mod value;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::checker::{Checked, Dialect, Type};
+pub use self::checker::{Declared, TypeError};
 use self::evaluate::Evaluator;
 use self::meter::Meter;
 use self::value::Val;
-pub use self::value::unescape;
 
 /// A compiled expression. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Expression(Arc<syntax::Program>);
+pub struct Expression {
+    program: Arc<syntax::Program>,
+    numbers: Arc<Numbers>,
+}
+
+/// By a term's address, how to give its value the type that the checker found. Plain JSON writes the `number` 2 as an
+/// integer, and the sum of no items does not show what it is the sum of.
+type Numbers = BTreeMap<usize, fn(i64) -> Val<'static>>;
 
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,6 +66,9 @@ pub enum Error {
     /// Evaluation was stopped at the bound on cost or nesting.
     #[error("the expression is too costly: {0}")]
     TooCostly(&'static str),
+    /// One of a CRD's rules has passed the API server's limit on cost.
+    #[error("operation cancelled: actual cost limit exceeded")]
+    OverCostLimit,
     /// The API server could go on, but this evaluator cannot.
     #[error("{0} is not supported")]
     Unsupported(&'static str),
@@ -67,17 +83,17 @@ fn failed<T>(message: impl Into<String>) -> Result<T> {
 impl Expression {
     /// Parses an expression, and checks that its functions exist and its literal patterns compile.
     pub fn compile(source: &str) -> Result<Self, Error> {
-        syntax::compile(source).map(|program| Self(Arc::new(program)))
+        syntax::compile(source).map(|program| Self { program: Arc::new(program), numbers: Arc::default() })
     }
 
     /// The variables that the expression reads, in alphabetical order.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.0.variables.iter().map(String::as_str)
+        self.program.variables.iter().map(String::as_str)
     }
 
     /// The texts and whole numbers that are written in the expression.
     pub fn literals(&self) -> impl Iterator<Item = Value> {
-        self.0.literals.iter().cloned()
+        self.program.literals.iter().cloned()
     }
 
     /// Evaluates the expression on plain JSON, in which whole numbers are `int`.
@@ -91,7 +107,23 @@ impl Expression {
         library::write_json(&value, &mut meter)
     }
 
-    fn run<'a>(&'a self, variables: Vec<(&'a str, Val<'a>)>, meter: &mut Meter) -> Result<Val<'a>> {
-        Evaluator { variables, meter }.evaluate(&self.0.root)
+    fn typed_by(&self, checked: Checked) -> Self {
+        Self { program: Arc::clone(&self.program), numbers: Arc::new(checked.numbers) }
     }
+
+    fn run<'a>(&'a self, variables: Vec<(&'a str, Val<'a>)>, meter: &mut Meter) -> Result<Val<'a>> {
+        Evaluator { variables, numbers: &self.numbers, meter }.evaluate(&self.program.root)
+    }
+}
+
+/// Checks an expression of a rules file against the schemas of its variables, and gives one that is evaluated with those
+/// types. `result` is the name of the type that it must have, if any.
+pub fn with_types(
+    expression: &Expression,
+    variables: &[(&str, Declared)],
+    result: Option<&'static str>,
+) -> Result<Expression, TypeError> {
+    let variables = Vec::from_iter(variables.iter().map(|&(name, declared)| (name, declared.plain_type())));
+    checker::check(expression, Dialect::Rules, &variables, result.map(Type::named))
+        .map(|checked| expression.typed_by(checked))
 }

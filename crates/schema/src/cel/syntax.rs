@@ -10,8 +10,8 @@ use crate::pattern::Pattern;
 
 /// The API server's own limit.
 const MAX_LENGTH: usize = 100_000;
-/// Keeps evaluation, which recurses, well within a thread's stack.
-const MAX_DEPTH: u16 = 100;
+/// The API server's too. It keeps evaluation, which recurses, within a thread's stack.
+const MAX_DEPTH: u16 = 250;
 /// The generated parser takes tens of kilobytes of stack for each level. Untouched pages cost nothing.
 const PARSER_STACK: usize = 64 << 20;
 
@@ -20,7 +20,7 @@ const TYPE_NAMES: &str = "bool bytes double int list map null_type optional_type
 
 #[derive(Debug)]
 pub(super) struct Program {
-    pub(super) root: Term,
+    pub(super) root: Box<Term>,
     pub(super) variables: BTreeSet<String>,
     /// The texts and whole numbers that are written in it.
     pub(super) literals: Vec<serde_json::Value>,
@@ -32,7 +32,12 @@ pub(super) enum Term {
     Pattern(Pattern),
     Type(&'static str),
     Variable(String),
-    Access(Access, Box<[Term; 2]>),
+    /// `a.b`, with the name as a literal.
+    Select(Access, Box<[Term; 2]>),
+    /// `a[b]`.
+    Index(Access, Box<[Term; 2]>),
+    /// A list, a map or a conversion of literals, which the API server works out when it compiles the rule.
+    Constant(Box<Term>),
     List(Vec<Item>),
     Map(Vec<(Term, Item)>),
     /// `||` if the value that decides it is true, `&&` if false.
@@ -49,7 +54,7 @@ pub(super) enum Term {
     Call(Function, Vec<Term>),
 }
 
-/// `a.b` or `a[b]`; `a.?b` or `a[?b]`; `has(a.b)`.
+/// Plain; with a `?`; or inside `has`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Access {
     Plain,
@@ -74,6 +79,8 @@ pub(super) struct Item {
 
 #[derive(Debug)]
 pub(super) struct Loop {
+    /// As it was written, such as `exists_one`.
+    pub(super) name: String,
     pub(super) kind: LoopKind,
     pub(super) range: Term,
     /// One name, for items or keys; or two, for index or key, and value.
@@ -94,9 +101,31 @@ pub(super) enum LoopKind {
     SortBy,
 }
 
+impl Term {
+    pub(super) fn is_constant(&self) -> bool {
+        matches!(self, Self::Literal(_) | Self::Type(_) | Self::Constant(_))
+    }
+
+    /// What tells it from the other terms of its program.
+    pub(super) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn is_made_of_constants(&self) -> bool {
+        const CONVERSIONS: [&str; 10] =
+            ["bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"];
+        match self {
+            Self::List(items) => items.iter().all(|item| item.value.is_constant()),
+            Self::Map(entries) => entries.iter().all(|(key, item)| key.is_constant() && item.value.is_constant()),
+            Self::Call(function, arguments) => CONVERSIONS.contains(&function.name()) && arguments[0].is_constant(),
+            _ => false,
+        }
+    }
+}
+
 pub(super) fn compile(source: &str) -> Result<Program> {
-    if source.len() > MAX_LENGTH {
-        return invalid(format!("the expression is longer than {MAX_LENGTH} bytes"));
+    if source.chars().count() > MAX_LENGTH {
+        return invalid(format!("the expression is longer than {MAX_LENGTH} characters"));
     }
     std::thread::scope(|scope| {
         let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || parse(source));
@@ -114,7 +143,7 @@ fn parse(source: &str) -> Result<Program> {
     })?;
     let mut resolver = Resolver::default();
     let root = resolver.node(&tree)?;
-    Ok(Program { root, variables: resolver.free, literals: resolver.literals })
+    Ok(Program { root: root.into(), variables: resolver.free, literals: resolver.literals })
 }
 
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
@@ -169,7 +198,7 @@ impl Resolver {
             Expr::Comprehension(_) | Expr::Unspecified => return invalid("syntax error"),
         };
         self.depth -= 1;
-        Ok(node)
+        Ok(if node.is_made_of_constants() { Term::Constant(node.into()) } else { node })
     }
 
     fn nodes<const N: usize>(&mut self, sources: [&IdedExpr; N]) -> Result<Box<[Term; N]>> {
@@ -183,7 +212,7 @@ impl Resolver {
 
     fn select(&mut self, access: Access, operand: &IdedExpr, field: &str) -> Result<Term> {
         let field = Term::Literal(LiteralValue::String(field.to_owned().into()));
-        Ok(Term::Access(access, Box::new([self.node(operand)?, field])))
+        Ok(Term::Select(access, Box::new([self.node(operand)?, field])))
     }
 
     /// `a.b.c`, unless a macro has bound `a`.
@@ -226,7 +255,14 @@ impl Resolver {
         self.bound.extend(names.iter().map(variable_name).collect::<Result<Vec<_>>>()?);
         let filter = (call.args.len() - names.len() == 2).then(|| self.node(&call.args[names.len()])).transpose()?;
         let body = self.node(&call.args[call.args.len() - 1])?;
-        Ok(Term::Loop(Box::new(Loop { kind, range, names: self.bound.split_off(outer), filter, body })))
+        Ok(Term::Loop(Box::new(Loop {
+            name: name.into(),
+            kind,
+            range,
+            names: self.bound.split_off(outer),
+            filter,
+            body,
+        })))
     }
 
     fn global_call(&mut self, name: &str, arguments: &[IdedExpr]) -> Result<Term> {
@@ -234,10 +270,9 @@ impl Resolver {
             (operators::LOGICAL_OR, [left, right]) => Term::Logic(true, self.nodes([left, right])?),
             (operators::LOGICAL_AND, [left, right]) => Term::Logic(false, self.nodes([left, right])?),
             (operators::CONDITIONAL, [test, yes, no]) => Term::Conditional(self.nodes([test, yes, no])?),
-            (operators::INDEX, [from, key]) => Term::Access(Access::Plain, self.nodes([from, key])?),
-            (operators::OPT_INDEX | operators::OPT_SELECT, [from, key]) => {
-                Term::Access(Access::Optional, self.nodes([from, key])?)
-            }
+            (operators::INDEX, [from, key]) => Term::Index(Access::Plain, self.nodes([from, key])?),
+            (operators::OPT_INDEX, [from, key]) => Term::Index(Access::Optional, self.nodes([from, key])?),
+            (operators::OPT_SELECT, [from, key]) => Term::Select(Access::Optional, self.nodes([from, key])?),
             ("has", [IdedExpr { expr: Expr::Select(select), .. }]) => {
                 self.select(Access::Test, &select.operand, &select.field)?
             }

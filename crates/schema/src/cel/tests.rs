@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::{Error, Expression};
+use crate::RuleOutcome;
 use crate::testing::version;
 
 fn evaluate(source: &str) -> Result<Option<Value>, Error> {
@@ -65,7 +66,7 @@ fn time_memory_and_depth_are_bounded() {
         let source = format!("{}self{}", open.repeat(3_000), close.repeat(3_000));
         assert!(matches!(evaluate(&source), Err(Error::Invalid(_))), "{open} {close}");
     }
-    let deepest = format!("{}true{}", "[1].all(x, ".repeat(95), ")".repeat(95));
+    let deepest = format!("{}true{}", "[1].all(x, ".repeat(240), ")".repeat(240));
     assert_eq!(evaluate(&deepest), Ok(Some(json!(true))));
 }
 
@@ -90,16 +91,27 @@ fn no_function_panics_on_odd_arguments() {
     assert!(answered > 10_000, "{answered}");
 }
 
+fn judge(rules: &[&str], items: usize) -> RuleOutcome {
+    let rules = Value::from_iter(rules.iter().map(|rule| json!({"rule": rule})));
+    let version = version(json!({"type": "array", "items": {"type": "integer"}, "x-kubernetes-validations": rules}));
+    version.validate_rules(&json!({"spec": vec![0; items]}), None)
+}
+
 #[test]
 fn what_cannot_be_evaluated_is_reported_and_is_no_fault() {
-    let rules =
-        ["self.futureFunction()", "self.all(a, self.all(b, true))", "quantity('1e40').isInteger() || 1 / 0 == 1"];
-    let version = version(json!({
-        "type": "array",
-        "items": {"type": "integer"},
-        "x-kubernetes-validations": rules.map(|rule| json!({"rule": rule})),
-    }));
-    let outcome = version.validate_rules(&json!({"spec": vec![0; 1_000]}), None);
+    let rules = ["self.futureFunction()", "quantity('1e40').isInteger() || 1 / 0 == 1"];
+    let outcome = judge(&rules, 1);
     assert_eq!(outcome.faults, []);
     assert_eq!(outcome.unchecked.iter().map(|unchecked| &unchecked.rule).collect::<Vec<_>>(), rules);
+}
+
+#[test]
+fn a_rule_or_an_object_over_its_budget_is_refused_and_ends_the_rules() {
+    for (rules, items, expected) in [
+        (&["self.all(a, a in self)", "false"][..], 1_000, "actual cost limit exceeded"),
+        (&["sets.contains(self, self.slice(0, 1)) && self.all(a, a in self)"; 12], 990, "running out of cost budget"),
+    ] {
+        let outcome = judge(rules, items);
+        assert!(matches!(&outcome.faults[..], [only] if only.detail.contains(expected)), "{outcome:?}");
+    }
 }

@@ -5,16 +5,21 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::checker::{self, Declared, Dialect};
 use super::meter::Meter;
 use super::value::{self, Val};
 use super::{Error, Expression, Result};
 use crate::lists::OldItems;
 use crate::ratchet::Ratchet;
 use crate::typed::segment_of;
-use crate::{Fault, FaultKind, FieldPath, Path, RuleOutcome, Schema, Segment, Type, Unchecked, Version};
+use crate::{
+    Fault, FaultKind, FieldPath, Kubernetes, Path, RuleOutcome, Schema, Segment, Type, Unchecked, Version, json_path,
+};
 
 /// The API server's limit for all the rules of one object.
-const OBJECT_BUDGET: usize = 10_000_000;
+const OBJECT_BUDGET: u64 = 10_000_000;
+/// Our own, on [work](Meter::charge).
+const OBJECT_WORK: usize = 100_000_000;
 /// The API server falls back on the fixed message past this length.
 const MAX_MESSAGE: usize = 5 * 1024;
 
@@ -26,7 +31,8 @@ impl Version {
         let tree = self.compiled.rules.get_or_init(|| Box::new(RuleTree::new(&self.schema, &mut HashMap::new())));
         let tree = tree.downcast_ref().expect("only this function fills the cell");
         let ratchet = old.map(|old| Ratchet::new(&self.schema, object, old));
-        let mut walk = Walk { ratchet, path: Path::root(), spent: 0, outcome: RuleOutcome::default() };
+        let mut walk =
+            Walk { ratchet, path: Path::root(), cost: 0, work: 0, is_stopped: false, outcome: RuleOutcome::default() };
         walk.visit(tree, &self.schema, object, old);
         walk.outcome
     }
@@ -62,6 +68,15 @@ impl Source {
     fn compiled(&self) -> Result<&Expression> {
         self.compiled.get_or_init(|| Expression::compile(&self.text)).as_ref().map_err(Error::clone)
     }
+
+    /// Values are read through the schema, so only the sum of no items needs the checker to tell its type.
+    fn typed(text: &str, schema: &Schema, optional_old_self: bool) -> Option<Self> {
+        let expression = Expression::compile(Some(text).filter(|text| text.contains(".sum"))?).ok()?;
+        let dialect = Dialect::Crd { kubernetes: Kubernetes::NEWEST, is_stored: true };
+        let checked =
+            checker::check(&expression, dialect, &Declared::of(schema).as_self(optional_old_self)?, None).ok()?;
+        Some(Self { text: text.into(), compiled: OnceLock::from(Ok(expression.typed_by(checked))) })
+    }
 }
 
 type Sources = HashMap<String, Arc<Source>>;
@@ -75,7 +90,7 @@ impl RuleTree {
 
     fn add(&mut self, schema: &Schema, sources: &mut Sources) {
         let listed = |keyword: &str| schema.keywords.get(keyword).and_then(Value::as_array).into_iter().flatten();
-        self.rules.extend(listed("x-kubernetes-validations").filter_map(|rule| Rule::new(rule, sources)));
+        self.rules.extend(listed("x-kubernetes-validations").filter_map(|rule| Rule::new(rule, schema, sources)));
         for (name, property) in &schema.properties {
             self.properties.entry(name.clone()).or_default().add(property, sources);
         }
@@ -95,9 +110,13 @@ impl RuleTree {
 }
 
 impl Rule {
-    fn new(rule: &Value, sources: &mut Sources) -> Option<Self> {
+    fn new(rule: &Value, schema: &Schema, sources: &mut Sources) -> Option<Self> {
         let text = |field: &str| rule[field].as_str().map(str::trim).filter(|text| !text.is_empty());
+        let optional_old_self = rule["optionalOldSelf"] == true;
         let mut source = |text: &str| {
+            if let Some(typed) = Source::typed(text, schema, optional_old_self) {
+                return Arc::new(typed);
+            }
             let new = || Arc::new(Source { text: text.into(), compiled: OnceLock::new() });
             Arc::clone(sources.entry(text.into()).or_insert_with(new))
         };
@@ -108,31 +127,17 @@ impl Rule {
             message_expression: text("messageExpression").map(source),
             kind: kinds.into_iter().find(|kind| rule["reason"] == kind.reason()).unwrap_or(FaultKind::Invalid),
             field_path: text("fieldPath").unwrap_or_default().into(),
-            optional_old_self: rule["optionalOldSelf"] == true,
+            optional_old_self,
         })
-    }
-
-    /// The rule's path, continued by its `fieldPath`, which reads like `.a['b.c']`.
-    fn blamed(&self, mut path: FieldPath, schema: &Schema) -> FieldPath {
-        let (mut rest, mut schema) = (self.field_path.as_str(), Some(schema));
-        loop {
-            let step = match (rest.strip_prefix("['"), rest.strip_prefix('.')) {
-                (Some(quoted), _) => quoted.split_once("']"),
-                (_, plain) => plain.map(|plain| plain.split_at(plain.find(['.', '[']).unwrap_or(plain.len()))),
-            };
-            let Some((name, after)) = step else { return path };
-            let name = name.replace("\\'", "'");
-            let is_map = schema.is_some_and(|schema| schema.properties.is_empty());
-            (rest, schema) = (after, schema.and_then(|schema| schema.child(&name)));
-            path = if is_map { path.key(name) } else { path.field(name) };
-        }
     }
 }
 
 struct Walk<'a> {
     ratchet: Option<Ratchet<'a>>,
     path: Path<'a>,
-    spent: usize,
+    cost: u64,
+    work: usize,
+    is_stopped: bool,
     outcome: RuleOutcome,
 }
 
@@ -144,7 +149,7 @@ impl<'a> Walk<'a> {
         }
         let old = old.filter(|old| !old.is_null());
         for rule in &tree.rules {
-            if self.spent <= OBJECT_BUDGET {
+            if !self.is_stopped {
                 self.apply(rule, schema, value, old);
             }
         }
@@ -183,7 +188,8 @@ impl<'a> Walk<'a> {
             Ok(Val::Bool(true)) => {}
             Ok(_) => {
                 let message = self.message(rule, schema, value, old);
-                let path = rule.blamed(self.path.to_static(), schema);
+                let within = json_path::follow(schema, &rule.field_path).map(|(path, _)| path).unwrap_or_default();
+                let path = self.path.to_static().join(within);
                 let fault = match rule.kind {
                     FaultKind::Invalid => invalid(path, message),
                     kind => Fault::new(kind, path, message),
@@ -197,15 +203,22 @@ impl<'a> Walk<'a> {
             Err(error @ (Error::Failed(_) | Error::NoOverload(_))) => {
                 self.outcome.faults.push(invalid(self.path.to_static(), format!("{error} evaluating rule: {label}")));
             }
-            Err(error @ Error::TooCostly(_)) => {
-                unchecked = Some(format!("{error}, and the API server may refuse the object for that"));
+            Err(error @ Error::OverCostLimit) => {
+                let detail = format!(
+                    "'{error}': no further validation rules will be run due to call cost exceeds limit for rule: {label}"
+                );
+                self.outcome.faults.push(invalid(self.path.to_static(), detail));
+                self.is_stopped = true;
             }
             Err(error) => unchecked = Some(error.to_string()),
         }
-        if self.spent > OBJECT_BUDGET {
-            let reason = "the object's rules are too costly in all, and the API server may refuse it for that";
-            unchecked = Some(format!("{reason}; no later rule was run"));
+        if self.cost > OBJECT_BUDGET && !self.is_stopped {
+            let detail = "validation failed due to running out of cost budget, no further validation rules will be run";
+            self.outcome.faults.push(invalid(self.path.to_static(), detail.into()));
+        } else if self.work > OBJECT_WORK {
+            unchecked = Some("the object's rules take too many steps in all, so no later rule was run".into());
         }
+        self.is_stopped |= self.cost > OBJECT_BUDGET || self.work > OBJECT_WORK;
         let unchecked =
             unchecked.map(|reason| Unchecked { path: self.path.to_static(), rule: rule.test.text.clone(), reason });
         self.outcome.unchecked.extend(unchecked);
@@ -244,9 +257,9 @@ impl<'a> Walk<'a> {
                 _ => {}
             }
         }
-        let mut meter = Meter::default();
-        let result = expression.run(variables, &mut meter);
-        self.spent = self.spent.saturating_add(meter.spent().min(OBJECT_BUDGET / 10));
+        let mut meter = Meter::with_cost();
+        let (allowed, result) = (meter.work_left(), expression.run(variables, &mut meter));
+        (self.cost, self.work) = (self.cost.saturating_add(meter.cost()), self.work + allowed - meter.work_left());
         result
     }
 }

@@ -35,7 +35,7 @@ pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 /// Reads metadata as Go does: `null` is the zero value, and empty fields vanish.
-pub(super) fn coerce(metadata: &mut Value, at: &FieldPath, decoded: &mut Decoded) {
+pub(crate) fn coerce(metadata: &mut Value, at: &FieldPath, decoded: &mut Decoded) {
     fn read(schema: &Schema, value: &mut Value, at: &dyn Fn() -> FieldPath, decoded: &mut Decoded) {
         let time = schema.keywords.contains_key("format");
         let fits = match (schema.kind, &mut *value) {
@@ -99,7 +99,7 @@ pub(super) fn embedded_resources(root: &Schema, object: &Value) -> Vec<FieldPath
 }
 
 /// The faults in the metadata of an object and of the objects embedded in it.
-pub(super) fn faults(root: &Schema, object: &Value, old: Option<&Value>) -> Vec<Fault> {
+pub(crate) fn faults(root: &Schema, object: &Value, old: Option<&Value>) -> Vec<Fault> {
     let mut rules = Rules { metadata: &object["metadata"], at: "metadata".into(), faults: Vec::new() };
     match old {
         Some(old) => rules.update(&old["metadata"]),

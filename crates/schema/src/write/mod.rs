@@ -10,19 +10,7 @@ use serde_json::{Value, json};
 
 pub use self::validation::Validation;
 use crate::path::find_mut;
-use crate::{Fault, FieldPath, Segment, Version};
-
-/// A release of Kubernetes 1, by its minor version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Kubernetes(pub u8);
-
-impl Kubernetes {
-    pub const NEWEST: Self = Self(34);
-
-    fn ratchets_status(self) -> bool {
-        self >= Self(33)
-    }
-}
+use crate::{Fault, FieldPath, Kubernetes, Segment, Version};
 
 /// One create or update, in one version.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Write, metadata};
 use crate::path::root;
 use crate::ratchet::Ratchet;
-use crate::{Fault, FaultKind, FieldPath, RuleOutcome, Unchecked, shown};
+use crate::{Fault, FaultKind, Feature, FieldPath, RuleOutcome, Unchecked, shown};
 
 /// What validation found.
 #[derive(Clone, Debug, Default)]
@@ -106,7 +106,7 @@ impl Write<'_> {
     }
 
     fn ratchets(self) -> bool {
-        !self.is_status || self.kubernetes.ratchets_status()
+        !self.is_status || self.kubernetes.has(Feature::StatusRatcheting)
     }
 
     /// The fields behind the scale subresource must fit a `Scale`.

@@ -16,19 +16,35 @@ pub(super) const LIBRARY: Library = Library {
 };
 
 static FORMATS: [NamedFormat; 13] = [
-    NamedFormat { name: "byte", check: |text| by_schema("byte", text, "invalid base64") },
-    NamedFormat { name: "date", check: |text| by_schema("date", text, "invalid date") },
-    NamedFormat { name: "datetime", check: |text| by_schema("datetime", text, "invalid datetime") },
-    NamedFormat { name: "dns1035Label", check: names::dns_1035_label },
-    NamedFormat { name: "dns1035LabelPrefix", check: |text| names::dns_1035_label(&names::completed(text)) },
-    NamedFormat { name: "dns1123Label", check: names::dns_label },
-    NamedFormat { name: "dns1123LabelPrefix", check: |text| names::dns_label(&names::completed(text)) },
-    NamedFormat { name: "dns1123Subdomain", check: names::dns_subdomain },
-    NamedFormat { name: "dns1123SubdomainPrefix", check: |text| names::dns_subdomain(&names::completed(text)) },
-    NamedFormat { name: "labelValue", check: names::label_value },
-    NamedFormat { name: "qualifiedName", check: names::label_key },
-    NamedFormat { name: "uri", check: |text| by_schema("uri", text, "invalid URI for request") },
-    NamedFormat { name: "uuid", check: |text| by_schema("uuid", text, "does not match the UUID format") },
+    NamedFormat { name: "byte", pattern_length: 84, check: |text| by_schema("byte", text, "invalid base64") },
+    NamedFormat { name: "date", pattern_length: 71, check: |text| by_schema("date", text, "invalid date") },
+    NamedFormat { name: "datetime", pattern_length: 71, check: |text| by_schema("datetime", text, "invalid datetime") },
+    NamedFormat { name: "dns1035Label", pattern_length: 30, check: names::dns_1035_label },
+    NamedFormat {
+        name: "dns1035LabelPrefix",
+        pattern_length: 30,
+        check: |text| names::dns_1035_label(&names::completed(text)),
+    },
+    NamedFormat { name: "dns1123Label", pattern_length: 30, check: names::dns_label },
+    NamedFormat {
+        name: "dns1123LabelPrefix",
+        pattern_length: 30,
+        check: |text| names::dns_label(&names::completed(text)),
+    },
+    NamedFormat { name: "dns1123Subdomain", pattern_length: 60, check: names::dns_subdomain },
+    NamedFormat {
+        name: "dns1123SubdomainPrefix",
+        pattern_length: 60,
+        check: |text| names::dns_subdomain(&names::completed(text)),
+    },
+    NamedFormat { name: "labelValue", pattern_length: 40, check: names::label_value },
+    NamedFormat { name: "qualifiedName", pattern_length: 60, check: names::label_key },
+    NamedFormat { name: "uri", pattern_length: 1103, check: |text| by_schema("uri", text, "invalid URI for request") },
+    NamedFormat {
+        name: "uuid",
+        pattern_length: 70,
+        check: |text| by_schema("uuid", text, "does not match the UUID format"),
+    },
 ];
 
 fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {

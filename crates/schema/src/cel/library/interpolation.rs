@@ -34,7 +34,7 @@ fn clause(verb: char, precision: usize, value: &Val, meter: &mut Meter) -> Resul
     let whole = match (verb, value) {
         ('s', _) => return plain(value, meter),
         ('f', Double(number)) => return Ok(grouped(*number, precision)),
-        ('e', Double(_)) => return Err(Error::Unsupported("the format clause %e")),
+        ('e', Double(number)) => return Ok(scientific(*number, precision)),
         ('x' | 'X', Val::String(text)) => return Ok(hex(text.as_bytes(), verb)),
         ('x' | 'X', Bytes(bytes)) => return Ok(hex(bytes, verb)),
         ('b', &Bool(flag)) => i128::from(flag),
@@ -68,6 +68,17 @@ fn grouped(number: f64, precision: usize) -> String {
         text.insert(end, ',');
     }
     text
+}
+
+/// `%e` is written as `1.500000×10⁰³`. The API server takes the precision for a width.
+fn scientific(number: f64, width: usize) -> String {
+    let text = format!("{number:.6e}");
+    let Some((digits, Ok(exponent))) = text.split_once('e').map(|(digits, tens)| (digits, tens.parse::<i32>())) else {
+        return grouped(number, 0);
+    };
+    let raised = |digit: char| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize);
+    let tens = String::from_iter(format!("{:02}", exponent.abs()).chars().filter_map(raised));
+    format!("{:>width$}", format!("{digits}×10{}{tens}", if exponent < 0 { "⁻" } else { "" }))
 }
 
 fn plain(value: &Val, meter: &mut Meter) -> Result<String> {

@@ -57,6 +57,8 @@ pub(in crate::cel) fn write_json(value: &Val, meter: &mut Meter) -> Result<Optio
         Val::Bool(flag) => (*flag).into(),
         Val::Int(number) => (*number).into(),
         Val::Uint(number) => (*number).into(),
+        // As Go writes it.
+        Val::Double(number) if number.fract() == 0.0 && number.abs() < 1e15 => (*number as i64).into(),
         Val::Double(number) => {
             Number::from_f64(*number).ok_or_else(|| Error::Failed(format!("JSON cannot hold {number}")))?.into()
         }

@@ -37,12 +37,7 @@ fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> 
             let keep = |best, item| order(item, best, meter).map(|order| if order == better { item } else { best });
             items.iter().try_fold(first, keep)?.clone()
         }
-        (".sum", [])
-            if let [List(list)] = arguments
-                && items.is_empty() =>
-        {
-            list.zero()
-        }
+
         (".sum", []) => return sum(items, meter),
         (".reverse", []) => Val::list(items.into_iter().rev().collect())?,
         (".sort", []) => sorted_by_key(items.into_iter().map(|item| (item.clone(), item)).collect(), meter)?,
@@ -103,7 +98,12 @@ fn shared<'a>(items: &[Val<'a>], other: &Items<'a>, meter: &mut Meter) -> Result
 }
 
 fn sum<'a>(items: Vec<Val<'a>>, meter: &mut Meter) -> Called<'a> {
-    let mut items = items.into_iter();
+    // Plain JSON writes a whole `number` as an integer.
+    let has_fraction = items.iter().any(|item| matches!(item, Val::Double(_)));
+    let mut items = items.into_iter().map(|item| match item {
+        Int(whole) if has_fraction => Val::Double(whole as f64),
+        other => other,
+    });
     let mut total = items.next().unwrap_or(Int(0));
     if !matches!(total, Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_)) {
         return Ok(None);

@@ -1,6 +1,5 @@
 //! Lists and maps: either a view of the object's JSON, or made by the expression.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -9,6 +8,7 @@ use base64::prelude::BASE64_URL_SAFE;
 use serde_json::Value;
 
 use super::{Text, Val, depth_around, no_overload, parse_timestamp};
+use crate::cel::escaping::unescape;
 use crate::cel::meter::Meter;
 use crate::cel::{Error, Result, failed};
 use crate::{ListType, Schema, Type, format, shown};
@@ -119,16 +119,6 @@ impl<'a> List<'a> {
         self.iter().collect()
     }
 
-    /// The sum of no items of the type that the schema gives them.
-    pub(in crate::cel) fn zero(&self) -> Val<'a> {
-        let Self::Json(_, Some(Schema { items: Some(item), .. })) = self else { return Val::Int(0) };
-        match item.kind {
-            Type::Number => Val::Double(0.0),
-            Type::String => Val::Duration(0),
-            _ => Val::Int(0),
-        }
-    }
-
     pub(in crate::cel) fn list_type(&self) -> &'a ListType {
         match self {
             Self::Json(_, schema) => schema.map_or(&ListType::Atomic, |schema| &schema.list_type),
@@ -183,27 +173,4 @@ impl<'a> Map<'a> {
     pub(in crate::cel) fn depth(&self) -> usize {
         if let Self::Made { depth, .. } = self { *depth } else { 0 }
     }
-}
-
-/// The property that a CEL identifier stands for: `a__dash__b` is `a-b`, and `__if__` is `if`.
-pub fn unescape(identifier: &str) -> Cow<'_, str> {
-    const MARKS: [(&str, &str); 4] =
-        [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
-    const RESERVED: &str = "as break const continue else false for function if import in let loop namespace null \
-                            package return true var void while";
-    if !identifier.contains("__") {
-        return identifier.into();
-    }
-    let word = identifier.strip_prefix("__").and_then(|rest| rest.strip_suffix("__"));
-    if let Some(word) = word.filter(|word| RESERVED.split(' ').any(|reserved| reserved == *word)) {
-        return word.into();
-    }
-    let (mut name, mut rest) = (String::new(), identifier);
-    while let Some(next) = rest.chars().next() {
-        let plain = &rest[..next.len_utf8()];
-        let (mark, meaning) = MARKS.into_iter().find(|(mark, _)| rest.starts_with(mark)).unwrap_or((plain, plain));
-        name.push_str(meaning);
-        rest = &rest[mark.len()..];
-    }
-    name.into()
 }

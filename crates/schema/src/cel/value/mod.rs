@@ -10,7 +10,6 @@ use std::rc::Rc;
 
 use chrono::{DateTime, FixedOffset};
 
-pub use self::collections::unescape;
 pub(super) use self::collections::{Key, List, Map, read};
 use super::{Error, Result};
 use crate::Quantity;
@@ -60,6 +59,8 @@ pub(super) struct Cidr {
 #[derive(Debug)]
 pub(super) struct NamedFormat {
     pub(super) name: &'static str,
+    /// The API server prices a check as a match of a pattern of this length.
+    pub(super) pattern_length: u64,
     pub(super) check: fn(&str) -> Result<(), InvalidName>,
 }
 
