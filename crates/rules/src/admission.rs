@@ -3,15 +3,22 @@
 use std::sync::LazyLock;
 
 use crdhook_core::admission::{Context, Report};
+use crdhook_schema::cel::Declared;
 use crdhook_schema::path::{find, find_mut};
 use crdhook_schema::{Fault, FieldPath, ListType, Schema, Segment, Version};
 use regex::Regex;
 use serde_json::Value;
 
-use super::compile::{self, Place, references};
+use super::compile::{self, Place};
 use super::mistake::{Mistake, Result};
 use super::plan::{self, Formula, Test, edit};
 use super::syntax::{self, Cel, Field, Given};
+
+static USER: LazyLock<Schema> = LazyLock::new(|| {
+    let text = serde_json::json!({"type": "string"});
+    let source = serde_json::json!({"type": "object", "properties": {"username": text, "groups": {"type": "array", "items": text}}});
+    Schema::parse(&source, &FieldPath::root()).expect("a valid schema")
+});
 
 pub(super) struct FieldDefault {
     /// Up to the last `[*]`.
@@ -48,7 +55,7 @@ impl FieldDefault {
         let scope = Place::root(version).find(&field.with(&field.path[..items]))?;
         let value = match &default.value {
             Given::Literal(literal) => DefaultValue::Constant(place.read(literal)?),
-            Given::Cel(cel) => DefaultValue::Computed(compile::formula(cel, &scope)?),
+            Given::Cel(cel) => DefaultValue::Computed(compile::formula(cel, &scope, None)?),
         };
         let when = compile::tests(&default.when, &scope)?;
         Ok(Self { path: place.path[items..].into(), scopes: scope.path, when, value })
@@ -104,13 +111,16 @@ impl Validation {
             place = place.step(step, &field.at)?;
             path.extend(place.path.last().map(|typed| (typed.clone(), keys)));
         }
-        let (this, root) = (Some(&place), Some(&root));
-        let known = [("self", this), ("object", root), ("user", None), ("oldSelf", this), ("oldObject", root)];
+        let (this, root, user) = (place.declared(), root.declared(), Declared::of(&USER));
+        let known = [("self", this), ("object", root), ("user", user), ("oldSelf", this), ("oldObject", root)];
         let known = if validation.on_delete { &known[..3] } else { &known[..] };
-        let mut variables = references::check(&validation.rule, known)?;
-        for cel in validation.message_expression.iter() {
-            variables.extend(references::check(cel, known)?);
-        }
+        let rule = compile::typed(&validation.rule, known, Some("bool"))?;
+        let message_expression =
+            validation.message_expression.as_ref().map(|cel| compile::typed(cel, known, Some("string"))).transpose()?;
+        let is_used = |name: &&str| {
+            message_expression.iter().chain([&rule]).any(|cel| cel.expression.variables().any(|used| used == *name))
+        };
+        let variables = known.iter().map(|(name, _)| *name).filter(is_used).collect();
         let of_root: &[&str] =
             if path.is_empty() { &["object", "oldObject", "self", "oldSelf"] } else { &["object", "oldObject"] };
         let reads = |field: &str| {
@@ -125,12 +135,12 @@ impl Validation {
             reads_metadata: reads("metadata"),
             reads_status: reads("status"),
             path,
-            rule: validation.rule.clone(),
+            rule,
             message: validation
                 .message
                 .clone()
                 .unwrap_or_else(|| format!("failed rule: {}", validation.rule.source.trim())),
-            message_expression: validation.message_expression.clone(),
+            message_expression,
             variables,
             warn: validation.warn,
             ratchet: validation.ratchet.unwrap_or(true),

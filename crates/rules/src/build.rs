@@ -32,7 +32,7 @@ pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Resul
             let keys: Vec<&str> = by.iter().map(String::as_str).collect();
             // A builder of its own tells which entry is at fault.
             let alone = Webhook::builder(crd.clone()).identify_items(version, list.text.as_str(), &keys);
-            alone.build().map_err(|error| list.at.mistake(error.to_string()))?;
+            crdhook_core::build_unassessed(alone).map_err(|error| list.at.mistake(error.to_string()))?;
             builder = builder.identify_items(version, list.text.as_str(), &keys);
         }
     }

@@ -37,7 +37,7 @@ impl<'a> Builder<'a> {
                     false => Transform::Join(separator.clone()),
                 })
             }
-            Change::Cel(expressions) => formula(&expressions[self.leaving], source).map(Transform::Cel),
+            Change::Cel(expressions) => formula(&expressions[self.leaving], source, None).map(Transform::Cel),
             Change::KeyBy { key, .. } => Err(key.at.mistake("`keyBy` cannot be used here")),
         }
     }

@@ -16,7 +16,7 @@ pub(crate) fn tests(condition: &[Test], scope: &Place) -> Result<Vec<plan::Test>
         Test::Any(choices) => {
             choices.iter().map(|inner| tests(inner, scope)).collect::<Result<_>>().map(plan::Test::Any)
         }
-        Test::Cel(cel) => formula(cel, scope).map(plan::Test::Cel),
+        Test::Cel(cel) => formula(cel, scope, Some("bool")).map(plan::Test::Cel),
     };
     condition.iter().map(test).collect()
 }
@@ -33,9 +33,9 @@ fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Resul
     Ok(plan::Test::Field { path: place.path, from_root: field.from_root, one_of })
 }
 
-pub(crate) fn formula(cel: &Cel, this: &Place) -> Result<Formula> {
+pub(crate) fn formula(cel: &Cel, this: &Place, result: Option<&'static str>) -> Result<Formula> {
     let root = Place::root(this.version);
     let this = this.find(&Field { path: cel.this.clone(), from_root: false, at: cel.at.clone() })?;
-    super::references::check(cel, &[("self", Some(&this)), ("object", Some(&root))])?;
-    Ok(Formula(cel.expression.clone(), this.path))
+    let typed = super::typed(cel, &[("self", this.declared()), ("object", root.declared())], result)?;
+    Ok(Formula(typed.expression, this.path))
 }

@@ -10,7 +10,7 @@ mod moves;
 mod options;
 mod order;
 mod place;
-pub(super) mod references;
+mod typing;
 
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ use serde_json::Value;
 pub(super) use self::clash::overlap;
 pub(super) use self::condition::{formula, tests};
 pub(super) use self::place::{Place, described};
+pub(super) use self::typing::typed;
 use super::mistake::{At, Result};
 use super::path::Shown;
 use super::plan::{self, Block, Cast, Guard, Mode, Plan, Slot, Source, Take, Transform, Usage, Usages, Write};
@@ -149,7 +150,7 @@ impl<'a> Builder<'a> {
             Given::Literal(literal) => self.supply(guard, place.read(literal)?, &place, rule.if_absent),
             Given::Cel(cel) => {
                 let slot = self.slot();
-                self.block.formulas.push((guard, slot, formula(cel, &self.source)?));
+                self.block.formulas.push((guard, slot, formula(cel, &self.source, None)?));
                 let mode = Mode { existing: None, if_absent: rule.if_absent };
                 self.write(guard, Source::Slot(slot), fitted(Vec::new(), &place), &place, mode);
             }
