@@ -36,7 +36,7 @@ spec:
               size: {type: integer, format: int32, x-kubernetes-validations: [{rule: self >= oldSelf, message: cannot shrink}]}
               class: {type: string, enum: [Standard, Premium], default: Standard}
               label: {type: string, maxLength: 3}
-              owner: {type: string, x-kubernetes-validations: [{rule: self.isFromTheFuture()}]}
+              owner: {type: string, x-kubernetes-validations: [{rule: quantity('1e40').isInteger()}]}
 ";
 
 fn disk(spec: &str) -> String {
@@ -163,7 +163,7 @@ fn a_rule_that_cannot_be_evaluated_is_never_passed_in_silence() {
     expect(
         check("crdhook", &new, "", ""),
         0,
-        &["not checked: spec.owner", "isFromTheFuture", "0 valid, 0 invalid, 1 not fully"],
+        &["not checked: spec.owner", "more than 29 digits", "0 valid, 0 invalid, 1 not fully"],
     );
     expect(check("crdhook", &new, "", "-o json"), 0, &[r#""verdict": "incomplete""#]);
     expect(check("crdhook", &new, "", "-o junit"), 0, &[r#"<skipped message="not checked"#]);

@@ -127,7 +127,7 @@ async fn the_action_fetches_its_own_release_and_annotates_faults() {
     let by_default = run_step(action["inputs"]["args"]["default"].as_str().unwrap());
     assert!(by_default.code == 1 && by_default.stdout.starts_with("::error file=orders.yaml,line="), "{by_default:?}");
     let again = run_step("check .\n--validate warn --exclude *.json\n");
-    assert!(again.code == 0 && again.stdout.contains("1 valid") && again.stderr.is_empty(), "{again:?}");
+    assert!(again.code == 0 && again.stdout.contains("2 valid") && again.stderr.is_empty(), "{again:?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

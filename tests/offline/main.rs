@@ -7,6 +7,7 @@ mod charts;
 mod check;
 mod convert;
 mod crd;
+mod definitions;
 mod diff;
 mod dist;
 mod echo;

@@ -212,12 +212,12 @@ fn check_counts_what_is_no_whole_object_and_still_sees_broken_ones() {
         ("repo/broken/misspelt.yaml", &DISK.replace("apiVersion", "apiVersoin")),
         ("repo/broken/tab.yaml", &DISK.replace("  size", "\tsize")),
     ]);
-    let summary = "1 valid, 0 invalid, 11 skipped (Helm template: 1 file; a program's configuration: Cluster; \
-                   built in: CustomResourceDefinition; encrypted with SOPS: Disk; kustomization: 2 files; \
+    let summary = "2 valid, 0 invalid, 10 skipped (Helm template: 1 file; a program's configuration: Cluster; \
+                   encrypted with SOPS: Disk; kustomization: 2 files; \
                    kustomize patch: 2 files; no manifest: 3 files)";
     expect(repository.crdhook("check repo --exclude broken/ --fail-on warning", ""), 0, summary);
-    expect(repository.crdhook("check repo", ""), 1, "1 valid, 2 invalid");
-    expect(repository.crdhook("check repo --exclude broken/t*.yaml", ""), 1, "1 valid, 1 invalid");
+    expect(repository.crdhook("check repo", ""), 1, "2 valid, 2 invalid");
+    expect(repository.crdhook("check repo --exclude broken/t*.yaml", ""), 1, "2 valid, 1 invalid");
     expect(repository.crdhook("check repo/chart/values.yaml", ""), 1, "every Kubernetes object has one");
     expect(repository.crdhook("check repo/prod/patch.yaml", ""), 0, "nothing was checked");
     expect(repository.crdhook("check repo/base --ignore-missing-crds --fail-on warning", ""), 1, "nothing was checked");

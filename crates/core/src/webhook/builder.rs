@@ -57,6 +57,10 @@ pub enum BuildError {
     #[error("rewriting_only names {path} of {crd}, {problem}")]
     #[non_exhaustive]
     UnknownField { crd: String, path: String, problem: String },
+    /// The API server would refuse the CRD.
+    #[error("the API server would refuse {crd}: {}", problems.join("; "))]
+    #[non_exhaustive]
+    NotInstallable { crd: String, problems: Vec<String> },
     /// The CRD's revision cannot be put in order with another release's.
     #[error("the annotation {REVISION} of {crd} is {given}; it must be a whole number in quotes, such as \"2\"")]
     #[non_exhaustive]
@@ -192,7 +196,14 @@ impl Builder {
     }
 
     /// Checks that each type fits its version, and that the mappings, if there are any, join all of the CRD's versions in exactly one way.
+    ///
+    /// It also fails if no supported release of Kubernetes would accept the CRD. Its CEL rules count with the feature `cel`.
     pub fn build(self) -> Result<Webhook, BuildError> {
+        let webhook = self.assemble()?;
+        super::installable::check(webhook.crd()).map(|()| webhook)
+    }
+
+    fn assemble(self) -> Result<Webhook, BuildError> {
         let Self { crd, links, identities, handlers, error, .. } = self;
         error.map_or(Ok(()), Err)?;
         if let Err(given) = revision_of(&crd.manifest) {
@@ -247,6 +258,11 @@ impl Builder {
         }
         index
     }
+}
+
+/// As [`Builder::build`], for a CRD that is only read: one that a cluster has already, or that is assessed elsewhere.
+pub fn build_unassessed(builder: Builder) -> Result<Webhook, BuildError> {
+    builder.assemble()
 }
 
 /// As [`Builder::validate`], for a rules file, which knows whether it looks at the metadata and at the status.

@@ -2,6 +2,7 @@
 
 mod builder;
 mod hook;
+mod installable;
 mod live;
 mod lossless;
 #[cfg(feature = "kube")]
@@ -15,7 +16,7 @@ use crdhook_schema::managed_fields::{Entry, entries_of};
 use crdhook_schema::{Crd, Fault};
 use serde_json::Value;
 
-pub use self::builder::{BuildError, Builder, validate_json};
+pub use self::builder::{BuildError, Builder, build_unassessed, validate_json};
 pub use self::hook::{Call, Hook, Role, Subresource};
 use crate::admission::{self, Admission, Report, Request, UserInfo};
 use crate::conversion::{ConversionError, Converter, SavedField};

@@ -4,18 +4,24 @@ use std::sync::OnceLock;
 
 use crdhook_core::Webhook;
 use crdhook_core::finding::{Finding, Verdict};
-use crdhook_schema::{Crd, Fault, nearest, shown};
+use crdhook_schema::definition::{Assessor, Kind, Problem};
+use crdhook_schema::{Crd, Fault, Kubernetes, nearest, shown};
 use serde_json::Value;
 
 use super::{Target, built_in};
 
 /// The CRDs that objects can be checked against, each with its webhooks.
-pub struct Catalogue(Vec<Known>);
+pub struct Catalogue {
+    known: Vec<Known>,
+    kubernetes: Kubernetes,
+}
 
-enum Known {
-    Served(Webhook),
-    /// A CRD with no webhooks of ours. It is compiled when the first of its objects turns up.
-    Plain(Box<Crd>, OnceLock<Result<Webhook, crdhook_core::BuildError>>),
+/// A CRD is compiled when the first of its objects turns up.
+struct Known {
+    crd: Crd,
+    webhook: OnceLock<Result<Webhook, crdhook_core::BuildError>>,
+    /// A rule that the cluster could not run.
+    unusable_rule: OnceLock<Option<Problem>>,
 }
 
 /// Where an object's kind leads.
@@ -36,21 +42,27 @@ pub enum Lookup<'a> {
 
 impl Catalogue {
     /// A catalogue of these webhooks' CRDs.
-    pub fn new(webhooks: &[Webhook]) -> Self {
-        Self(webhooks.iter().cloned().map(Known::Served).collect())
+    pub fn new(webhooks: &[Webhook], kubernetes: Kubernetes) -> Self {
+        let known = |it: &Webhook| Known { webhook: OnceLock::from(Ok(it.clone())), ..Known::new(it.crd().clone()) };
+        Self { known: webhooks.iter().map(known).collect(), kubernetes }
     }
 
-    /// Adds the CRD in a manifest, as [`Self::add_crd`] does.
+    /// As [`Self::add_crd`], for a manifest that is checked itself. Its faults are not repeated for each of its objects.
     pub fn add(&mut self, manifest: &Value) -> Result<(), Finding> {
-        let crd = Crd::new(manifest);
-        self.add_crd(crd.map_err(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem))?);
+        let crd = Crd::new(manifest)
+            .map_err(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem))?;
+        self.insert(Known { unusable_rule: OnceLock::from(None), ..Known::new(crd) });
         Ok(())
     }
 
     /// Adds a CRD that has no webhooks of ours, unless one of that name is known.
     pub fn add_crd(&mut self, crd: Crd) {
-        if self.crds().all(|known| known.name != crd.name) {
-            self.0.push(Known::Plain(crd.into(), OnceLock::new()));
+        self.insert(Known::new(crd));
+    }
+
+    fn insert(&mut self, new: Known) {
+        if self.crds().all(|known| known.name != new.crd.name) {
+            self.known.push(new);
         }
     }
 
@@ -60,8 +72,8 @@ impl Catalogue {
             (Ok(api_version), Ok(kind)) => (api_version, kind),
             (Err(finding), _) | (_, Err(finding)) => return Lookup::Refused(finding),
         };
-        if let Some(known) = self.0.iter().find(|known| known.crd().defines(object)) {
-            return known.webhook().map_or_else(Lookup::Refused, |webhook| served(webhook, api_version));
+        if let Some(known) = self.known.iter().find(|known| known.crd.defines(object)) {
+            return known.webhook(self.kubernetes).map_or_else(Lookup::Refused, |webhook| served(webhook, api_version));
         }
         if built_in::is_built_in(api_version, kind) {
             Lookup::BuiltIn
@@ -100,26 +112,26 @@ impl Catalogue {
     }
 
     fn crds(&self) -> impl Iterator<Item = &Crd> {
-        self.0.iter().map(Known::crd)
+        self.known.iter().map(|known| &known.crd)
     }
 }
 
 impl Known {
-    fn crd(&self) -> &Crd {
-        match self {
-            Self::Served(webhook) => webhook.crd(),
-            Self::Plain(crd, _) => crd,
-        }
+    fn new(crd: Crd) -> Self {
+        Self { crd, webhook: OnceLock::new(), unusable_rule: OnceLock::new() }
     }
 
-    fn webhook(&self) -> Result<&Webhook, Finding> {
-        match self {
-            Self::Served(webhook) => Ok(webhook),
-            Self::Plain(crd, compiled) => compiled
-                .get_or_init(|| Webhook::builder(Crd::clone(crd)).build())
-                .as_ref()
-                .map_err(|reason| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason.to_string())),
+    fn webhook(&self, kubernetes: Kubernetes) -> Result<&Webhook, Finding> {
+        let unusable = |reason: String| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason);
+        // The CRD is taken to be installed, so it may use whatever the release can run.
+        let assess = || Assessor::default().assess(&self.crd.manifest, Some(&self.crd.manifest), kubernetes).problems;
+        if let Some(problem) =
+            self.unusable_rule.get_or_init(|| assess().into_iter().find(|it| it.kind == Kind::Expression))
+        {
+            return Err(unusable(format!("Kubernetes {kubernetes} cannot run a rule of its CRD: {problem}")));
         }
+        let built = self.webhook.get_or_init(|| crdhook_core::build_unassessed(Webhook::builder(self.crd.clone())));
+        built.as_ref().map_err(|reason| unusable(reason.to_string()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod catalogue;
+mod definitions;
 mod pipeline;
 mod previous;
 mod server_rules;
@@ -9,5 +10,6 @@ mod unknown_fields;
 
 pub use built_in::is_built_in;
 pub use catalogue::{Catalogue, Lookup};
+pub use definitions::{Definition, Definitions};
 pub use pipeline::Target;
 pub use previous::Previous;

@@ -1,7 +1,8 @@
 //! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
 
+use crdhook_schema::definition::{Assessor, Kind, Problem};
 use crdhook_schema::generate::Generator;
-use crdhook_schema::{Crd, FieldPath, Version};
+use crdhook_schema::{Crd, FieldPath, Kubernetes, Version};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
@@ -162,4 +163,19 @@ fn any_object(crd: &Crd) -> Option<Value> {
 
 fn object(version: &Version, with: &FieldPath) -> Option<Value> {
     Search::new(version, &Generator::default()).object_at(with)
+}
+
+/// Why the newest Kubernetes would not install the CRD. A webhook of ours fills in the conversion.
+pub(super) fn refusals(new: &Release, assessor: &mut Assessor) -> Vec<Change> {
+    let (assessment, conversion) =
+        (assessor.assess(&new.crd().manifest, None, Kubernetes::NEWEST), FieldPath::from("spec.conversion"));
+    let problems = assessment
+        .problems
+        .into_iter()
+        .filter(|it| it.kind != Kind::Ignored && !(new.webhook.converts() && conversion.covers(&it.path)));
+    let change = |problem: Problem| {
+        let message = format!("the CRD cannot be installed: {problem}");
+        Change { source: Some(problem.path), ..Change::new(Severity::Breaking, new.crd(), message) }
+    };
+    problems.map(change).collect()
 }

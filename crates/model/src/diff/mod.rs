@@ -20,6 +20,7 @@ mod write;
 
 use crdhook_core::Webhook;
 use crdhook_schema::Crd;
+use crdhook_schema::definition::Assessor;
 use serde_json::Value;
 
 pub use self::change::{Change, Severity, Update};
@@ -57,6 +58,8 @@ pub fn compare(old: &[Release], new: &[Release], stored: &[Value]) -> Vec<Change
         changes.extend(storage::compare(releases));
         changes.extend(conversions::compare(releases));
     }
+    let mut assessor = Assessor::default();
+    changes.extend(new.iter().flat_map(|new| definition::refusals(new, &mut assessor)));
     let added = new.iter().filter(|new| find(old, &new.crd().name).is_none());
     changes.extend(added.map(|new| Change::new(Severity::Safe, new.crd(), "the CRD is new")));
     changes.sort_by_key(|change| std::cmp::Reverse(change.severity));

@@ -13,14 +13,17 @@ fn manifest(specs: &[Value]) -> Value {
         json!({"name": format!("v{}", index + 1), "served": true, "storage": index + 1 == specs.len(),
             "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}})
     };
-    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "things.example.com"}, "spec": {
         "group": "example.com", "scope": "Namespaced", "names": {"kind": "Thing", "plural": "things"},
         "versions": specs.iter().enumerate().map(version).collect::<Vec<_>>()}})
 }
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {
-    let release =
-        |manifest| Release { webhook: Webhook::builder(Crd::new(manifest).unwrap()).build().unwrap(), rules: None };
+    let release = |manifest| Release {
+        webhook: crdhook_core::build_unassessed(Webhook::builder(Crd::new(manifest).unwrap())).unwrap(),
+        rules: None,
+    };
     compare(&[release(old)], &[release(new)], &[])
 }
 

@@ -381,7 +381,7 @@ async fn the_router_can_be_mounted_beneath_a_prefix() {
 async fn a_handler_of_ones_own_saves_status_and_with_no_client_refuses_scale() {
     let mut crd = webhook().crd().manifest.clone();
     for version in crd["spec"]["versions"].as_array_mut().unwrap() {
-        version["subresources"] = json!({"status": {}, "scale": {"specReplicasPath": ".spec.replicas"}});
+        version["subresources"] = json!({"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}});
     }
     let webhook =
         Webhook::builder(Crd::new(crd).unwrap()).convert("v1", "v2", |it: Value| it, |it: Value| it).build().unwrap();

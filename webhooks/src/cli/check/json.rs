@@ -28,6 +28,8 @@ struct JsonEntry<'a> {
     skipped_as: Option<&'a str>,
     findings: Vec<JsonNote<'a>>,
     object: Option<&'a Value>,
+    #[serde(flatten)]
+    remarks: &'a serde_json::Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -72,5 +74,6 @@ fn json_entry<'a>(entry: &'a Entry) -> JsonEntry<'a> {
         skipped_as: entry.skipped,
         findings: entry.notes.iter().map(note).collect(),
         object: entry.stored.as_ref(),
+        remarks: &entry.remarks.json,
     }
 }

@@ -1,5 +1,6 @@
 //! The `check` subcommand.
 
+mod crds;
 mod json;
 mod report;
 
@@ -10,9 +11,10 @@ use clap::{ValueEnum, ValueHint};
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, File, load_needed_crds};
-use crdhook_model::check::{Catalogue, Lookup, Previous, is_built_in};
+use crdhook_model::check::{Catalogue, Definitions, Lookup, Previous, is_built_in};
 use crdhook_runtime::server::Webhooks;
 
+use self::crds::CrdArgs;
 use self::report::{Entry, Report};
 use super::inputs::{self, ExcludeArgs};
 use super::report::Format;
@@ -40,6 +42,8 @@ pub(super) struct Args {
     /// The mildest finding that makes the exit status 1
     #[arg(long, value_enum, default_value_t = FailOn::Error, value_name = "SEVERITY")]
     fail_on: FailOn,
+    #[command(flatten)]
+    crds: CrdArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -62,6 +66,16 @@ enum UnknownFields {
     Ignore,
 }
 
+impl UnknownFields {
+    fn verdict(self) -> Option<Verdict> {
+        match self {
+            Self::Strict => Some(Verdict::Fault),
+            Self::Warn => Some(Verdict::Warning),
+            Self::Ignore => None,
+        }
+    }
+}
+
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     run_with_crds(args, webhooks, &[]).await
 }
@@ -76,7 +90,7 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
     }
     let exclusions = args.exclude.exclusions()?;
     let (files, old_files) = (inputs::read(&args.files, &exclusions), inputs::read(&args.old, &exclusions));
-    let mut catalogue = Catalogue::new(&webhooks.current());
+    let mut catalogue = Catalogue::new(&webhooks.current(), *args.crds.kubernetes_version.start());
     let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();
     for crd in load_needed_crds(crds, &needed).map_err(|error| Failure::faults(error.render(false)))? {
         catalogue.add_crd(crd);
@@ -132,9 +146,9 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], ol
     };
 
     // As in a cluster, the CRDs that come with the objects define their kinds.
-    for crd in objects(files).filter(|object| is_crd(object)) {
-        report.entries.extend(catalogue.add(crd.value()).err().map(|finding| Entry::checked(crd, vec![finding])));
-    }
+    let crds = objects(files).filter(|object| is_crd(object));
+    let mut unusable = Vec::from_iter(crds.map(|crd| catalogue.add(crd.value()).err())).into_iter();
+    let mut definitions = Definitions::new(&args.crds.kubernetes_version, args.validate.verdict());
     let mut previous = Previous::default();
     objects(old_files).for_each(|old| previous.add(old.value()));
 
@@ -148,7 +162,10 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], ol
             Err(diagnostic) => report.entries.push(Entry::about_file(diagnostic.clone(), "Unreadable")),
             Ok(file) => {
                 for object in file.objects() {
-                    report.entries.push(check_object(args, &catalogue, &previous, object).await);
+                    report.entries.push(match is_crd(object) {
+                        true => check_crd(args, &mut definitions, &previous, object, unusable.next().flatten()),
+                        false => check_object(args, &catalogue, &previous, object).await,
+                    });
                     bar.inc(1);
                 }
             }
@@ -169,7 +186,25 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], ol
 }
 
 fn is_crd(object: &Document) -> bool {
-    object.value()["kind"] == "CustomResourceDefinition" && object.value()["apiVersion"] == "apiextensions.k8s.io/v1"
+    object.value()["kind"] == "CustomResourceDefinition"
+        && object.value()["apiVersion"] == "apiextensions.k8s.io/v1"
+        && !is_encrypted(object.value())
+}
+
+/// `unusable` says why objects cannot be checked against it, if they cannot.
+fn check_crd<'a>(
+    args: &Args,
+    definitions: &mut Definitions,
+    previous: &Previous<'a>,
+    crd: &'a Document,
+    unusable: Option<Finding>,
+) -> Entry<'a> {
+    let old = previous.candidates(crd.value()).pop();
+    let mut outcome = definitions.check(crd.value(), old);
+    outcome.findings.extend(unusable.filter(|_| !outcome.accepted_by.is_empty()));
+    let (operation, remarks) =
+        (Some(if old.is_some() { "update" } else { "create" }), args.crds.remarks(crd, &outcome));
+    Entry { operation, remarks, ..Entry::checked(crd, outcome.findings) }
 }
 
 async fn check_object<'a>(
@@ -195,14 +230,10 @@ async fn check_object<'a>(
             return Entry { skipped, ..Entry::checked(object, vec![finding]) };
         }
     };
-    let unknown_fields = match args.validate {
-        UnknownFields::Strict => Some(Verdict::Fault),
-        UnknownFields::Warn => Some(Verdict::Warning),
-        UnknownFields::Ignore => None,
-    };
+
     let candidates = previous.candidates(object.value());
     let old = candidates.first().copied().filter(|_| candidates.len() == 1);
-    let mut outcome = target.write(object.value().clone(), old, unknown_fields).await;
+    let mut outcome = target.write(object.value().clone(), old, args.validate.verdict()).await;
     if candidates.len() > 1 {
         let message = "checked as a create, since old objects of this name are in several namespaces";
         let finding = Finding::new(Verdict::NotChecked, "OldObjectUnusable", "metadata", message);

@@ -8,6 +8,8 @@ use crdhook_schema::FieldPath;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::crds::Remarks;
+
 pub(super) struct Report<'a> {
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) fail_on: Verdict,
@@ -25,6 +27,7 @@ pub(super) struct Entry<'a> {
     pub(super) notes: Vec<Note>,
     /// What the cluster would return.
     pub(super) stored: Option<Value>,
+    pub(super) remarks: Remarks,
 }
 
 /// A finding at its place.
@@ -103,7 +106,10 @@ impl Report<'_> {
     /// Each note with the lines of the file that it is about, and then the summary.
     pub(super) fn text(&self, colour: bool) -> String {
         let notes = self.notes().map(|note| note.diagnostic.render(colour) + "\n\n");
-        notes.chain([self.summary_line() + "\n"]).collect()
+        notes
+            .chain(self.entries.iter().map(|entry| entry.remarks.text.clone()))
+            .chain([self.summary_line() + "\n"])
+            .collect()
     }
 
     pub(super) fn summary(&self) -> Summary {

@@ -146,7 +146,7 @@ fn typed_mappings_convert_the_rest_of_an_object_that_does_not_fit_their_types() 
 
 #[test]
 fn mappings_must_join_all_versions_once() {
-    let crd = || mappings::crd(&[json!({}), json!({}), json!({})]);
+    let crd = || mappings::crd(&[(); 3].map(|()| json!({"type": "object"})));
     let join = |pairs: &[(&str, &str)]| {
         let same = |object: Value| object;
         pairs.iter().fold(Webhook::builder(crd()), |builder, (a, b)| builder.convert(a, b, same, same)).build().err()

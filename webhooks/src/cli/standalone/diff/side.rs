@@ -75,7 +75,8 @@ impl Side {
 
 pub(super) fn without_rules(crd: Crd) -> Result<Release, Diagnostic> {
     let name = crd.name.clone();
-    let webhook = Webhook::builder(crd).build().map_err(|error| Diagnostic::new(name, error.to_string()))?;
+    let webhook = crdhook_core::build_unassessed(Webhook::builder(crd))
+        .map_err(|error| Diagnostic::new(name, error.to_string()))?;
     Ok(Release { webhook, rules: None })
 }
 
