@@ -28,10 +28,10 @@ test: programs build ## Run every test that needs no node; KUBERNETES_VERSION=1.
 
 test-oldest: build ## Run the main conversion, admission and migration tests on the oldest Kubernetes that is supported
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(CARGO) test --locked --workspace --no-fail-fast --test cluster -- \
-	  admission:: apply:: conversion:: field_management:: guard:: migrate:: ratcheting:: releases::policy::
+	  admission:: apply:: conversion:: definitions:: field_management:: guard:: migrate:: ratcheting:: releases::policy::
 
 CORPUS = $(abspath $(or $(CORPUS_DIR),../shared/corpus))
-.PHONY: test-oldest test-corpus exact-trial release-trial kill-trial diff-trial bench-doctor features doc deny bench-diff
+.PHONY: test-oldest test-corpus exact-trial release-trial kill-trial definition-trial diff-trial bench-doctor bench-definitions features doc deny bench-diff
 
 test-corpus: programs build ## Run the tests that need other projects' CRDs; CORPUS_DIR=FOLDER
 	CORPUS_DIR=$(CORPUS) $(CARGO) test --locked --workspace --no-fail-fast --test offline --test cluster -- --ignored
@@ -47,6 +47,10 @@ release-trial: programs build ## Take generated CRDs through generated releases 
 
 kill-trial: programs build ## Kill migrations at random points while two managers apply; RUNS=50 SEED=1
 	RUNS=$(or $(RUNS),50) $(CARGO) test --locked --workspace --test cluster any_crd::kills -- --nocapture
+
+definition-trial: programs ## Hold check's verdicts on CRDs to an API server's; CHANGES=2000 RULES=500 SEED=1 KUBERNETES_VERSION=1.34.3
+	CORPUS_DIR=$(CORPUS) DEFINITION_CHANGES=$(or $(CHANGES),2000) DEFINITION_RULES=$(or $(RULES),500) \
+	  $(CARGO) test --locked --workspace --test cluster -- definitions::changed_corpus definitions::costs --include-ignored --nocapture
 
 diff-trial: programs build ## Have an API server check diff's verdicts on changes to those CRDs; CHANGES=1000 DIFF_SEED=1
 	CORPUS_DIR=$(CORPUS) DIFF_CHANGES=$(or $(CHANGES),1000) \
@@ -116,6 +120,9 @@ verify-examples: release ## Verify the example rules on their projects' CRDs; CA
 
 bench-diff: release ## Time the diff subcommand on the corpus' largest CRD; CORPUS_DIR=FOLDER
 	hack/bench-diff $(RELEASE_PROGRAMS)/crdhook $(CORPUS)/kubebuilder-cronjob/crds/*.yaml
+
+bench-definitions: release ## Time the check subcommand on the corpus' CRDs; CORPUS_DIR=FOLDER
+	hack/bench-definitions $(RELEASE_PROGRAMS)/crdhook $(CORPUS)/*/crds
 
 bench-check: release ## Time the check subcommand on 1 to 100,000 Hellos
 	hack/bench-check $(RELEASE_PROGRAMS)/hello-webhook

@@ -12,6 +12,7 @@ mod check;
 mod control_plane;
 mod controller;
 mod conversion;
+mod definitions;
 mod diff;
 mod doctor;
 mod exact;

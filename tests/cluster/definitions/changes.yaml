@@ -1,0 +1,218 @@
+# Merge patches, by what they are applied to. Whether one is sound mostly depends on where it lands.
+crd:
+  - {metadata: {name: other.example.com}}
+  - {metadata: {labels: {a: b}, namespace: ignored}}
+  - {metadata: {labels: {a: "not a label"}}}
+  - {metadata: {annotations: {api-approved.kubernetes.io: null}}}
+  - {metadata: {annotations: {api-approved.kubernetes.io: "unapproved, for now"}}}
+  - {metadata: {annotations: {api-approved.kubernetes.io: soon}}}
+  - {metadata: {lables: {a: b}}}
+  - {status: {storedVersions: [v0], acceptedNames: {kind: "", plural: ""}, conditions: []}}
+  - {spec: {scope: cluster}}
+  - {spec: {scope: Cluster}}
+  - {spec: {scope: null}}
+  - {spec: {version: v1}}
+  - {spec: {preserveUnknownFields: true}}
+  - {spec: {preserveUnknownFields: false}}
+  - {spec: {names: {kind: Other, listKind: Other}}}
+  - {spec: {names: {kind: Two_Words}}}
+  - {spec: {names: {kind: Other, listKind: null, singular: null}}}
+  - {spec: {names: {singular: One}}}
+  - {spec: {names: {shortNames: [a, b-1], categories: [all]}}}
+  - {spec: {names: {shortNames: [1a]}}}
+  - {spec: {names: {categories: [a.b]}}}
+  - {spec: {conversion: {strategy: None, webhook: null}}}
+  - {spec: {conversion: {strategy: None, webhook: {conversionReviewVersions: [v1]}}}}
+  - {spec: {conversion: {strategy: null}}}
+  - {spec: {conversion: {strategy: Webhook}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v2], clientConfig: {url: "https://a"}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1, v1], clientConfig: {url: "https://a"}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://a:1/b", caBundle: Cg==}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://a", caBundle: "${CA}"}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "http://a"}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://a?b"}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: b, path: /c/d/}}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: b, path: /C}}}}}}
+  - {spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: b, port: 0}}}}}}
+version:
+  - {name: V9}
+  - {name: v9.1}
+  - {name: v9}
+  - {name: v1}
+  - {storage: false}
+  - {storage: true}
+  - {served: false}
+  - {served: "yes"}
+  - {schema: null}
+  - {deprecated: true, deprecationWarning: use v2}
+  - {deprecated: true, deprecationWarning: "two\nlines"}
+  - {deprecated: null, deprecationWarning: use v2}
+  - {subresources: {status: {}}}
+  - {subresources: {status: {enabled: true}}}
+  - {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a, labelSelectorPath: .status.b}}}
+  - {subresources: {scale: {specReplicasPath: spec.a, statusReplicasPath: .status.a}}}
+  - {subresources: {scale: {specReplicasPath: .spec.a}}}
+  - {additionalPrinterColumns: [{name: A, type: date, jsonPath: ".status.a[?(@.b==1)].c", priority: 1}]}
+  - {additionalPrinterColumns: [{name: A, type: array, jsonPath: .a}]}
+  - {additionalPrinterColumns: [{name: A, type: string, format: name, jsonPath: .a}]}
+  - {additionalPrinterColumns: [{name: A, type: string, JSONPath: .a}]}
+  - {selectableFields: [{jsonPath: .spec}]}
+  - {selectableFields: [{jsonPath: .metadata.name}]}
+  - {selectableFields: [{jsonPath: .kind}]}
+  - {selectableFields: [{jsonPath: .a}], schema: {openAPIV3Schema: {properties: {a: {type: integer}}}}}
+  - {selectableFields: [{jsonPath: .a}, {jsonPath: .a}], schema: {openAPIV3Schema: {properties: {a: {type: string}}}}}
+root:
+  - {type: null}
+  - {type: null, x-kubernetes-preserve-unknown-fields: true}
+  - {nullable: true}
+  - {additionalProperties: true}
+  - {minProperties: 1}
+  - {default: {}}
+  - {required: [spec], title: A}
+  - {oneOf: [{required: [spec]}, {required: [status]}]}
+  - {anyOf: [{properties: {absent: {minimum: 1}}}]}
+  - {anyOf: [{properties: {spec: {minProperties: 1}}}]}
+  - {properties: {metadata: {type: object, description: Standard.}}}
+  - {properties: {metadata: {type: object, properties: {name: {type: string, maxLength: 9}}}}}
+  - {properties: {metadata: {type: object, properties: {name: {type: string, default: a}}}}}
+  - {properties: {metadata: {type: object, properties: {labels: {type: object}}}}}
+  - {properties: {kind: {type: integer}}}
+  - {x-kubernetes-validations: [{rule: "self.metadata.name.startsWith('a') && self.kind != ''"}]}
+  - {x-kubernetes-validations: [{rule: "self.metadata.namespace != ''"}]}
+  - {x-kubernetes-validations: [{rule: "has(self.metadata.labels)"}]}
+any:
+  - {description: Changed., title: A, example: [1], externalDocs: {url: a}}
+  - {description: 1}
+  - {nullable: true}
+  - {nullable: false, uniqueItems: false, enum: [], required: []}
+  - {type: null}
+  - {type: str}
+  - {type: "null"}
+  - {type: [string]}
+  - {format: anything}
+  - {$ref: "#/a"}
+  - {$schema: "http://json-schema.org/schema#"}
+  - {id: a}
+  - {definitions: {a: {}}}
+  - {patternProperties: {a: {}}}
+  - {maxlength: 1}
+  - {const: 1}
+  - {x-kubernetes-patch-strategy: merge}
+  - {x-kubernetes-preserve-unknown-fields: true}
+  - {x-kubernetes-preserve-unknown-fields: false}
+  - {type: null, x-kubernetes-preserve-unknown-fields: true}
+  - {x-kubernetes-int-or-string: true}
+  - {type: null, x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
+  - {type: null, x-kubernetes-int-or-string: true, allOf: [{anyOf: [{type: integer}, {type: string}]}, {maxLength: 9}]}
+  - {anyOf: [{type: string}, {type: integer}]}
+  - {oneOf: [{description: a}]}
+  - {allOf: [{x-kubernetes-validations: [{rule: "true"}]}]}
+  - {not: {enum: [never]}}
+  - {not: {additionalProperties: false}}
+  - {x-kubernetes-embedded-resource: true}
+  - {x-kubernetes-map-type: atomic}
+  - {x-kubernetes-list-type: atomic}
+  - {x-kubernetes-validations: [{rule: self == oldSelf}]}
+  - {x-kubernetes-validations: [{rule: "!oldSelf.hasValue() || self == oldSelf.value()", optionalOldSelf: true}]}
+string:
+  - {default: a}
+  - {default: ""}
+  - {default: 1}
+  - {default: "2024-01-01", format: date}
+  - {default: soon, format: date-time}
+  - {default: a, enum: [b]}
+  - {default: a, x-kubernetes-validations: [{rule: self.size() > 1}]}
+  - {default: a, x-kubernetes-validations: [{rule: self != oldSelf}]}
+  - {maxLength: 63}
+  - {maxLength: -1}
+  - {maxLength: "9"}
+  - {maxLength: 1.5}
+  - {maxLength: null, enum: null}
+  - {format: duration}
+  - {format: byte}
+  - {pattern: "^[\\w.-]{1,253}(?:/\\pL+)?$"}
+  - {pattern: "(?i)^\\p{Greek}[[:alpha:]]*\\z"}
+  - {pattern: "^(?!a)"}
+  - {pattern: "(a)\\1"}
+  - {pattern: "a{1,1024}"}
+  - {pattern: "(a{1,63}){1,63}"}
+  - {pattern: "a*+"}
+  - {pattern: "[\\u00e0-\\u00ff]"}
+  - {pattern: "\\p{Alnum}"}
+  - {pattern: "[a-\\d]"}
+  - {pattern: "*.a"}
+  - {x-kubernetes-validations: [{rule: "self.matches('^[a-z]+(-[a-z]+)*$')"}]}
+  - {x-kubernetes-validations: [{rule: "isIP(self) || isCIDR(self)"}]}
+  - {x-kubernetes-validations: [{rule: "!format.dns1123Label().validate(self).hasValue()"}]}
+  - {x-kubernetes-validations: [{rule: "isSemver(self)"}]}
+integer:
+  - {default: 1}
+  - {default: 1.5}
+  - {default: "1"}
+  - {default: 0, minimum: 0, exclusiveMinimum: true}
+  - {exclusiveMinimum: 0}
+  - {default: 3, multipleOf: 2}
+  - {maximum: 1.5e3}
+  - {x-kubernetes-validations: [{rule: self > 0.5}]}
+  - {x-kubernetes-validations: [{rule: self == 1.0}]}
+array:
+  - {items: null}
+  - {items: [{type: string}]}
+  - {uniqueItems: true}
+  - {maxItems: 4}
+  - {maxItems: null}
+  - {default: []}
+  - {default: [{}]}
+  - {default: [a, a]}
+  - {default: [null]}
+  - {items: {nullable: true}}
+  - {items: {misspelt: true}}
+  - {x-kubernetes-list-type: set, x-kubernetes-list-map-keys: null}
+  - {x-kubernetes-list-type: atomic, x-kubernetes-list-map-keys: null}
+  - {x-kubernetes-list-type: map}
+  - {x-kubernetes-list-type: list}
+  - {x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name]}
+  - {x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a], items: {properties: {a: {type: string, default: a}}}}
+  - {x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a, a], items: {properties: {a: {type: string, default: a}}}}
+  - {x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a], items: {required: [a], properties: {a: {type: object}}}}
+  - {x-kubernetes-validations: [{rule: "self.all(a, self.exists_one(b, a == b))"}]}
+  - {x-kubernetes-validations: [{rule: "self.all(i, a, i < 9)"}]}
+  - {x-kubernetes-validations: [{rule: "self.distinct() == self"}]}
+object:
+  - {default: {}}
+  - {default: {absent: 1}}
+  - {default: []}
+  - {required: [absent]}
+  - {additionalProperties: true}
+  - {additionalProperties: false}
+  - {additionalProperties: {type: string}}
+  - {additionalProperties: {type: string, default: 1}, properties: null}
+  - {maxProperties: 8}
+  - {properties: {added: {}}}
+  - {properties: {added: {type: object, default: {}, required: [a], properties: {a: {type: string, default: a}}}}}
+  - {properties: {added: {x-kubernetes-preserve-unknown-fields: true, x-kubernetes-validations: [{rule: "true"}]}}}
+  - {properties: {added: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true, default: {kind: A}}}}
+  - {properties: {added: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true, default: {apiVersion: v1, kind: A}}}}
+  - {oneOf: [{required: [a]}, {properties: {b: {minimum: 1}}}]}
+  - {anyOf: [{properties: {metadata: {}}}]}
+  - {x-kubernetes-map-type: granular}
+  - {x-kubernetes-map-type: whole}
+rule:
+  - {message: null}
+  - {message: " "}
+  - {message: "two\nlines"}
+  - {rule: "true ||\nfalse", message: null}
+  - {rule: ""}
+  - {reason: FieldValueForbidden}
+  - {reason: Forbidden}
+  - {fieldPath: .name}
+  - {fieldPath: "['name']"}
+  - {fieldPath: name}
+  - {fieldPath: ".a[0]"}
+  - {optionalOldSelf: true}
+  - {optionalOldSelf: false}
+  - {messageExpression: "'wrong'"}
+  - {messageExpression: "1"}
+  - {messageExpression: "'has ' + string(size(self))"}
+  - {messageExpression: "'has %d'.format([size(self)])"}
+  - {msg: a}
