@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crdhook_core::Webhook;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::definition::{Assessor, Kind, Problem};
-use crdhook_schema::{Crd, Fault, Kubernetes, nearest, shown};
+use crdhook_schema::{Crd, CrdError, Fault, Kubernetes, nearest, shown};
 use serde_json::Value;
 
 use super::{Target, built_in};
@@ -48,9 +48,8 @@ impl Catalogue {
     }
 
     /// As [`Self::add_crd`], for a manifest that is checked itself. Its faults are not repeated for each of its objects.
-    pub fn add(&mut self, manifest: &Value) -> Result<(), Finding> {
-        let crd = Crd::new(manifest)
-            .map_err(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem))?;
+    pub fn add(&mut self, manifest: &Value) -> Result<(), CrdError> {
+        let crd = Crd::new(manifest)?;
         self.insert(Known { unusable_rule: OnceLock::from(None), ..Known::new(crd) });
         Ok(())
     }
@@ -70,10 +69,11 @@ impl Catalogue {
     pub fn find(&self, object: &Value) -> Lookup<'_> {
         let (api_version, kind) = match (type_field(object, "apiVersion"), type_field(object, "kind")) {
             (Ok(api_version), Ok(kind)) => (api_version, kind),
-            (Err(finding), _) | (_, Err(finding)) => return Lookup::Refused(finding),
+            (Err(finding), _) | (_, Err(finding)) => return Lookup::Refused(*finding),
         };
         if let Some(known) = self.known.iter().find(|known| known.crd.defines(object)) {
-            return known.webhook(self.kubernetes).map_or_else(Lookup::Refused, |webhook| served(webhook, api_version));
+            let unusable = |reason| Lookup::Refused(Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason));
+            return known.webhook(self.kubernetes).map_or_else(unusable, |webhook| served(webhook, api_version));
         }
         if built_in::is_built_in(api_version, kind) {
             Lookup::BuiltIn
@@ -121,32 +121,33 @@ impl Known {
         Self { crd, webhook: OnceLock::new(), unusable_rule: OnceLock::new() }
     }
 
-    fn webhook(&self, kubernetes: Kubernetes) -> Result<&Webhook, Finding> {
-        let unusable = |reason: String| Finding::new(Verdict::Fault, "UnusableCRD", "kind", reason);
+    fn webhook(&self, kubernetes: Kubernetes) -> Result<&Webhook, String> {
         // The CRD is taken to be installed, so it may use whatever the release can run.
         let assess = || Assessor::default().assess(&self.crd.manifest, Some(&self.crd.manifest), kubernetes).problems;
         if let Some(problem) =
             self.unusable_rule.get_or_init(|| assess().into_iter().find(|it| it.kind == Kind::Expression))
         {
-            return Err(unusable(format!("Kubernetes {kubernetes} cannot run a rule of its CRD: {problem}")));
+            return Err(format!("Kubernetes {kubernetes} cannot run a rule of its CRD: {problem}"));
         }
         let built = self.webhook.get_or_init(|| crdhook_core::build_unassessed(Webhook::builder(self.crd.clone())));
-        built.as_ref().map_err(|reason| unusable(reason.to_string()))
+        built.as_ref().map_err(ToString::to_string)
     }
 }
 
-fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, Finding> {
+fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, Box<Finding>> {
     let Some(fields) = object.as_object() else {
-        return Err(Fault::invalid("", "a Kubernetes object is a map with an apiVersion and a kind").into());
+        return Err(Box::new(Fault::invalid("", "a Kubernetes object is a map with an apiVersion and a kind").into()));
     };
     match &object[name] {
         Value::String(text) if !text.is_empty() => Ok(text),
         Value::Null => {
             let misspelt = nearest(name, fields.keys().map(String::as_str).filter(|key| *key != name));
             let help = misspelt.map(|misspelt| format!("is `{misspelt}` a misspelling of it?"));
-            Err(Finding::from(Fault::required(name, "every Kubernetes object has one")).with_advice(help))
+            Err(Finding::from(Fault::required(name, "every Kubernetes object has one")).with_advice(help).into())
         }
-        other => Err(Fault::invalid(name, format!("{}: must be text that is not empty", shown(other))).into()),
+        other => {
+            Err(Box::new(Fault::invalid(name, format!("{}: must be text that is not empty", shown(other))).into()))
+        }
     }
 }
 

@@ -31,7 +31,10 @@ impl<'a> Target<'a> {
     /// Creates the object, or replaces `old` with it. Unknown fields are reported with that verdict, if any.
     pub async fn write(self, mut object: Value, old: Option<&Value>, unknown: Option<Verdict>) -> Outcome {
         let mut findings: Vec<Finding> = self.deprecation().into_iter().chain(server_rules::size(&object)).collect();
-        let old = old.and_then(|old| self.held(old).map_err(|finding| findings.push(finding)).ok());
+        let not_checked = |why| {
+            Finding::new(Verdict::NotChecked, "OldObjectUnusable", "", format!("checked as a create, since {why}"))
+        };
+        let old = old.and_then(|old| self.held(old).map_err(|why| findings.push(not_checked(why))).ok());
         let old = old.as_ref();
 
         let (write, written) = (Write::new(self.version, old), object.clone());
@@ -77,14 +80,10 @@ impl<'a> Target<'a> {
     }
 
     /// The old object as the API server would have it at hand: stored, then read in the request's version.
-    fn held(self, old: &Value) -> Result<Value, Finding> {
-        let not_checked = |problem: String| {
-            Finding::new(Verdict::NotChecked, "OldObjectUnusable", "", format!("checked as a create, since {problem}"))
-        };
+    fn held(self, old: &Value) -> Result<Value, String> {
         let api_version = old["apiVersion"].as_str().unwrap_or_default();
         let version = self.webhook.crd().version(api_version);
-        let source =
-            Self { version: version.ok_or_else(|| not_checked(format!("the CRD has no {api_version}")))?, ..self };
+        let source = Self { version: version.ok_or_else(|| format!("the CRD has no {api_version}"))?, ..self };
         let mut held = old.clone();
         let creation = Write::new(source.version, None);
         creation.decode(&mut held);
@@ -102,11 +101,9 @@ impl<'a> Target<'a> {
             return Ok(held);
         }
         if !self.can_convert() {
-            return Err(not_checked(format!(
-                "only the CRD's own webhook can convert the old object from {api_version}"
-            )));
+            return Err(format!("only the CRD's own webhook can convert the old object from {api_version}"));
         }
-        self.webhook.convert(held, &self.version.name).map_err(|error| not_checked(error.to_string()))
+        self.webhook.convert(held, &self.version.name).map_err(|error| error.to_string())
     }
 
     fn can_convert(self) -> bool {

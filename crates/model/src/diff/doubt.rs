@@ -68,7 +68,7 @@ impl Doubt {
         let search = Search::new(old, generator);
         let is_hit =
             |object: &Value| self.hits(path, old, &Written::new(old, object, None), &Written::new(new, object, None));
-        let list = || old.schema.at(&path);
+        let list = || old.schema.at(path);
         let with_list = |lists_of: &dyn Fn(&Value) -> Vec<Value>| {
             // Rules may let only some members of a tagged union occur twice.
             let item = list().and_then(|list| list.items.as_deref())?;

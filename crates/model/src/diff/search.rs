@@ -41,7 +41,7 @@ impl<'a> Search<'a> {
 
     /// A valid object with any value at the path.
     pub fn object_at(&self, path: &FieldPath) -> Option<Value> {
-        let schema = self.version.schema.at(&path)?;
+        let schema = self.version.schema.at(path)?;
         let vocabulary = Vocabulary::of(&constraints(schema, None));
         let editor = Editor { generator: self.generator, vocabulary: &vocabulary, unnamed_too: false };
         let smallest = self.object_with(path, Some(self.generator.smallest(schema)));
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
         wanted: impl Fn(&Value, &Value) -> bool,
     ) -> Option<[Value; 2]> {
         const STEPS: usize = 8;
-        let (schema, start) = (self.version.schema.at(&path)?, self.object_at(path)?);
+        let (schema, start) = (self.version.schema.at(path)?, self.object_at(path)?);
         let editor = Editor { generator: self.generator, vocabulary, unnamed_too: true };
         let edits = |object: &Value| {
             let mut edits = Vec::new();

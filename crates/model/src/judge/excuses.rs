@@ -70,7 +70,7 @@ impl Judge<'_> {
             .any(|it| it.actual.is_none() && it.expected.as_ref().is_some_and(is_blank));
         for mistake in mistakes {
             let (path, name) = (&mistake.path, &mistake.version);
-            let found = self.views.get(name).filter(|_| !path.is_empty()).and_then(|view| find(&view, path));
+            let found = self.views.get(name).filter(|_| !path.is_empty()).and_then(|view| find(view, path));
             let is_old = found.is_some()
                 && self.history.iter().filter_map(|views| views.get(name)).any(|view| had(view, path, found));
             mistake.needs_guard |= match mistake.wrong {

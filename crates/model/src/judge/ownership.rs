@@ -50,7 +50,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
             !matches!(path.last(), Some(Segment::Member(_)))
                 && judge.is_default(version, &difference, [None, Some(&is)])
         };
-        let mut lost = manager.owns.iter().filter(|path| !kept.contains(*path));
+        let mut lost = manager.owns.iter().filter(|path| !kept.contains(path));
         let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
         let problem =
             format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, display(path));

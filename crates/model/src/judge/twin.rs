@@ -29,7 +29,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &
     }
     let mut found = object_differences(&expected, &actual);
     found.retain(|difference| {
-        let was = live.as_ref().and_then(|live| find(&live, &difference.path));
+        let was = live.as_ref().and_then(|live| find(live, &difference.path));
         if difference.expected.is_none()
             && was.is_some_and(is_blank)
             && difference.actual.as_ref().is_some_and(is_blank)
@@ -170,7 +170,7 @@ fn applied(
     }
     let stayed = ownable_fields(&schema, actual);
     let was = ownable_fields(&schema, &merged);
-    let went = |path: &&FieldPath| certain.contains(*path) || stayed.get(*path) != was.get(*path);
+    let went = |path: &&FieldPath| certain.contains(path) || stayed.get(*path) != was.get(*path);
     for path in possible.iter().filter(|path| !went(path) && was.get(*path).is_some_and(Option::is_some)) {
         let is_shared = unshared.contains(path);
         judge.let_off.insert(if is_shared { LetOff::OwnedInAnotherVersion } else { LetOff::NoExactTranslation });

@@ -14,12 +14,12 @@ use super::edit::places;
 /// A JSON patch that inserts, removes, moves, replaces or edits items of one list. `None` if no list has an object in it.
 pub(super) fn list_patch(schema: &Schema, object: &Value, roots: fn(&str) -> bool, rng: &mut StdRng) -> Option<Value> {
     let places = places(schema, object, roots);
-    let has_items = |(at, _): &&(FieldPath, _)| find(&object, at).is_some_and(|list| list[0].is_object());
+    let has_items = |(at, _): &&(FieldPath, _)| find(object, at).is_some_and(|list| list[0].is_object());
     let (list, schema) = *Vec::from_iter(places.iter().filter(has_items)).choose(rng)?;
-    let items = find(&object, list)?.as_array()?;
+    let items = find(object, list)?.as_array()?;
     let [index, other] = [(); 2].map(|()| rng.random_range(0..items.len()));
     let (item, elsewhere) = (list.index(index), list.index(other));
-    let is_value = |at: &FieldPath| find(&object, at).is_some_and(|value| !value.is_object() && !value.is_array());
+    let is_value = |at: &FieldPath| find(object, at).is_some_and(|value| !value.is_object() && !value.is_array());
     let fields =
         Vec::from_iter(places.iter().filter(|(at, _)| at.len() > item.len() && at.starts_with(&item) && is_value(at)));
     let edit = fields.choose(rng).and_then(|(at, schema)| Some((at, random_value((*schema)?, rng, 1))));

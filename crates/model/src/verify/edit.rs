@@ -103,7 +103,7 @@ pub(super) fn plant(schema: Option<&Schema>, value: &mut Value, constants: &[Val
 pub(super) fn lengthen(schema: &Schema, object: &mut Value, rng: &mut StdRng) {
     const SMALL: usize = 200;
     let mut lists = places(schema, object, is_content);
-    lists.retain(|(path, _)| find(&object, path).and_then(Value::as_array).is_some_and(|items| !items.is_empty()));
+    lists.retain(|(path, _)| find(object, path).and_then(Value::as_array).is_some_and(|items| !items.is_empty()));
     let Some((path, Some(list))) = lists.choose(rng) else { return };
     let Some(Value::Array(items)) = find_mut(object, path) else { return };
     let Some(model) =

@@ -248,8 +248,8 @@ impl Writer<'_> {
         let shown = Vec::from_iter(others.into_iter().filter_map(through));
         for (at, schema) in edit::places(&version.schema, &whole, |name| is_content(name) || is_status(name)) {
             let is_free = schema.is_some_and(|schema| schema.keywords.is_empty());
-            let is_hidden = shown.iter().any(|view| find(&view, &at).is_none());
-            if let Some(text) = find_mut(object, &at).filter(|it| it.is_string() && find(&old, &at) != Some(it))
+            let is_hidden = shown.iter().any(|view| find(view, &at).is_none());
+            if let Some(text) = find_mut(object, &at).filter(|it| it.is_string() && find(old, &at) != Some(it))
                 && is_free
                 && is_hidden
                 && !old.to_string().contains(&text.to_string())

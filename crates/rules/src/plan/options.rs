@@ -52,7 +52,7 @@ impl Options {
     }
 
     pub(super) fn stays_in_spec(&self) -> bool {
-        let in_spec = |path: &FieldPath| root(&path) == "spec";
+        let in_spec = |path: &FieldPath| root(path) == "spec";
         self.predecessor.is_none() && self.unsaved.iter().all(in_spec)
     }
 

@@ -46,5 +46,5 @@ fn formula_stays(Formula(expression, path): &Formula, at_root: bool) -> bool {
 }
 
 fn in_spec(path: &[Segment]) -> bool {
-    root(&path) == "spec"
+    root(path) == "spec"
 }

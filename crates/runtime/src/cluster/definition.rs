@@ -98,7 +98,7 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String>
         set_retired(&mut crd, &retired);
     }
     let is_bypassed =
-        |name: &&String| webhook.crd().version(name).is_none() && Converter::of(&webhook).stood_between(name);
+        |name: &&String| webhook.crd().version(name).is_none() && Converter::of(webhook).stood_between(name);
     let bypassed = &listed(live, BYPASSED) | &retired.iter().filter(is_bypassed).cloned().collect();
     if !bypassed.is_empty() {
         crd["metadata"]["annotations"][BYPASSED] = Vec::from_iter(bypassed).join(",").into();

@@ -4,6 +4,7 @@ mod crds;
 mod json;
 mod report;
 
+use crdhook_schema::CrdError;
 use std::io::stdout;
 use std::path::{Path, PathBuf};
 
@@ -197,11 +198,14 @@ fn check_crd<'a>(
     definitions: &mut Definitions,
     previous: &Previous<'a>,
     crd: &'a Document,
-    unusable: Option<Finding>,
+    unusable: Option<CrdError>,
 ) -> Entry<'a> {
     let old = previous.candidates(crd.value()).pop();
     let mut outcome = definitions.check(crd.value(), old);
-    outcome.findings.extend(unusable.filter(|_| !outcome.accepted_by.is_empty()));
+    let unusable = unusable.filter(|_| !outcome.accepted_by.is_empty());
+    outcome
+        .findings
+        .extend(unusable.map(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem)));
     let (operation, remarks) =
         (Some(if old.is_some() { "update" } else { "create" }), args.crds.remarks(crd, &outcome));
     Entry { operation, remarks, ..Entry::checked(crd, outcome.findings) }

@@ -33,7 +33,7 @@ enum Authoring {
     /// Compare a CRD's versions and print a draft of its rules
     Init(init::Args),
     /// Say whether a release of CRDs and rules breaks the users of an earlier one
-    Diff(diff::Args),
+    Diff(Box<diff::Args>),
     /// Print the JSON Schema of rules files, for editors
     Schema,
 }
@@ -51,7 +51,7 @@ pub fn main() -> ExitCode {
     let matches = definition.get_matches_mut();
     let outcome = match Authoring::from_arg_matches(&matches) {
         Ok(Authoring::Init(args)) => init::run(&args),
-        Ok(Authoring::Diff(args)) => return block_on(diff::run(args)),
+        Ok(Authoring::Diff(args)) => return block_on(diff::run(*args)),
         Ok(Authoring::Schema) => print(rules::SCHEMA),
         Err(_) if matches.subcommand_name() == Some("check") => return block_on(run_check(&matches)),
         Err(_) => return Program::dispatch(definition, &matches, &Default::default(), || webhooks(&matches)),

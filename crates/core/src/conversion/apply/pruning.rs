@@ -40,7 +40,6 @@ pub(crate) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<Path<'a>> {
 /// `sent` may still hold values that were derived from them, so it is not checked against the result. But a path that
 /// the API server has left in it has an owner, and what that path comes from stays. When an applier is moving to the
 /// version of `sent`, the values in it are the ones that it applies, and they stay too.
-
 pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Path>) -> Value {
     let keep_values = saved.index.applier_is_moving && saved.index.owned.is_none();
     let owned = Vec::from_iter(saved.index.owned.iter().flatten());

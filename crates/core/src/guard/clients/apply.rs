@@ -250,7 +250,7 @@ impl<'a> Apply<'a> {
         self.converter.replace_saved(&mut bare, Default::default());
         let bare = self.view(bare, *version, self.version);
         let shown = ownable_fields(schema, &bare);
-        let rest = without(there, paths.iter().filter(|path| !shared.contains(*path)));
+        let rest = without(there, paths.iter().filter(|path| !shared.contains(path)));
         let rest = self.view(rest, *version, self.version);
         let left = ownable_fields(schema, &rest);
         let gone = ownable_fields(schema, old)
