@@ -73,7 +73,7 @@ fn a_fault_has_its_line_and_what_mends_it() {
     ] {
         says("check -", &manifest, &Value::Null, code, expected);
     }
-    says("check --costs -", &names(Some(307), Some(253)), &Value::Null, 0, &format!("%  line 34, spec.a: {UNIQUE}"));
+    says("check --costs -", &names(Some(307), Some(253)), &Value::Null, 0, &format!("%  line 31, spec.a: {UNIQUE}"));
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub enum Feature {
     FormatClauseCheck,
     /// `==` of quantities, addresses and the like has a price of its own, and a URL has a size.
     EqualityPrices,
+    /// `optMap` and `optFlatMap` work out their variable only if it is used.
+    LazyBindings,
     /// `first`, `last` and `optional.unwrap`.
     NewerOptionals,
     /// The estimate follows the sizes of the items in a list that a rule makes.
@@ -43,7 +45,7 @@ impl Feature {
             Self::IpLibrary => [30, 31],
             Self::CaBundleCheck | Self::ClosedBranches | Self::SelectableFields | Self::FormatClauseCheck => [31, 31],
             Self::FormatLibrary | Self::KeywordFields => [31, 32],
-            Self::EqualityPrices => [32, 32],
+            Self::EqualityPrices | Self::LazyBindings => [32, 32],
             Self::TwoVariableMacros => [32, 33],
             Self::NewerOptionals | Self::EntrySizes | Self::StatusRatcheting => [33, 33],
             Self::SemverLibrary => [33, 34],

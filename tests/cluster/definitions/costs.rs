@@ -1,6 +1,7 @@
 //! Generated rules tip over the API server's limits just where they tip over ours: the estimate's, and that at run time.
 
 use crdhook_schema::definition::{Assessor, Kind};
+use crdhook_schema::write::Write;
 use crdhook_schema::{Crd, Kubernetes};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -128,8 +129,8 @@ async fn evaluation_tips_over_at_the_same_cost() {
                     "ports": [{"name": "a", "port": 1}], "labels": {"key": "ab"},
                 }})
             };
-            let ours =
-                |units| crd.versions[0].validate_rules(&object(units), None).faults.first().map(ToString::to_string);
+            let write = Write { kubernetes, ..Write::new(&crd.versions[0], None) };
+            let ours = |units| write.run_rules(&object(units)).faults.first().map(ToString::to_string);
             // A rule that fails is refused at any cost.
             if ours(0).is_some() {
                 differences.extend(

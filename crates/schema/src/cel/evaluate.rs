@@ -1,5 +1,6 @@
 //! Walks an expression's tree.
 
+use crate::kubernetes::Feature;
 use cel::common::ast::LiteralValue;
 
 use super::library::{Function, sorted_by_key, to_text};
@@ -11,6 +12,8 @@ use super::{Error, Numbers, Result, failed, prices};
 pub(super) struct Evaluator<'a, 'm> {
     /// The innermost is last.
     pub(super) variables: Vec<(&'a str, Val<'a>)>,
+    /// What the first use of a variable still costs, by its place in `variables`.
+    pub(super) unpaid: Vec<(usize, u64)>,
     pub(super) numbers: &'a Numbers,
     pub(super) meter: &'m mut Meter,
 }
@@ -89,9 +92,13 @@ impl<'a> Evaluator<'a, '_> {
         })
     }
 
-    fn variable(&self, name: &str) -> Result<Val<'a>> {
-        let found = self.variables.iter().rev().find(|(bound, _)| *bound == name);
-        found.map(|(_, value)| value.clone()).ok_or_else(|| Error::Invalid(format!("unknown variable {name}")))
+    fn variable(&mut self, name: &str) -> Result<Val<'a>> {
+        let place = self.variables.iter().rposition(|(bound, _)| *bound == name);
+        let place = place.ok_or_else(|| Error::Invalid(format!("unknown variable {name}")))?;
+        if let Some((_, price)) = self.unpaid.iter_mut().find(|(unpaid, _)| *unpaid == place) {
+            self.meter.spend(|| std::mem::take(price))?;
+        }
+        Ok(self.variables[place].1.clone())
     }
 
     fn access(&mut self, mut access: Access, [from, key]: &'a [Term; 2]) -> Result<Val<'a>> {
@@ -161,13 +168,18 @@ impl<'a> Evaluator<'a, '_> {
         let before = self.meter.cost();
         let value = self.evaluate(value)?;
         let value = if binding == Binding::Plain { Some(value) } else { unwrap(&value)? };
-        // The macro asks whether there is a value, and then works it out again.
-        let again = if value.is_some() { self.meter.cost() - before + u64::from(binding == Binding::Map) } else { 0 };
-        self.meter.spend(|| 2 + again)?;
+        // The macro asks whether there is a value, and works it out again when the variable is first used.
+        let mut again = self.meter.cost() - before + 1;
+        self.meter.spend(|| 1 + u64::from(value.is_none() || binding == Binding::Map))?;
         let Some(value) = value else { return Ok(Val::Optional(None)) };
+        if !self.meter.kubernetes.has(Feature::LazyBindings) {
+            self.meter.spend(|| std::mem::take(&mut again))?;
+        }
+        self.unpaid.push((self.variables.len(), again));
         self.variables.push((name, value));
         let result = self.evaluate(body);
         self.variables.pop();
+        self.unpaid.pop();
         if binding == Binding::Map { Val::optional(Some(result?)) } else { result }
     }
 

@@ -1,6 +1,7 @@
 //! The two counts that bound an evaluation: the API server's cost, and our own work.
 
 use super::{Error, Result};
+use crate::Kubernetes;
 use crate::pattern::Pattern;
 
 /// The API server's limit on the cost of one expression.
@@ -10,6 +11,7 @@ const WORK_LIMIT: usize = 1_000_000;
 pub(super) struct Meter {
     /// `None` for an expression that no API server runs.
     cost: Option<u64>,
+    pub(super) kubernetes: Kubernetes,
     /// The API server prices some calls far below the time and memory that they take, so those are bounded apart.
     work_left: Option<usize>,
     last_pattern: Option<(String, Pattern)>,
@@ -17,14 +19,14 @@ pub(super) struct Meter {
 
 impl Default for Meter {
     fn default() -> Self {
-        Self { cost: None, work_left: Some(WORK_LIMIT), last_pattern: None }
+        Self { cost: None, kubernetes: Kubernetes::NEWEST, work_left: Some(WORK_LIMIT), last_pattern: None }
     }
 }
 
 impl Meter {
     /// For one of a CRD's rules, which must reach the API server's limit before ours.
-    pub(super) fn with_cost() -> Self {
-        Self { cost: Some(0), work_left: Some(20 * WORK_LIMIT), last_pattern: None }
+    pub(super) fn with_cost(kubernetes: Kubernetes) -> Self {
+        Self { cost: Some(0), kubernetes, work_left: Some(20 * WORK_LIMIT), last_pattern: None }
     }
 
     pub(super) fn cost(&self) -> u64 {

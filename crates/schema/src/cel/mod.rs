@@ -112,7 +112,7 @@ impl Expression {
     }
 
     fn run<'a>(&'a self, variables: Vec<(&'a str, Val<'a>)>, meter: &mut Meter) -> Result<Val<'a>> {
-        Evaluator { variables, numbers: &self.numbers, meter }.evaluate(&self.program.root)
+        Evaluator { variables, unpaid: Vec::new(), numbers: &self.numbers, meter }.evaluate(&self.program.root)
     }
 }
 

@@ -28,11 +28,22 @@ impl Version {
     ///
     /// With `old` it is an update: transition rules apply, and faults are ratcheted.
     pub fn validate_rules(&self, object: &Value, old: Option<&Value>) -> RuleOutcome {
+        self.validate_rules_on(Kubernetes::NEWEST, object, old)
+    }
+
+    pub(crate) fn validate_rules_on(&self, kubernetes: Kubernetes, object: &Value, old: Option<&Value>) -> RuleOutcome {
         let tree = self.compiled.rules.get_or_init(|| Box::new(RuleTree::new(&self.schema, &mut HashMap::new())));
         let tree = tree.downcast_ref().expect("only this function fills the cell");
         let ratchet = old.map(|old| Ratchet::new(&self.schema, object, old));
-        let mut walk =
-            Walk { ratchet, path: Path::root(), cost: 0, work: 0, is_stopped: false, outcome: RuleOutcome::default() };
+        let mut walk = Walk {
+            ratchet,
+            kubernetes,
+            path: Path::root(),
+            cost: 0,
+            work: 0,
+            is_stopped: false,
+            outcome: RuleOutcome::default(),
+        };
         walk.visit(tree, &self.schema, object, old);
         walk.outcome
     }
@@ -134,6 +145,7 @@ impl Rule {
 
 struct Walk<'a> {
     ratchet: Option<Ratchet<'a>>,
+    kubernetes: Kubernetes,
     path: Path<'a>,
     cost: u64,
     work: usize,
@@ -257,7 +269,7 @@ impl<'a> Walk<'a> {
                 _ => {}
             }
         }
-        let mut meter = Meter::with_cost();
+        let mut meter = Meter::with_cost(self.kubernetes);
         let (allowed, result) = (meter.work_left(), expression.run(variables, &mut meter));
         (self.cost, self.work) = (self.cost.saturating_add(meter.cost()), self.work + allowed - meter.work_left());
         result

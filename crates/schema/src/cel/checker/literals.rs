@@ -37,8 +37,12 @@ impl<'s> Checker<'s> {
     pub(super) fn constant(&mut self, term: &Term) -> Result<Node<'s>> {
         let node = self.term(term)?;
         if matches!(term, Term::Call(..)) {
-            let mut evaluator =
-                Evaluator { variables: Vec::new(), numbers: &self.numbers, meter: &mut Meter::default() };
+            let mut evaluator = Evaluator {
+                variables: Vec::new(),
+                unpaid: Vec::new(),
+                numbers: &self.numbers,
+                meter: &mut Meter::default(),
+            };
             evaluator.evaluate(term).map(drop).or_else(|error| wrong(error.to_string()))?;
         }
         Ok(node)
