@@ -157,7 +157,10 @@ impl Schema {
                 ("description" | "title" | "example" | "externalDocs" | "x-kubernetes-list-map-keys", _) => {}
                 (_, Value::Null) => {}
                 ("type", _) => schema.kind = Type::named(value).ok_or_else(|| wrong("a JSON Schema type"))?,
-                ("x-kubernetes-int-or-string", _) if flag()? => schema.kind = Type::IntOrString,
+                ("x-kubernetes-int-or-string", _) if flag()? => {
+                    schema.kind = Type::IntOrString;
+                    schema.keywords.extend(source.get("type").map(|declared| ("type".into(), declared.clone())));
+                }
                 ("properties", _) => {
                     for (name, property) in value.as_object().ok_or_else(|| wrong("an object"))? {
                         schema.properties.insert(name.clone(), Self::parse(property, &at.field(name))?);
@@ -214,7 +217,7 @@ impl Type {
         }
     }
 
-    fn named(name: &Value) -> Option<Self> {
+    pub(crate) fn named(name: &Value) -> Option<Self> {
         Some(match name.as_str()? {
             "object" => Self::Object,
             "array" => Self::Array,

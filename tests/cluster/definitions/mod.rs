@@ -31,8 +31,14 @@ fn crd_with(group: &str, spec: Value) -> Value {
 
 /// What kubectl would be told, with nothing changed.
 async fn try_create(plane: &ControlPlane, crd: &Value) -> Result<Value, Reply> {
-    let outcome = plane.crds().dry_run().param("fieldValidation", "Strict").create(crd).await;
-    assert!(outcome.as_ref().err().is_none_or(|reply| matches!(reply.code, 400 | 422)), "{outcome:?}");
+    let crds = plane.crds().dry_run().param("fieldValidation", "Strict");
+    let mut outcome = crds.create(crd).await;
+    // A CRD that makes the server's handler panic drops the connection each time, and so cannot be installed either.
+    if outcome.as_ref().is_err_and(|reply| reply.code == 0) {
+        outcome = crds.create(crd).await;
+        plane.client().apiserver_version().await.expect("the API server has gone");
+    }
+    assert!(outcome.as_ref().err().is_none_or(|reply| matches!(reply.code, 0 | 400 | 422)), "{outcome:?}");
     outcome
 }
 
@@ -88,4 +94,32 @@ async fn changed_crds_get_the_api_servers_verdict() {
 async fn changed_corpus_crds_get_the_api_servers_verdict() {
     let projects = ["cert-manager", "gateway-api", "kubebuilder-cronjob", "shipwright-build"];
     compare_changes(&projects.map(|name| corpus().join(name).join("crds")), 56).await;
+}
+
+#[tokio::test]
+async fn what_go_tells_apart_gets_the_api_servers_verdict() {
+    let plane = ControlPlane::shared();
+    let (kubernetes, mut assessor) = (release(plane).await, Assessor::default());
+    let either = |more: Value| {
+        let mut field = json!({"x-kubernetes-int-or-string": true});
+        json_patch::merge(&mut field, &more);
+        crd_with("apart.example.com", json!({"type": "object", "properties": {"a": field}}))
+    };
+    let mut crds = vec![
+        either(json!({"default": true})),
+        either(json!({"type": "string", "default": 1})),
+        either(json!({"type": "object", "default": {}})),
+    ];
+    for (keyword, empty) in
+        [("enum", json!([])), ("allOf", json!([])), ("required", json!([])), ("definitions", json!({}))]
+    {
+        let mut crd = either(json!({}));
+        let version = &mut crd["spec"]["versions"][0];
+        (version["subresources"], version["schema"]["openAPIV3Schema"][keyword]) = (json!({"status": {}}), empty);
+        crds.push(crd);
+    }
+    for crd in crds {
+        let (theirs, ours) = (try_create(plane, &crd).await.err(), refusal(&mut assessor, &crd, None, kubernetes));
+        assert_eq!(theirs.is_some(), ours.is_some(), "{crd}: {theirs:?} {ours:?}");
+    }
 }

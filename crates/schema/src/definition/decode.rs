@@ -142,6 +142,10 @@ impl Review<'_> {
                         );
                     } else if !is_zero {
                         read.insert(name.clone(), value);
+                    } else if (value.is_array() || value.is_object())
+                        && matches!(at.segments(), [.., root, _] if root.name() == Some("openAPIV3Schema"))
+                    {
+                        self.empty_at_root.push(at.to_static());
                     }
                 }
                 None => {

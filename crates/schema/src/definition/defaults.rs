@@ -41,6 +41,7 @@ impl Review<'_> {
             Schema { kind: Type::Object, properties: [("default".into(), schema.clone())].into(), ..Schema::default() };
         let version = Crd::foreign("", "v1", "", "", false).versions[0].with_schema(holder);
         let object = json!({"metadata": {"name": "a"}, "default": default});
+        let declared = version.with_schema(with_declared_types(version.schema.clone()));
         let decoded = Write::new(&version, None).decode(&mut object.clone());
         for path in decoded.unknown.into_iter().filter(|path| !path.iter().any(|step| step.name() == Some("metadata")))
         {
@@ -49,7 +50,7 @@ impl Review<'_> {
         let mut faults = [
             decoded.malformed,
             crate::write::metadata::faults(&version.schema, &object, None),
-            version.value_faults(&object),
+            declared.value_faults(&object),
         ]
         .concat();
         // With no type to go by, Go's validator holds a format against the Go type of anything but text.
@@ -60,10 +61,12 @@ impl Review<'_> {
         } else {
             ""
         };
-        if let Some(format) = schema
-            .text("format")
-            .filter(|it| schema.kind == Type::Any && !default.is_string() && !default.is_array() && *it != go_type)
-        {
+        if let Some(format) = schema.text("format").filter(|it| {
+            declared.schema.properties["default"].kind == Type::Any
+                && !default.is_string()
+                && !default.is_array()
+                && *it != go_type
+        }) {
             faults.push(Fault::invalid("default", format!("must be of type {format}, since the schema has no other")));
         }
         // It is tried as an update that changes nothing, and as a creation.
@@ -101,4 +104,15 @@ fn reached(schema: &Schema, values: &[&Value]) -> Schema {
         keywords: schema.keywords.clone(),
         ..*schema
     }
+}
+
+/// A default is held against `type` alone, whatever `x-kubernetes-int-or-string` says.
+fn with_declared_types(mut schema: Schema) -> Schema {
+    if schema.kind == Type::IntOrString {
+        schema.kind = schema.keywords.get("type").and_then(Type::named).unwrap_or(Type::Any);
+    }
+    let children =
+        schema.properties.values_mut().chain(schema.items.as_deref_mut()).chain(schema.additional.as_deref_mut());
+    children.for_each(|child| *child = with_declared_types(std::mem::take(child)));
+    schema
 }

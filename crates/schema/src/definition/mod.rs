@@ -86,6 +86,8 @@ struct Review<'a> {
     old: &'a Value,
     /// What the old one has wrong too, and an update is forgiven.
     forgiven: BTreeSet<Kind>,
+    /// The empty lists and maps at the root of a schema, which decoding leaves out and Go tells from absent ones.
+    empty_at_root: Vec<FieldPath>,
     found: Assessment,
 }
 
@@ -106,7 +108,13 @@ impl Assessment {
 impl Assessor {
     /// For a creation, or for an update of `old`.
     pub fn assess(&mut self, manifest: &Value, old: Option<&Value>, kubernetes: Kubernetes) -> Assessment {
-        let review = |old| Review { kubernetes, old, forgiven: BTreeSet::new(), found: Assessment::default() };
+        let review = |old| Review {
+            kubernetes,
+            old,
+            forgiven: BTreeSet::new(),
+            empty_at_root: Vec::new(),
+            found: Assessment::default(),
+        };
         let old = old.map(|old| review(&Value::Null).decode(old)).unwrap_or_default();
         let mut own = review(&old);
         let crd = own.decode(manifest);

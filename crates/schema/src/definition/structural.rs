@@ -60,8 +60,13 @@ struct Position {
 
 impl Review<'_> {
     pub(super) fn check_root(&mut self, root: &Value, at: &FieldPath, has_status: bool) {
-        for keyword in NOT_AT_ROOT_WITH_STATUS.into_iter().filter(|keyword| has_status && root.get(keyword).is_some()) {
-            self.refuse(at.field(keyword), "cannot stand at the root of a version that has the status subresource");
+        let present = NOT_AT_ROOT_WITH_STATUS.into_iter().filter(|keyword| root.get(keyword).is_some());
+        let may_stand = ["required", "properties", "x-kubernetes-validations"].map(|keyword| at.field(keyword));
+        let empty = self.empty_at_root.iter().filter(|path| path.starts_with(at) && !may_stand.contains(path));
+        let paths =
+            Vec::from_iter(present.map(|keyword| at.field(keyword)).chain(empty.cloned()).filter(|_| has_status));
+        for path in paths {
+            self.refuse(path, "cannot stand at the root of a version that has the status subresource");
         }
     }
 
