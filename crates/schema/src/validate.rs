@@ -33,15 +33,29 @@ impl Version {
     }
 
     pub(crate) fn value_faults(&self, object: &Value) -> Vec<Fault> {
+        self.value_faults_by_depth(object).into_iter().map(|(fault, _)| fault).collect()
+    }
+
+    /// Each fault with the depth of the value whose change decides whether it is ratcheted. That is the value itself, or the
+    /// one that has the `allOf`, `anyOf`, `oneOf` or `not` in which the fault was found.
+    pub(crate) fn value_faults_by_depth(&self, object: &Value) -> Vec<(Fault, usize)> {
         let validator = match self.compiled.validator.get_or_init(|| translate::compile(&self.schema)) {
             Ok(validator) if validator.is_valid(object) => return Vec::new(),
             Ok(validator) => validator,
-            Err(problem) => return vec![Fault::invalid("", format!("the CRD's schema cannot be used: {problem}"))],
+            Err(problem) => {
+                return vec![(Fault::invalid("", format!("the CRD's schema cannot be used: {problem}")), 0)];
+            }
         };
         let mut faults = Vec::new();
-        validator.iter_errors(object).for_each(|error| explain(&error, &self.schema, object, &mut faults));
-        faults.sort_by(|a, b| (&a.path, a.kind, &a.detail).cmp(&(&b.path, b.kind, &b.detail)));
-        faults.dedup();
+        for error in validator.iter_errors(object) {
+            let (mut found, depth) = (Vec::new(), depth_outside_combinators(error.schema_path().as_str()));
+            explain(&error, &self.schema, object, &mut found);
+            faults.extend(found.into_iter().map(|fault| (fault, depth)));
+        }
+        faults.sort_by(|(a, one), (b, other)| {
+            (&a.path, a.kind, &a.detail, one).cmp(&(&b.path, b.kind, &b.detail, other))
+        });
+        faults.dedup_by(|(a, _), (b, _)| a == b);
         faults
     }
 
@@ -66,6 +80,16 @@ impl Version {
         });
         faults
     }
+}
+
+/// How many levels of an object a pointer into its schema passes, before it comes to any other keyword.
+fn depth_outside_combinators(pointer: &str) -> usize {
+    let mut steps = pointer.split('/').skip(1);
+    let descend = || match steps.next()? {
+        "properties" => steps.next(),
+        keyword => matches!(keyword, "items" | "additionalProperties").then_some(keyword),
+    };
+    std::iter::from_fn(descend).count()
 }
 
 fn explain(error: &ValidationError, root: &Schema, object: &Value, faults: &mut Vec<Fault>) {

@@ -76,3 +76,36 @@ fn resource(plane: &ControlPlane, crd: &Value) -> Resource {
     let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap();
     plane.resource(&format!("{}/{}", text("/spec/group"), text("/spec/versions/0/name")), text("/spec/names/plural"))
 }
+
+#[tokio::test]
+async fn a_fault_inside_a_combinator_is_ratcheted_only_with_the_whole_value() {
+    let (plane, whole) = (ControlPlane::shared(), json!({"type": "integer"}));
+    let limits = json!({"type": "object", "properties": {"a": whole, "b": whole}});
+    let with = |limits: &Value| {
+        probe_crd("combinators.example.com", json!({"type": "object", "properties": {"limits": limits, "c": whole}}))
+    };
+    let (mut tight, bound) = (limits.clone(), json!([{"properties": {"a": {"maximum": 5}}}]));
+    (tight["allOf"], tight["anyOf"]) = (bound.clone(), bound);
+    let (loose, tight) = (with(&limits), with(&tight));
+    plane.install_crd(&loose).await;
+    let probes = resource(plane, &loose).namespace("default");
+    let spec = json!({"limits": {"a": 9, "b": 1}, "c": 1});
+    let mut new = json!({"apiVersion": probes.api_version(), "kind": loose["spec"]["names"]["kind"], "metadata": {"name": "a"}, "spec": spec});
+    let old = probes.create(&new).await.unwrap();
+    plane.crds().force().apply(&tight).await.unwrap();
+    new["metadata"]["name"] = "b".into();
+    crate::support::eventually("the tighter schema", async || {
+        probes.dry_run().create(&new).await.err().ok_or("it is loose")
+    })
+    .await;
+    for (pointer, is_accepted) in [("/spec/c", true), ("/spec/limits/b", false)] {
+        let mut edited = old.clone();
+        *edited.pointer_mut(pointer).unwrap() = 2.into();
+        let ours = check_with_crd(&tight, std::slice::from_ref(&edited), std::slice::from_ref(&old)).remove(0);
+        assert_eq!(
+            [probes.dry_run().replace(&edited).await.is_ok(), ours["verdict"] == "valid"],
+            [is_accepted; 2],
+            "{ours}"
+        );
+    }
+}

@@ -67,22 +67,25 @@ impl Write<'_> {
     #[cfg_attr(not(feature = "cel"), allow(unused_variables))]
     pub fn run_rules(self, object: &Value) -> RuleOutcome {
         #[cfg(feature = "cel")]
-        return self.version.validate_rules(object, self.old);
+        return self.version.validate_rules_on(self.kubernetes, object, self.old);
         #[cfg(not(feature = "cel"))]
         return RuleOutcome::default();
     }
 
     fn validate_structure(self, object: &Value) -> Validation {
         let (version, mut found) = (self.version, Validation::default());
-        let mut faults = version.value_faults(object);
+        let mut faults = version.value_faults_by_depth(object);
         if self.is_status {
-            faults.retain(|fault| root(&fault.path) == "status");
+            faults.retain(|(fault, _)| root(&fault.path) == "status");
         } else {
             found.metadata_faults = metadata::faults(&version.schema, object, self.old);
         }
         let mut ratchet = self.old.filter(|_| self.ratchets()).map(|old| Ratchet::new(&version.schema, object, old));
-        (found.ratcheted, found.schema_faults) =
-            faults.into_iter().partition(|fault| ratchet.as_mut().is_some_and(|it| it.forgives(&fault.path)));
+        for (fault, depth) in faults {
+            let is_forgiven =
+                ratchet.as_mut().is_some_and(|it| it.forgives(&fault.path[..depth.min(fault.path.len())]));
+            if is_forgiven { &mut found.ratcheted } else { &mut found.schema_faults }.push(fault);
+        }
         // A replica count that the schema has refused need not be refused twice.
         let mut scale = self.scale_faults(object);
         scale.retain(|again| found.faults().all(|fault| fault.path != again.path));
