@@ -59,8 +59,8 @@ pub struct Version {
     /// The schema of a whole object.
     pub schema: Schema,
     pub(crate) namespaced: bool,
-    /// The CRD's `subresources.scale`, or null.
-    pub(crate) scale: Value,
+    /// The paths of the scale subresource, or null.
+    pub scale: Value,
     pub(crate) compiled: Arc<Compiled>,
 }
 
@@ -222,7 +222,9 @@ impl Crd {
 }
 
 impl Version {
-    pub(crate) fn with_schema(&self, schema: Schema) -> Self {
+    /// The same version with another schema.
+    #[must_use]
+    pub fn with_schema(&self, schema: Schema) -> Self {
         Self { schema, compiled: Arc::default(), ..self.clone() }
     }
 }

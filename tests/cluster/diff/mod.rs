@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::{ControlPlane, corpus, program, repository, run, yaml};
 
+const UNIONS: &str = "tests/fixtures/unions.yaml";
+
 #[tokio::test]
 async fn the_api_server_agrees_with_each_verdict() {
     let read = |path| yaml(&std::fs::read_to_string(repository(path)).unwrap());
-    let crds = ["tests/fixtures/route/crds/routes.yaml", "charts/hello-crds/files/hellos.yaml"].map(read);
+    let crds = ["tests/fixtures/route/crds/routes.yaml", "charts/hello-crds/files/hellos.yaml", UNIONS].map(read);
     let tally = trial::try_changes("diff", &crds, 1, 40).await;
     assert!(tally.contradictions == 0, "{tally:#?}");
     assert!(tally.examples >= 5 && tally.objects >= 20, "too little was tried: {tally:#?}");
@@ -21,11 +23,14 @@ async fn the_api_server_agrees_with_each_verdict() {
 #[ignore = "needs the corpus"]
 async fn the_api_server_agrees_on_the_corpus() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let crds = crdhook::manifest::load_crds(&[corpus()]).unwrap();
+    let crds = crdhook::manifest::load_crds(&[corpus(), repository(UNIONS)]).unwrap();
     let crds = Vec::from_iter(crds.into_iter().map(|crd| crd.manifest));
     let tally = trial::try_changes("corpus", &crds, setting("DIFF_SEED", 1) as u64, setting("DIFF_CHANGES", 20)).await;
     println!("{tally:#?}");
     assert!(tally.contradictions == 0 && tally.examples > 0 && tally.objects > 0);
+    let (all, unknown) = (tally.changes.values().sum::<usize>(), tally.unknown_kinds.values().sum::<usize>());
+    // A share means little in a small sample.
+    assert!(all < 500 || unknown * 50 <= all, "over 2% are unknown");
 }
 
 #[tokio::test]

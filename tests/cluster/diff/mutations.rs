@@ -115,6 +115,18 @@ const CHANGES: &[(&str, Change)] = &[
         };
         push(node, "x-kubernetes-validations", json!({"rule": rules.choose(random)?}))
     }),
+    ("make a union by count", |node, _| {
+        node.get("properties")?;
+        set(node, "minProperties", json!(1)).and(set(node, "maxProperties", json!(1)))
+    }),
+    ("make a union by oneOf", |node, random| {
+        let [one, other] = [field(node, random)?, field(node, random)?];
+        (one != other).then(|| set(node, "oneOf", json!([{"required": [one]}, {"required": [other]}])))?
+    }),
+    ("add a rule that cannot be installed", |node, random| {
+        let rules = ["self.all(x, self.all(y, self.exists_one(z, x == z || y == z)))", "self.length() > 0"];
+        push(typed(node, "array")?, "x-kubernetes-validations", json!({"rule": rules.choose(random)?}))
+    }),
     ("remove a rule", |node, random| remove_one(node, "x-kubernetes-validations", random)),
 ];
 

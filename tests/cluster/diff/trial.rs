@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use crdhook::Crd;
+use crdhook_schema::Version;
 use crdhook_schema::generate::{Shape, random_object};
 use futures::future::join_all;
 use rand::rngs::StdRng;
@@ -13,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::mutations;
-use crate::support::{ControlPlane, Reply, Resource, program, run};
+use crate::support::{ControlPlane, Output, Reply, Resource, program, run};
 
 /// How many objects are generated against each change that is called safe.
 const OBJECTS: usize = 8;
@@ -23,13 +24,15 @@ pub struct Tally {
     /// By the gravest verdict on each.
     pub changes: BTreeMap<String, usize>,
     pub unknown_kinds: BTreeMap<&'static str, usize>,
+    /// Those of the breaking ones that the API server refuses to install.
+    pub uninstallable: usize,
     pub examples: usize,
     /// Generated objects that the old CRD accepted.
     pub objects: usize,
     pub contradictions: usize,
 }
 
-/// Tries `count` changes that the API server accepts in a CRD. One in four is made in reverse.
+/// Tries `count` changes to a CRD. One in four of those that the API server accepts is made in reverse.
 ///
 /// Each version's schema is installed alone, with no status subresource, so that one write shows all that it keeps.
 pub async fn try_changes(name: &str, crds: &[Value], seed: u64, count: usize) -> Tally {
@@ -69,7 +72,7 @@ async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
     let (mut random, name) = (StdRng::seed_from_u64(seed), format!("change-{seed}"));
     let mutation = mutations::mutate(&original.schema, &mut random);
     let mutated = match install(&format!("{name}.example.com"), &mutation.schema).await {
-        Err(refusal) if refusal.code == 422 => return,
+        Err(refusal) if refusal.code == 422 => return judge_refusal(original, &mutation, tally),
         other => other.unwrap(),
     };
     let mut sides = [(&original.schema, &original.resource), (&mutation.schema, &mutated)];
@@ -77,12 +80,13 @@ async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
         sides.reverse();
     }
     let [(old_schema, old), (new_schema, new)] = sides;
-    let changes = diff(old_schema, new_schema);
+    let (changes, before) = (diff(old_schema, new_schema), Crd::new(definition("example.com", old_schema)).unwrap());
+    let known = &before.versions[0];
     let gravest = changes.first().map_or("nothing", |change| change["severity"].as_str().unwrap());
     let mut faults = Vec::from_iter(changes.is_empty().then(|| "no change is reported".to_owned()));
     for change in changes.iter().filter(|change| change["severity"] == "breaking") {
         tally.borrow_mut().examples += 1;
-        faults.extend(confirm(change, &name, old, new).await.err().map(|fault| format!("{fault}: {change}")));
+        faults.extend(confirm(change, &name, known, old, new).await.err().map(|fault| format!("{fault}: {change}")));
     }
     if gravest == "safe" {
         let generator =
@@ -91,7 +95,7 @@ async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
             let object = random_object(&generator.versions[0], &mut random, Shape::Whole);
             let Ok(before) = create(&old.dry_run(), &object).await else { continue };
             tally.borrow_mut().objects += 1;
-            if !create(&new.dry_run(), &object).await.is_ok_and(|after| keeps(&before, &after)) {
+            if !create(&new.dry_run(), &object).await.is_ok_and(|after| reads_the_same(known, &before, &after)) {
                 faults.push(format!("called safe, yet it harms {object}"));
             }
         }
@@ -109,7 +113,20 @@ async fn try_change(original: &Original, seed: u64, tally: &RefCell<Tally>) {
     *tally.changes.entry(gravest.into()).or_default() += 1;
 }
 
-async fn confirm(change: &Value, name: &str, old: &Resource, new: &Resource) -> Result<(), String> {
+fn judge_refusal(original: &Original, mutation: &mutations::Mutation, tally: &RefCell<Tally>) {
+    let (output, mut tally) = (run_diff(&original.schema, &mutation.schema), tally.borrow_mut());
+    // A schema that cannot even be read is an error of the whole run.
+    if !(output.stdout.contains("the CRD cannot be installed")
+        || (output.code == 1 && output.stderr.contains("openAPIV3Schema")))
+    {
+        println!("CONTRADICTED: {} at {} of {} cannot be installed", mutation.kind, mutation.pointer, original.label);
+        tally.contradictions += 1;
+    }
+    tally.uninstallable += 1;
+    *tally.changes.entry("breaking".into()).or_default() += 1;
+}
+
+async fn confirm(change: &Value, name: &str, known: &Version, old: &Resource, new: &Resource) -> Result<(), String> {
     let old_refuses = |reply: Reply| format!("the old CRD refuses it ({})", reply.message());
     let (before, after) = match &change["update"] {
         Value::Null => {
@@ -119,7 +136,7 @@ async fn confirm(change: &Value, name: &str, old: &Resource, new: &Resource) -> 
         steps => (update(old, name, steps).await.map_err(old_refuses)?, update(new, name, steps).await),
     };
     match after {
-        Ok(after) if keeps(&before, &after) => Err("the new CRD keeps it".into()),
+        Ok(after) if reads_the_same(known, &before, &after) => Err("the new CRD keeps it".into()),
         Err(reply) if reply.code != 422 => Err(format!("the API server fails ({})", reply.message())),
         _ => Ok(()),
     }
@@ -141,26 +158,24 @@ async fn update(resource: &Resource, name: &str, steps: &Value) -> Result<Value,
     outcome
 }
 
-/// Whether `after` has every value of `before` in its spec and status.
-fn keeps(before: &Value, after: &Value) -> bool {
-    fn holds(part: &Value, whole: Option<&Value>) -> bool {
-        match (part, whole) {
-            (Value::Object(fields), Some(whole)) => fields.iter().all(|(name, field)| holds(field, whole.get(name))),
-            (Value::Array(items), Some(whole)) => (0..).zip(items).all(|(index, item)| holds(item, whole.get(index))),
-            _ => Some(part) == whole,
-        }
-    }
-    ["spec", "status"].iter().all(|top| before.get(top).is_none_or(|part| holds(part, after.get(top))))
+/// Whether the spec and the status are as they were, in the fields that the old schema has.
+fn reads_the_same(known: &Version, before: &Value, after: &Value) -> bool {
+    let mut after = after.clone();
+    known.prune(&mut after);
+    ["spec", "status"].iter().all(|top| before.get(top) == after.get(top))
 }
 
 fn diff(old: &Value, new: &Value) -> Vec<Value> {
+    let report: Value = serde_json::from_str(&run_diff(old, new).success()).unwrap();
+    report["changes"].as_array().unwrap().clone()
+}
+
+fn run_diff(old: &Value, new: &Value) -> Output {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, definition("example.com", old).to_string()).unwrap();
     let mut command = Command::new(program("crdhook"));
     command.args(["diff", "-o", "json", "--fail-on", "never"]).arg(file.path()).arg("-");
-    let report: Value =
-        serde_json::from_str(&run(&mut command, definition("example.com", new).to_string()).success()).unwrap();
-    report["changes"].as_array().unwrap().clone()
+    run(&mut command, definition("example.com", new).to_string())
 }
 
 async fn install(group: &str, schema: &Value) -> Result<Resource, Reply> {

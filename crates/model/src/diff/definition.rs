@@ -1,5 +1,7 @@
 //! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
 
+use super::write::Written;
+use crdhook_schema::Type;
 use crdhook_schema::definition::{Assessor, Kind, Problem};
 use crdhook_schema::generate::Generator;
 use crdhook_schema::{Crd, FieldPath, Kubernetes, Version};
@@ -112,7 +114,9 @@ fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
     }
     match (&old["subresources"]["scale"], &new["subresources"]["scale"]) {
         (one, other) if one == other => {}
-        (Value::Null, _) => changes.push(change(Safe, "the scale subresource is added".into())),
+        (Value::Null, _) => {
+            changes.push(change(Safe, "the scale subresource is added".into()));
+        }
         (_, Value::Null) => changes.push(change(Breaking, "the scale subresource is removed, so scaling fails".into())),
         (one, other) => {
             let only_gains = one.as_object().into_iter().flatten().all(|(key, path)| other[key] == *path);
@@ -122,6 +126,7 @@ fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
             ));
         }
     }
+    changes.extend(scale_limits(releases, before, now));
     let selectable = |version: &Value| {
         Vec::from_iter(
             version["selectableFields"].as_array().into_iter().flatten().map(|field| field["jsonPath"].clone()),
@@ -136,6 +141,40 @@ fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
         changes.push(change(Safe, "the printer columns changed".into()));
     }
     changes
+}
+
+/// The API server holds the fields behind `scale` to the types of a `Scale`, in every write.
+fn scale_limits(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
+    let limit = |key: &str| {
+        let path = FieldPath::from(now.scale[key].as_str().filter(|_| now.scale[key] != before.scale[key])?);
+        let schema = before.schema.at(&path)?;
+        let (values, wanted) = match key {
+            "labelSelectorPath" if schema.kind == Type::String => return None,
+            "labelSelectorPath" => (vec![], "text"),
+            // Go's clients cannot write past the range of an `int32`.
+            _ if schema.text("format") == Some("int32") => (vec![json!(-1)], "a whole number from 0 to 2147483647"),
+            _ => (vec![json!(-1), json!(1_u32 << 31), json!(0.5), json!("a")], "a whole number from 0 to 2147483647"),
+        };
+        let generator = Generator::default();
+        let search = Search::new(before, &generator);
+        let is_refused = |object: &Value| {
+            let refuses = |version| Written::new(version, object, None).found.faults().any(|fault| fault.path == path);
+            refuses(now) && !refuses(before)
+        };
+        let values = values.into_iter().chain(generator.several(schema, 4));
+        let example = values.filter_map(|value| search.object_with(&path, Some(value))).find(is_refused);
+        let fits = schema.kind == Type::Integer
+            && schema.bound("minimum").is_some_and(|least| least >= 0.0)
+            && (schema.text("format") == Some("int32")
+                || schema.bound("maximum").is_some_and(|most| most <= i32::MAX.into()));
+        let severity = if example.is_some() { Breaking } else { (!fits).then_some(Unknown)? };
+        let change =
+            Change::at(severity, releases.new.crd(), now, &path, format!("the scale subresource needs {wanted} here"));
+        let hit =
+            releases.stored.iter().filter(|object| object["apiVersion"] == *before.api_version && is_refused(object));
+        Some(Change { example, ..change }.hitting(hit))
+    };
+    ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter_map(limit).collect()
 }
 
 /// For names that clients may use: one that goes breaks them.

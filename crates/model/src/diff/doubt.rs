@@ -25,6 +25,8 @@ pub(super) enum Symptom {
     Lost,
     /// A new default makes the object invalid.
     DefaultRefused,
+    /// The object is read with a value that nobody wrote.
+    Defaulted,
 }
 
 /// What to try in the field.
@@ -131,6 +133,7 @@ impl Doubt {
                 .filter(is_new)
                 .any(|fault| is_within(&fault.path, path) && may_give(rule, fault)),
             Symptom::Lost => losses(&before.object, &after.object).iter().any(|lost| is_within(lost, path)),
+            Symptom::Defaulted => losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path)),
             Symptom::DefaultRefused => {
                 after.found.faults().any(|fault| is_new(&fault))
                     && losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path))

@@ -58,6 +58,9 @@ pub fn compare(old: &[Release], new: &[Release], stored: &[Value]) -> Vec<Change
         changes.extend(storage::compare(releases));
         changes.extend(conversions::compare(releases));
     }
+    for new in new {
+        changes.extend(storage::mismatches(find(old, &new.crd().name).map(|index| &old[index]), new));
+    }
     let mut assessor = Assessor::default();
     changes.extend(new.iter().flat_map(|new| definition::refusals(new, &mut assessor)));
     let added = new.iter().filter(|new| find(old, &new.crd().name).is_none());

@@ -1,5 +1,6 @@
 //! Compares the schemas that a version has in two releases.
 
+use crdhook_schema::json::is_blank;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -132,8 +133,14 @@ impl<'a> Walk<'a> {
             (Some(before), Some(now)) => self.note(path, format!("the default was {before} and is {now}"), lost()),
             (Some(before), None) => self.note(path, format!("the default {before} is removed"), lost()),
             (None, now) => {
-                let message = format!("objects without the field now get {}", now.as_ref().unwrap_or(&Value::Null));
-                self.note(path, message, Some(self.default_refused(path)));
+                let now = now.as_ref().unwrap_or(&Value::Null);
+                // Most clients take an absent field for its zero value anyway.
+                let doubt = if is_blank(now) {
+                    self.default_refused(path)
+                } else {
+                    Doubt::new(Symptom::Defaulted, [Attempt::Absent])
+                };
+                self.note(path, format!("objects without the field now get {now}"), Some(doubt));
             }
         }
     }

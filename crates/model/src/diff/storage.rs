@@ -1,5 +1,8 @@
 //! Follows a served version's fields into the stored version, where they are lost unless something converts them.
 
+use super::Release;
+use super::edits::{Editor, Vocabulary};
+use crdhook_schema::Type;
 use crdhook_schema::compare::losses;
 use crdhook_schema::generate::Generator;
 use crdhook_schema::{FieldPath, Schema, Segment, Version};
@@ -40,6 +43,44 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         changes.push(Change::at(severity, new.crd(), now, &FieldPath::root(), message));
     }
     changes
+}
+
+/// What a served version newly has that the stored one lacks, or holds as another type. `old` is none for a new CRD.
+pub(super) fn mismatches(old: Option<&Release>, new: &Release) -> Vec<Change> {
+    let (storage, generator, mut changes) = (new.crd().storage_version(), Generator::default(), Vec::new());
+    let others = new.crd().versions.iter().filter(|version| version.served && version.name != storage.name);
+    for version in others.filter(|_| !new.webhook.converts()) {
+        let before = old.and_then(|old| Some((old, old.crd().version(&version.name).filter(|it| it.served)?)));
+        let Gaps { lacking, retyped } = gaps(version, storage);
+        // One that the version had before is followed by `compare`.
+        let is_new = |path: &&FieldPath| before.is_none_or(|(_, before)| before.schema.at(path).is_none());
+        let releases = Releases { old: new, new, stored: &[] };
+        changes.extend(lacking.iter().filter(is_new).map(|path| fate(releases, version, path, &generator)));
+
+        let known =
+            before.filter(|(old, _)| old.only_copies()).map(|(old, it)| gaps(it, old.crd().storage_version()).retyped);
+        let is_news = |path: &&FieldPath| new.only_copies() && !known.iter().flatten().any(|known| known == *path);
+        changes.extend(retyped.iter().filter(is_news).map(|path| retyping(new, version, path, &generator)));
+    }
+    changes
+}
+
+/// With no conversion, what is written in one version is read as it is in the other.
+fn retyping(new: &Release, version: &Version, path: &FieldPath, generator: &Generator<'static>) -> Change {
+    let storage = new.crd().storage_version();
+    let example = [(storage, version), (version, storage)].into_iter().find_map(|(writer, reader)| {
+        let [own, other] = [writer, reader].map(|version| version.schema.at(path));
+        let editor = Editor { generator, vocabulary: &Vocabulary::default(), unnamed_too: false };
+        let values = editor.values(own?).into_iter().chain([0.5.into()]);
+        let mut misread = values.filter(|value| other.is_some_and(|other| !other.accepts_type(value)));
+        misread.find_map(|value| Search::new(writer, generator).object_with(path, Some(value)))
+    });
+    let [own, stored] =
+        [version, storage].map(|it| it.schema.at(path).map_or("", |it| it.kind.name()).replace(',', " or "));
+    let message =
+        format!("the type is {own}, but {stored} in the stored version, {}, and nothing converts it", storage.name);
+    let change = Change::at(if example.is_some() { Breaking } else { Unknown }, new.crd(), version, path, message);
+    Change { example, ..change }
 }
 
 /// What becomes of a field that the stored version lacks.
@@ -94,9 +135,24 @@ fn only_field(value: &Value) -> Option<(&String, &Value)> {
     value.as_object().filter(|fields| fields.len() == 1)?.iter().next()
 }
 
-/// The topmost fields of `version` that `other` would prune.
+/// Where one version's objects do not fit another.
+#[derive(Default)]
+struct Gaps {
+    /// The topmost fields that the other would prune.
+    lacking: Vec<FieldPath>,
+    /// Those that it holds as another type.
+    retyped: Vec<FieldPath>,
+}
+
 fn lacking(version: &Version, other: &Version) -> Vec<FieldPath> {
-    fn walk(schema: &Schema, other: &Schema, path: &FieldPath, found: &mut Vec<FieldPath>) {
+    gaps(version, other).lacking
+}
+
+fn gaps(version: &Version, other: &Version) -> Gaps {
+    fn walk(schema: &Schema, other: &Schema, path: &FieldPath, found: &mut Gaps) {
+        if schema.kind != other.kind && schema.kind != Type::Any && other.kind != Type::Any {
+            found.retyped.push(path.clone());
+        }
         let is_envelope = |name: &str| path.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
         let fields = schema.properties.iter().filter(|(name, _)| !is_envelope(name));
         let fields = fields.map(|(name, field)| (Segment::Field(name.clone().into()), field, other.child(name)));
@@ -111,12 +167,12 @@ fn lacking(version: &Version, other: &Version) -> Vec<FieldPath> {
             let path = || path.join([segment]);
             match counterpart {
                 Some(counterpart) if child != counterpart => walk(child, counterpart, &path(), found),
-                None if !other.preserve_unknown => found.push(path()),
+                None if !other.preserve_unknown => found.lacking.push(path()),
                 _ => {}
             }
         }
     }
-    let mut found = Vec::new();
+    let mut found = Gaps::default();
     walk(&version.schema, &other.schema, &FieldPath::root(), &mut found);
     found
 }

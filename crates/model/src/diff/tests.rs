@@ -63,7 +63,8 @@ fn each_change_of_a_field_gets_its_verdict_and_the_smallest_example() {
         (&text, none.clone(), json!({"format": "ipv4"}), Breaking, Some(json!("a"))),
         (&text, json!({"nullable": true}), none.clone(), Breaking, Some(json!(null))),
         (&text, json!({"default": "a"}), json!({"default": "b"}), Breaking, None),
-        (&text, none.clone(), json!({"default": "b"}), Unknown, None),
+        (&text, none.clone(), json!({"default": "b"}), Breaking, None),
+        (&text, none.clone(), json!({"default": ""}), Unknown, None),
         (&list, none.clone(), json!({"maxItems": 1}), Breaking, Some(json!(["a", "a1"]))),
         (&list, none.clone(), json!({"x-kubernetes-list-type": "set"}), Breaking, Some(json!(["a", "a"]))),
         (&list, json!({"x-kubernetes-list-type": "set"}), none.clone(), Unknown, None),
@@ -129,7 +130,7 @@ fn a_moved_field_is_named_and_breaks_unless_something_converts_it() {
         (lost.severity, lost.version.as_deref(), lost.field.as_deref()),
         (Breaking, Some("v1"), Some("spec.size"))
     );
-    both["spec"]["conversion"] = json!({"strategy": "Webhook"});
+    both["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {"url": "https://example.com"}}});
     assert_eq!(changes(&before, &both)[0].severity, Unknown);
 }
 
@@ -137,7 +138,8 @@ fn a_moved_field_is_named_and_breaks_unless_something_converts_it() {
 fn each_change_of_the_definition_gets_its_verdict() {
     let mut old = manifest(&[object(json!({})), object(json!({}))]);
     old["spec"]["names"]["shortNames"] = json!(["th"]);
-    old["spec"]["versions"][1]["subresources"] = json!({"status": {}, "scale": {"specReplicasPath": ".spec.a"}});
+    old["spec"]["versions"][1]["subresources"] =
+        json!({"status": {}, "scale": {"specReplicasPath": ".spec.a", "statusReplicasPath": ".status.a"}});
     let [first, second] = [0, 1].map(|index| old["spec"]["versions"][index].clone());
     let stored = |version: &Value, storage: bool| patched(version.clone(), &json!({"storage": storage}));
     for (pointer, value, severity, words) in [
@@ -195,5 +197,54 @@ fn a_rule_is_implied_only_where_that_is_sure() {
         ("self.b == 'p || true || q'", false),
     ] {
         assert_eq!(facts.imply(rule), implied, "{rule}");
+    }
+}
+
+#[test]
+fn a_break_is_found_inside_each_kind_of_union() {
+    let member =
+        |mode: Value| patched(object(json!({"url": {"type": "string"}, "mode": mode})), &json!({"required": ["url"]}));
+    for union in [
+        json!({"minProperties": 1, "maxProperties": 1}),
+        json!({"oneOf": [{"required": ["aws"]}, {"required": ["vault"]}]}),
+        json!({"x-kubernetes-validations": [{"rule": "has(self.aws) != has(self.vault)"}]}),
+    ] {
+        let spec = |mode| {
+            let provider =
+                patched(object(json!({"aws": member(json!({"type": "string"})), "vault": member(mode)})), &union);
+            let stores = json!({"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": {"type": "array", "maxItems": 2, "items": provider}});
+            manifest(&[object(json!({"stores": stores}))])
+        };
+        let found = changes(&spec(json!({"type": "string"})), &spec(json!({"type": "string", "enum": ["a"]})));
+        let example = found[0].example.as_ref().unwrap_or_else(|| panic!("{union}: {found:?}"));
+        assert!(example["spec"]["stores"]["a"][0]["vault"]["mode"].is_string(), "{example}");
+    }
+}
+
+#[test]
+fn with_no_conversion_a_served_version_must_fit_the_stored_one() {
+    let [number, text] = ["integer", "string"].map(|kind| object(json!({"size": {"type": kind}})));
+    let more = object(json!({"size": {"type": "integer"}, "tier": {"type": "string"}}));
+    let old = manifest(&[number.clone(), number.clone()]);
+    for (served, field, words) in [(more, "spec.tier", "it is lost"), (text, "spec.size", "nothing converts it")] {
+        let new = manifest(&[served, number.clone()]);
+        let found = changes(&old, &new).into_iter().find(|change| change.message.contains(words)).unwrap();
+        assert_eq!((found.severity, found.field.as_deref(), found.example.is_some()), (Breaking, Some(field), true));
+        assert!(changes(&new, &new).is_empty(), "it is no news in the next release");
+    }
+}
+
+#[test]
+fn a_new_scale_subresource_refuses_what_is_no_count() {
+    for (replicas, severity) in [
+        (json!({"type": "integer", "format": "int32"}), Breaking),
+        (json!({"type": "integer", "minimum": 0}), Breaking),
+        (json!({"type": "integer", "format": "int32", "minimum": 0}), Safe),
+    ] {
+        let old = manifest(&[object(json!({"replicas": replicas}))]);
+        let mut new = old.clone();
+        new["spec"]["versions"][0]["subresources"] =
+            json!({"scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}});
+        assert_eq!(changes(&old, &new)[0].severity, severity, "{replicas}");
     }
 }

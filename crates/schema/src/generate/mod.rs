@@ -100,7 +100,27 @@ impl<'r> Generator<'r> {
         }
         let mut object = if own.is_object() { own } else { json!({}) };
         crate::path::set(&mut object, &path[..1], inner);
+        self.keep_count(schema, &mut object, step.name()?);
         Some(object)
+    }
+
+    /// In a union by `minProperties` and `maxProperties`, the member that was set or removed trades places with another.
+    fn keep_count(&self, schema: &Schema, object: &mut Value, changed: &str) {
+        let (Some(fields), Some(least)) = (object.as_object_mut(), schema.count("minProperties")) else { return };
+        let is_spare = |name: &&String| *name != changed && !schema.required.contains(name);
+        if fields.len() > least
+            && let Some(spare) = fields.keys().find(is_spare).cloned()
+        {
+            fields.remove(&spare);
+        } else if fields.len() < least {
+            let others = self.object_of(schema, least + 1);
+            let absent = others
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(name, _)| is_spare(name) && !fields.contains_key(*name));
+            fields.extend(absent.map(|(name, value)| (name.clone(), value.clone())));
+        }
     }
 
     fn whole_object(&self, version: &Version, size: usize) -> Value {
