@@ -280,3 +280,39 @@ fn check_shows_its_progress_on_a_terminal_only() {
     assert!(shown.contains("/3 files") && shown.contains("/2 objects"), "{shown:?}");
     assert_eq!(repository.crdhook("check repo crd.yaml", "").stderr, "");
 }
+
+#[test]
+fn a_placeholder_is_moved_as_it_is_or_refused() {
+    let repository = Repository::with(&[]);
+    let convert = |spec: &str, flags: &str| {
+        let disk = format!("apiVersion: example.com/v1\nkind: Disk\nmetadata: {{name: a}}\nspec:\n  {spec}\n");
+        repository.crdhook(&format!("convert --rules rules.yaml --to v2 {flags}-"), &disk)
+    };
+    expect(convert("size: ${SIZE:-1}Gi", ""), 0, "capacity: ${SIZE:-1}Gi");
+    expect(convert("cache:\n    ttl: ${TTL}", ""), 0, "ttl: ${TTL}");
+    expect(convert("tier: ${TIER}", ""), 1, "spec.tier cannot go to v2 before ${TIER} is filled in");
+    expect(convert("legacy: a-${ZONE}", ""), 1, "spec.legacy cannot go to v2 before ${ZONE} is filled in");
+    expect(convert("legacy: a-${ZONE}", "--no-placeholders "), 0, "kept in annotations");
+}
+
+#[test]
+fn each_reference_to_the_old_version_is_named() {
+    let others = "apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+spec: {scaleTargetRef: {apiVersion: example.com/v1, kind: Disk, name: a}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+spec: {matchConstraints: {resourceRules: [{apiGroups: [example.com], apiVersions: [v1], resources: [disks]}]}}
+---
+apiVersion: kyverno.io/v1
+kind: Policy
+spec: {kinds: [example.com/v1/Disk, other.example.com/v1/Disk, example.com/v1beta1/Disk], of: {apiVersion: example.com/v1, kind: Tape}}
+";
+    let said = Repository::with(&[("repo/others.yaml", others)]).convert("--in-place repo").stderr;
+    let named = Vec::from_iter(
+        said.lines()
+            .filter_map(|line| line.strip_prefix("warning: ")?.strip_suffix(" still names Disk in example.com/v1")),
+    );
+    assert_eq!(named, ["spec.scaleTargetRef", "spec.matchConstraints.resourceRules[0]", "spec.kinds[0]"], "{said}");
+}

@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// Leave no `# [was VERSION]` comments, which let converting back restore the same text
     #[arg(long)]
     no_notes: bool,
+    /// Take ${VAR} for plain text, and not for a placeholder that Flux or envsubst fills in
+    #[arg(long)]
+    no_placeholders: bool,
     #[command(flatten)]
     exclude: ExcludeArgs,
     /// YAML or JSON files, folders of them, or - for standard input
@@ -47,6 +50,7 @@ pub(super) fn run(args: Args, webhooks: &Webhooks) -> Result<(), Failure> {
     let webhooks = webhooks.current();
     let exclusions = args.exclude.exclusions()?;
     let conversion = Conversion::new(&webhooks, &args.to).map_err(Failure::usage)?;
+    let conversion = if args.no_placeholders { conversion.without_placeholders() } else { conversion };
     let notes = if args.no_notes || args.output == Some(Format::Json) { Notes::Omit } else { Notes::WhereNeeded };
     // Printing changes no file, so it can leave no other file's patch behind.
     let patches_outside = (args.in_place || args.diff).then_some(&exclusions);

@@ -4,6 +4,8 @@ mod defaults;
 mod kustomize;
 mod objects;
 pub mod output;
+mod placeholders;
+mod references;
 pub mod replace;
 
 use std::collections::HashMap;
@@ -57,6 +59,13 @@ impl<'a> Conversion<'a> {
         Ok(Self(Converter::new(webhooks, to)))
     }
 
+    /// Takes `${VAR}` for plain text, and not for a placeholder that is filled in later.
+    #[must_use]
+    pub fn without_placeholders(mut self) -> Self {
+        self.0.has_placeholders = false;
+        self
+    }
+
     /// With `patches_outside`, it also looks around the inputs for patches that would stop matching.
     pub fn run(self, inputs: &'a [Input], notes: Notes, patches_outside: Option<&Exclusions>) -> Outcome {
         let (mut converter, mut edits, mut changes) = (self.0, Edits::new(), Vec::new());
@@ -80,6 +89,9 @@ impl<'a> Conversion<'a> {
         converter.diagnostics.extend(kustomize::follow(&changes, inputs, &outside, &mut edits));
         for input in inputs.iter().filter(|input| input.purpose != Purpose::Manifest) {
             converter.warn_of_leftovers(input, &edits);
+        }
+        for file in inputs.iter().filter(|input| input.purpose == Purpose::Manifest).flat_map(|input| &input.file) {
+            file.objects().for_each(|object| converter.warn_of_references(object, &edits));
         }
         let files = rewrite(inputs, edits, notes, &mut converter.diagnostics);
         Outcome { files, objects: changes.len(), remarks: converter.remarks(), diagnostics: converter.diagnostics }

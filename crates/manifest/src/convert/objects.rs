@@ -10,13 +10,14 @@ use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, Fault, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
-use super::{Edits, defaults};
+use super::{Edits, defaults, placeholders, references};
 use crate::repository::{Input, Purpose, is_encrypted};
 use crate::{Diagnostic, Document, printable};
 
 pub(super) struct Converter<'a> {
     webhooks: &'a [Webhook],
     to: &'a str,
+    pub has_placeholders: bool,
     pub diagnostics: Vec<Diagnostic>,
 
     /// Whether any object was of a kind that we know.
@@ -41,7 +42,7 @@ pub(super) struct Change<'a> {
 impl<'a> Converter<'a> {
     pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Self {
         let (diagnostics, saved, said) = Default::default();
-        Self { webhooks, to, diagnostics, found: false, saved, said }
+        Self { webhooks, to, has_placeholders: true, diagnostics, found: false, saved, said }
     }
 
     /// The object in the target version, unless it is to stay as it is.
@@ -119,6 +120,25 @@ impl<'a> Converter<'a> {
         }
     }
 
+    /// Names each field that still refers to an old version. Whatever reads it may also expect that version's fields, so it
+    /// is not rewritten.
+    pub fn warn_of_references(&mut self, object: &Document, edits: &Edits) {
+        let value = edits.get(&std::ptr::from_ref(object)).unwrap_or(object.value());
+        for (crd, to) in self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?))) {
+            for old in crd
+                .versions
+                .iter()
+                .filter(|version| version.name != to.name && value["kind"] != "CustomResourceDefinition")
+            {
+                self.diagnostics.extend(references::to(crd, old, value).iter().map(|path| {
+                    let warning =
+                        object.diagnostic(path, format!("{path} still names {} in {}", crd.kind, old.api_version));
+                    warning.warning().with_help(format!("name {} here before {} is retired", to.name, old.name))
+                }));
+            }
+        }
+    }
+
     /// What is worth saying once every file has been converted.
     pub fn remarks(&mut self) -> Vec<String> {
         if self.found {
@@ -133,6 +153,16 @@ impl<'a> Converter<'a> {
         let unknown = from.prune(&mut old);
         if !unknown.is_empty() {
             self.diagnostics.extend(unknown.iter().map(|path| unknown_field(object, from, path)));
+            return None;
+        }
+        let harmed = if self.has_placeholders { placeholders::harmed(webhook, from, to, &old) } else { Vec::new() };
+        self.diagnostics.extend(harmed.iter().map(|(path, placeholder)| {
+            let message = format!("{path} cannot go to {} before {placeholder} is filled in", to.name);
+            object
+                .diagnostic(path, message)
+                .with_help("convert this field by hand, or pass --no-placeholders if it is plain text")
+        }));
+        if !harmed.is_empty() {
             return None;
         }
         let (old, pinned) = defaults::pin(webhook, from, to, &old);
