@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crdhook_model::apiserver::ConversionWebhook;
+use crdhook_runtime::cluster::webhook_client::{self, Trust};
 use crdhook_schema::message::with_sources;
-use serde_json::json;
 use tokio::runtime::Handle;
 
 use crate::cli::Failure;
@@ -15,7 +15,7 @@ use crate::cli::sandbox::exchange;
 
 #[derive(clap::Args)]
 pub(super) struct RemoteArgs {
-    /// Test the conversion webhook at this URL, with no cluster. With rules, also compare its answers with theirs
+    /// Test the conversion webhook at this URL, with no cluster
     #[arg(long, value_name = "https://HOST:PORT/PATH", conflicts_with = "cluster")]
     webhook: Option<http::Uri>,
     /// The PEM file of the CA that signed its certificate
@@ -40,24 +40,15 @@ impl RemoteArgs {
     /// `None` without `--webhook`. A webhook that cannot be reached at all is a wrong call, and no finding.
     pub async fn connect(&self) -> Result<Option<Remote>, Failure> {
         let Some(url) = &self.webhook else { return Ok(None) };
-        let origin =
-            url.authority().filter(|_| url.scheme_str() == Some("https")).map(|host| format!("https://{host}"));
-        let origin = origin.ok_or_else(|| Failure::usage(format!("--webhook: {url} does not start with https://")))?;
-        let unusable =
-            |error: &(dyn Error + 'static)| Failure::usage(format!("cannot call {url}: {}", with_sources(error)));
-        // kube's client is an HTTPS client like any other, and a kubeconfig is how it is told of a CA file.
-        let server = json!({"server": origin, "certificate-authority": self.webhook_ca});
-        let file = json!({
-            "current-context": "webhook",
-            "contexts": [{"name": "webhook", "context": {"cluster": "webhook"}}],
-            "clusters": [{"name": "webhook", "cluster": server}],
-        });
-        let file = serde_json::from_value(file).map_err(|error| unusable(&error))?;
-        let mut config =
-            kube::Config::from_custom_kubeconfig(file, &Default::default()).await.map_err(|error| unusable(&error))?;
-        (config.accept_invalid_certs, config.default_retry, config.proxy_url) =
-            (self.insecure_skip_tls_verify, false, None);
-        let client = kube::Client::try_from(config).map_err(|error| unusable(&error))?;
+        let trust = match &self.webhook_ca {
+            Some(file) => Trust::Bundle(
+                std::fs::read(file).map_err(|error| Failure::usage(format!("cannot read {file:?}: {error}")))?,
+            ),
+            None if self.insecure_skip_tls_verify => Trust::Anyone,
+            None => Trust::System,
+        };
+        let client = webhook_client::client(url, trust)
+            .map_err(|error| Failure::usage(format!("cannot call {url}: {error}")))?;
         let path = url.path_and_query().map_or("/", |path| path.as_str()).to_owned();
         let remote = Remote { client, path, timeout: self.webhook_timeout, timeouts: Cell::new(0) };
         match remote.post(b"{}").await {

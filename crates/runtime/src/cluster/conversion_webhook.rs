@@ -1,12 +1,11 @@
 //! Asking a CRD's own conversion webhook, whoever wrote it, to convert an object.
 
 use crdhook_schema::{Crd, Version};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use super::api::{items, text};
 use super::definition::CONVERSION_CONFIG;
+use super::webhook_client::{self, Trust};
 use super::{Api, ClusterError, endpoint};
 
 pub(super) struct ConversionWebhook {
@@ -57,10 +56,7 @@ impl ConversionWebhook {
 
 fn direct(config: &Value) -> Result<(Api, String), Box<dyn std::error::Error + Send + Sync>> {
     let url: http::Uri = text(&config["url"]).parse()?;
-    let mut settings = kube::Config::new(format!("https://{}", url.authority().ok_or("the URL has no host")?).parse()?);
-    let bundle = endpoint::bundle_of(config).to_pem();
-    let anchors = Vec::from_iter(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten().map(|der| der.to_vec()));
-    settings.root_cert = Some(anchors).filter(|anchors| !anchors.is_empty());
-    settings.connect_timeout = Some(std::time::Duration::from_secs(5));
-    Ok((Api::new(settings.try_into()?), url.path().into()))
+    let bundle = endpoint::bundle_of(config);
+    let trust = if bundle.is_empty() { Trust::System } else { Trust::Bundle(bundle.to_pem().into()) };
+    Ok((Api::new(webhook_client::client(&url, trust)?), url.path().into()))
 }

@@ -23,6 +23,7 @@ mod traffic;
 mod trial;
 pub mod upgrade;
 mod versions;
+pub mod webhook_client;
 
 use std::error::Error;
 
