@@ -7,13 +7,14 @@ use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{self as manifest, Document};
 use crdhook_model::apiserver::ApiServer;
 use crdhook_model::replay::{Mismatch, replay};
-use crdhook_model::scenario::Scenario;
+use crdhook_model::scenario::{Backend, Scenario};
 use crdhook_runtime::server::Webhooks;
 use crdhook_schema::FieldPath;
 use tokio::task::block_in_place;
 
 use super::Failure;
 use super::live::{ClusterArgs, require_conversion};
+use super::remote::{Remote, RemoteArgs};
 use super::report::{self, Format};
 use super::sandbox::{Sandbox, interruption};
 
@@ -32,12 +33,15 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
+    remote: RemoteArgs,
+    #[command(flatten)]
     target: ClusterArgs,
 }
 
 pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let webhooks = args.target.select(&webhooks)?;
     let files = manifest::load(&args.files).into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::usage)?;
+    let remote = args.remote.connect().await?;
     let mut scenarios = Vec::new();
     for (file, document) in files.iter().flat_map(|file| file.documents().iter().map(move |document| (file, document)))
     {
@@ -47,7 +51,7 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
             scenarios.push((
                 file.name(),
                 document,
-                webhook_for(&scenario, document, &webhooks, args.cluster)?,
+                webhook_for(&scenario, document, &webhooks, args.cluster || remote.is_some())?,
                 scenario,
             ));
         }
@@ -60,12 +64,12 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let (mut findings, mut failed) = (Vec::new(), 0);
     for (number, (file, document, webhook, scenario)) in scenarios.iter().enumerate() {
         let mismatches = block_in_place(|| match &cluster {
-            None => Ok(offline(scenario, webhook)),
+            None => Ok(offline(scenario, webhook, remote.as_ref())),
             Some((_, is_interrupted)) if is_interrupted() => Err(Failure::faults("interrupted")),
-            Some((client, _)) => Ok(in_cluster(
+            Some((client, _)) => Ok(through_others(
                 scenario,
                 webhook,
-                Sandbox::open(client.clone(), &args.target.context(), webhook.crd(), args.despite_objects)?,
+                &mut Sandbox::open(client.clone(), &args.target.context(), webhook.crd(), args.despite_objects)?,
             )),
         })?;
         let name = scenario.name.clone().unwrap_or_else(|| format!("scenario {}", number + 1));
@@ -92,29 +96,32 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     )
 }
 
-fn offline(scenario: &Scenario, webhook: &Webhook) -> Vec<Mismatch> {
+fn offline(scenario: &Scenario, webhook: &Webhook, remote: Option<&Remote>) -> Vec<Mismatch> {
     let (crd, guarded) = (webhook.crd(), webhook.with_safeguards(webhook.safeguards().guarded(true)));
     let stored = scenario.stored.as_ref().and_then(|name| crd.version(name)).unwrap_or(crd.storage_version());
+    if let Some(remote) = remote {
+        return through_others(scenario, webhook, &mut ApiServer::calling(crd, remote).storing(stored));
+    }
     replay(scenario, crd, &mut ApiServer::serving(&guarded).validating().storing(stored), &|key| {
         webhook.is_saved_key(key)
     })
 }
 
-/// Any annotation that the scenario does not mention may be the cluster's webhook's.
-fn in_cluster(scenario: &Scenario, webhook: &Webhook, mut sandbox: Sandbox) -> Vec<Mismatch> {
+/// Any annotation that the scenario does not mention may be the other webhook's.
+fn through_others(scenario: &Scenario, webhook: &Webhook, backend: &mut dyn Backend) -> Vec<Mismatch> {
     let steps = scenario.steps.iter().flat_map(|(step, expected)| [&step.body].into_iter().chain(&expected.object));
     let objects: Vec<_> = steps.chain(scenario.pairs.iter().flat_map(|pair| pair.objects.values())).collect();
     let is_own = |key: &str| {
         webhook.is_saved_key(key) || objects.iter().all(|object| object["metadata"]["annotations"].get(key).is_none())
     };
-    replay(scenario, webhook.crd(), &mut sandbox, &is_own)
+    replay(scenario, webhook.crd(), backend, &is_own)
 }
 
 fn webhook_for<'w>(
     scenario: &Scenario,
     document: &Document,
     webhooks: &'w [Webhook],
-    in_cluster: bool,
+    others_convert: bool,
 ) -> Result<&'w Webhook, Failure> {
     let names = Vec::from_iter(webhooks.iter().map(|webhook| webhook.crd().name.as_str())).join(", ");
     let webhook = match (&scenario.crd, webhooks) {
@@ -126,8 +133,8 @@ fn webhook_for<'w>(
     if let Some(stored) = scenario.stored.as_ref().filter(|stored| webhook.crd().version(stored).is_none()) {
         return Err(mistake(document, &"stored".into(), format!("{} has no version {stored}", webhook.crd().name)));
     }
-    if !webhook.converts() && !in_cluster {
-        require_conversion(webhook.crd(), "--rules or --cluster")?;
+    if !webhook.converts() && !others_convert {
+        require_conversion(webhook.crd(), "--rules, --webhook URL or --cluster")?;
     }
     Ok(webhook)
 }

@@ -30,6 +30,7 @@ pub struct ApiServer<'a> {
     schemas: BTreeMap<String, Schema>,
     objects: HashMap<String, (u64, Value)>,
     revision: u64,
+    is_foreign: bool,
     asks_for_rewrite: AtomicBool,
 }
 
@@ -49,8 +50,14 @@ impl<'a> ApiServer<'a> {
             schemas,
             objects: HashMap::new(),
             revision: 0,
+            is_foreign: false,
             asks_for_rewrite: AtomicBool::new(false),
         }
+    }
+
+    /// A server that calls somebody else's conversion webhook, and no admission webhook.
+    pub fn calling(crd: &'a Crd, conversion: &'a dyn ConversionWebhook) -> Self {
+        Self { is_foreign: true, ..Self::new(crd, Some(conversion)) }
     }
 
     /// A server with the webhook's CRD, conversion and mutating hooks.
@@ -151,6 +158,10 @@ impl Backend for ApiServer<'_> {
 
     fn stored_version(&self) -> &str {
         &self.stored.name
+    }
+
+    fn may_have_go_types(&self) -> bool {
+        self.is_foreign
     }
 
     fn fresh_view(&mut self, object: &Value, version: &Version) -> Option<Value> {

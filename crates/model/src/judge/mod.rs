@@ -3,6 +3,7 @@
 
 mod difference;
 mod excuses;
+pub(crate) mod go;
 mod hidden;
 mod identity;
 mod items;
@@ -168,6 +169,9 @@ impl<'a> Judge<'a> {
         content["metadata"] = metadata.into();
         version.prune(&mut content);
         version.schema.apply_defaults(&mut content);
+        if self.backend.may_have_go_types() {
+            go::drop_zeros(&version.schema, &mut content);
+        }
         content
     }
 
@@ -219,12 +223,12 @@ impl<'a> Judge<'a> {
             }
             // A field that went wrong explains the generation too.
             if judged.mistakes.is_empty() {
-                judged.mistakes.extend(self.judge_generation(version, before));
+                judged.mistakes.extend(self.judge_generation(step, version, before));
             }
         }
     }
 
-    fn judge_generation(&self, version: &Version, before: &Views) -> Option<Mistake> {
+    fn judge_generation(&self, step: &Step, version: &Version, before: &Views) -> Option<Mistake> {
         let spec = |version: &Version, views: &Views| {
             let mut content = self.content(version, &views[&version.name]);
             content["metadata"] = json!({});
@@ -232,10 +236,14 @@ impl<'a> Judge<'a> {
         };
         let changed = self.served().find(|version| spec(version, before) != spec(version, &self.views));
         let [old, new] = [before, &self.views].map(|views| views[&version.name]["metadata"]["generation"].as_u64());
+        // For the API server a zero value counts, also one that Go's types add, or drop once it has been written.
+        let may_move_zeros = !(step.status || step.edits_only_metadata())
+            || self.served().any(|version| before[&version.name]["spec"] != self.views[&version.name]["spec"]);
         let problem = match changed {
             Some(changed) if new <= old => {
                 format!("the spec of {} changed, and the generation did not rise", changed.name)
             }
+            None if self.backend.may_have_go_types() && may_move_zeros => return None,
             None if new != old => "the generation rose, and no version's spec changed".into(),
             _ => return None,
         };

@@ -19,14 +19,10 @@ pub(crate) const AMBIGUOUS: &str = "which item is which";
 const REVIVES: &str = "would lose its change";
 
 pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, rejection: &Rejection) -> Option<Mistake> {
-    let is_metadata = step.client == Some(Client::EditManagers)
-        || (step.verb == Verb::Patch
-            && step.client.is_none()
-            && step.body.as_object().is_some_and(|body| body.keys().all(|key| key == "metadata")));
     let was_valid = judge.views.get(&version.name).is_some_and(|view| version.validate(view).is_empty());
     let says = |words: &str| rejection.message.contains(words);
     let is_needless = matches!(rejection.code, 400 | 422)
-        && ((is_metadata && was_valid)
+        && ((step.edits_only_metadata() && was_valid)
             || (step.client == Some(Client::Restore) && step.body == Value::Array(Vec::new()) && says(WOULD_LOSE))
             || (step.status && says(WOULD_LOSE))
             || says(WRONGLY_PRUNED)
@@ -65,4 +61,12 @@ fn leaves_no_doubt(judge: &mut Judge, step: &Step, version: &Version) -> Option<
     let lists = Evidence::of([&version.schema; 2], [&was, &is], None, &[]).identified;
     let only_edits = |origins: &[Option<usize>]| origins.iter().zip(0..).all(|(origin, index)| *origin == Some(index));
     Some(!lists.is_empty() && lists.iter().all(|list| list.is_certain() && only_edits(&list.origins)))
+}
+
+impl Step {
+    pub(super) fn edits_only_metadata(&self) -> bool {
+        let has_only_metadata = self.body.as_object().is_some_and(|body| body.keys().all(|key| key == "metadata"));
+        self.client == Some(Client::EditManagers)
+            || (self.verb == Verb::Patch && self.client.is_none() && has_only_metadata)
+    }
 }

@@ -16,6 +16,11 @@ pub trait Backend {
 
     /// The object with the defaults that its schema and webhooks would give it, if it were created.
     fn defaulted(&mut self, object: &Value) -> Option<Value>;
+
+    /// Whether somebody else's webhook converts, so that zero values may come and go.
+    fn may_have_go_types(&self) -> bool {
+        false
+    }
 }
 
 /// One call to an API server.

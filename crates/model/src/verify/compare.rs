@@ -1,9 +1,10 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
-use crdhook_schema::Version;
+use crate::judge::go::is_respelling;
 use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::json::without_blanks;
 use crdhook_schema::path::display;
+use crdhook_schema::{Crd, Version};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::Value;
@@ -15,8 +16,8 @@ use crate::apiserver::ApiServer;
 use crate::judge::{Difference, object_differences};
 
 impl Verifier<'_> {
-    pub(super) fn compare(&self, theirs: &ApiServer, outcome: &mut Outcome) {
-        let (crd, hints, mut rng) = (self.webhook.crd(), self.hints(), StdRng::seed_from_u64(self.seed));
+    pub(super) fn compare(&self, crd: &Crd, theirs: &ApiServer, outcome: &mut Outcome) {
+        let (hints, mut rng) = (self.hints(), StdRng::seed_from_u64(self.seed));
         let served = || crd.versions.iter().filter(|version| version.served);
         let generated = served().cycle().take(self.cases).map(|version| {
             let mut object = random_object(version, &mut rng, Shape::Whole);
@@ -85,7 +86,10 @@ impl Verifier<'_> {
                 format!("in {}, the webhook makes {} {theirs}, and the rules {ours}", target.name, display(&path));
             (general(&target.schema, &path), problem)
         };
-        object_differences(&ours, &theirs).into_iter().map(describe).collect()
+        let is_spelling = |it: &Difference| {
+            it.expected.as_ref().zip(it.actual.as_ref()).is_some_and(|(ours, theirs)| is_respelling(ours, theirs))
+        };
+        object_differences(&ours, &theirs).into_iter().filter(|it| !is_spelling(it)).map(describe).collect()
     }
 }
 

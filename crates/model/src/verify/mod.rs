@@ -20,6 +20,7 @@ mod objects;
 mod outcome;
 mod sequences;
 mod shrink;
+mod survey;
 mod writes;
 
 use std::collections::BTreeSet;
@@ -27,7 +28,7 @@ use std::collections::BTreeSet;
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object};
-use crdhook_schema::{FieldPath, Segment, Version};
+use crdhook_schema::{Crd, FieldPath, Segment, Version};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -112,7 +113,7 @@ impl<'a> Verifier<'a> {
         };
         let of_defaulters = self.annotations_of_defaulters();
         let is_own_annotation = |key: &str| webhook.is_saved_key(key) || of_defaulters.contains(key);
-        self.with_each_version_stored(server, &is_own_annotation, &mut outcome, progress);
+        self.with_each_version_stored(webhook.crd(), server, &is_own_annotation, &mut outcome, progress);
         outcome.unused_rules = Converter::of(&webhook).mappings().flat_map(|mapping| mapping.unused_rules()).collect();
         outcome
     }
@@ -122,11 +123,12 @@ impl<'a> Verifier<'a> {
     pub fn run_with_conversion(self, conversion: &dyn ConversionWebhook, progress: Progress) -> Outcome {
         let (this, hints) = (Self { guarded: false, ..self.clone() }, self.hints());
         let mut outcome = Outcome::new(&self.webhook.crd().name, self.seed);
-        let server = || ApiServer::new(self.webhook.crd(), Some(conversion));
+        let crd = survey::run(&self, &ApiServer::calling(self.webhook.crd(), conversion), &mut outcome, progress);
+        let server = || ApiServer::calling(&crd, conversion);
         if self.webhook.converts() {
-            self.compare(&server(), &mut outcome);
+            self.compare(&crd, &server(), &mut outcome);
         }
-        this.with_each_version_stored(server, &|key| !hints.is_users_annotation(key), &mut outcome, progress);
+        this.with_each_version_stored(&crd, server, &|key| !hints.is_users_annotation(key), &mut outcome, progress);
         outcome
     }
 
@@ -134,18 +136,19 @@ impl<'a> Verifier<'a> {
     pub fn run_on(self, backend: &mut dyn Backend, progress: Progress) -> Outcome {
         let (mut outcome, hints) = (Outcome::new(&self.webhook.crd().name, self.seed), self.hints());
         let mut sequences = Sequences::new(&self, &hints, &mut outcome, progress);
-        sequences.run(backend, &|key| !hints.is_users_annotation(key), self.cases, &self.objects);
+        sequences.run(self.webhook.crd(), backend, &|key| !hints.is_users_annotation(key), self.cases, &self.objects);
         outcome
     }
 
     fn with_each_version_stored<'s>(
         &'s self,
+        crd: &'s Crd,
         server: impl Fn() -> ApiServer<'s>,
         is_own_annotation: &dyn Fn(&str) -> bool,
         outcome: &mut Outcome,
         progress: Progress,
     ) {
-        let (versions, hints) = (&self.webhook.crd().versions, self.hints());
+        let (versions, hints) = (&crd.versions, self.hints());
         let stored: Vec<_> =
             versions.iter().filter(|version| versions.len() > 1 && (version.served || version.storage)).collect();
         // An object that has failed by itself would only fail again, and at length.
@@ -153,7 +156,7 @@ impl<'a> Verifier<'a> {
         let mut sequences = Sequences::new(self, &hints, outcome, progress);
         for (index, version) in stored.iter().enumerate() {
             let (share, objects) = ((self.cases + index) / stored.len(), if version.storage { real } else { &[] });
-            sequences.run(&mut server().storing(version), is_own_annotation, share, objects);
+            sequences.run(crd, &mut server().storing(version), is_own_annotation, share, objects);
         }
     }
 

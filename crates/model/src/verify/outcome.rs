@@ -42,6 +42,8 @@ pub struct Outcome {
     pub rejections: BTreeMap<Rejected, usize>,
     /// How many admitted writes had a result that the judge accepted in place of the one it expected, by reason.
     pub let_off: BTreeMap<LetOff, usize>,
+    /// How many values somebody else's webhook changed only as Go's types do.
+    pub harmless: usize,
     /// The broken laws.
     pub violations: Vec<Violation>,
     /// What went wrong and fails nothing: it was allowed, the write drew a warning of it, or it needs a guard where
@@ -136,6 +138,7 @@ impl Outcome {
             cases: 0,
             writes: 0,
             partly_judged: 0,
+            harmless: 0,
             rejections,
             let_off,
             violations,
@@ -228,6 +231,9 @@ impl Outcome {
         }
         lines
             .extend((*partly_judged > 0).then(|| format!("writes that could be judged only in part: {partly_judged}")));
+        lines.extend((self.harmless > 0).then(|| {
+            format!("note: {} harmless differences: a zero value or an empty struct came or went, or a value was spelt anew", self.harmless)
+        }));
         let verdict = if self.passed() { "all four laws hold" } else { "laws are broken" };
         lines.push(format!("{crd}: {verdict} in {cases} cases and {writes} writes (seed {seed})"));
         lines.join("\n")

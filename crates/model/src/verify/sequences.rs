@@ -1,5 +1,6 @@
 //! Generating sequences of writes, having them judged, and reporting what fails.
 
+use crdhook_schema::Crd;
 use std::collections::HashMap;
 
 use crdhook_core::conversion::Converter;
@@ -35,12 +36,12 @@ impl<'a> Sequences<'a> {
     /// Makes a few writes to each of the `objects`, and then `count` to generated ones.
     pub fn run(
         &mut self,
+        crd: &Crd,
         backend: &mut dyn Backend,
         is_own_annotation: &dyn Fn(&str) -> bool,
         count: usize,
         objects: &[Value],
     ) {
-        let crd = self.verifier.webhook.crd();
         let mut judge = Judge::new(crd, backend, "generated", is_own_annotation);
         judge.keys.extend(self.hints.identities.iter().cloned());
         for object in objects.iter().filter(|object| crd.defines(object)) {

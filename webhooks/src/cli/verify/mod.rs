@@ -1,7 +1,6 @@
 //! `verify`: the four laws, on generated objects and writes. They go to a model of the API server, to that model with
 //! anybody's conversion webhook, or to a real cluster.
 
-mod remote;
 mod results;
 
 use std::path::PathBuf;
@@ -14,8 +13,8 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use serde_json::Value;
 use tokio::task::block_in_place;
 
-use self::remote::{Remote, RemoteArgs};
 use super::live::ClusterArgs;
+use super::remote::{Remote, RemoteArgs};
 use super::report::Format;
 use super::sandbox::{Sandbox, interruption};
 use super::{Failure, progress};

@@ -14,7 +14,7 @@ pub(super) fn print_all(outcomes: &[Outcome], format: Format) -> Result<(), Fail
     match format {
         Format::Text => outcomes.iter().try_for_each(|outcome| print(outcome.to_string()))?,
         Format::Json => print(serde_json::to_string_pretty(outcomes).map_err(Failure::faults)? + "\n")?,
-        Format::Junit | Format::Github => {
+        Format::Junit | Format::Github | Format::Markdown => {
             let summaries: Vec<String> = outcomes.iter().map(Outcome::summary).collect();
             return report::print(
                 "verify",
