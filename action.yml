@@ -19,4 +19,6 @@ runs:
         CRDHOOK_REPOSITORY: ${{ github.server_url }}/${{ github.action_repository }}
       run: |
         read -r -d '' -a arguments <<<"$ARGUMENTS" || true
+        # With --output github, crdhook adds to the summary itself.
+        if [[ " ${arguments[*]} " =~ \ (-o|--output)[\ =]?markdown\  ]]; then exec >>"$GITHUB_STEP_SUMMARY"; fi
         "$GITHUB_ACTION_PATH/hack/released-crdhook" "${arguments[@]}"

@@ -122,12 +122,22 @@ async fn the_action_fetches_its_own_release_and_annotates_faults() {
             step["env"].as_object().unwrap().iter().map(|(name, value)| (name, expand(value.as_str().unwrap()))),
         );
         let variables = Vec::from_iter(variables.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        as_user(&home, &format!("GITHUB_ACTION_PATH=$CHECKOUT\n{}", step["run"].as_str().unwrap()), &variables)
+        as_user(
+            &home,
+            &format!(
+                "export GITHUB_ACTION_PATH=$CHECKOUT GITHUB_STEP_SUMMARY=summary.md\n{}",
+                step["run"].as_str().unwrap()
+            ),
+            &variables,
+        )
     };
     let by_default = run_step(action["inputs"]["args"]["default"].as_str().unwrap());
     assert!(by_default.code == 1 && by_default.stdout.starts_with("::error file=orders.yaml,line="), "{by_default:?}");
     let again = run_step("check .\n--validate warn --exclude *.json\n");
     assert!(again.code == 0 && again.stdout.contains("2 valid") && again.stderr.is_empty(), "{again:?}");
+    assert_eq!(run_step("check -o markdown .").code, 1);
+    let summary = fs::read_to_string(home.path().join("summary.md")).unwrap();
+    assert_eq!(summary.matches("### crdhook check: failed").count(), 2, "{summary}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

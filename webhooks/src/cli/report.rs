@@ -1,4 +1,4 @@
-//! Findings as text, JSON, JUnit XML or GitHub annotations.
+//! Findings as text, JSON, JUnit XML, GitHub annotations or Markdown.
 
 use std::fmt::Write;
 
@@ -21,11 +21,13 @@ pub(super) enum Format {
     Junit,
     /// Annotations for GitHub Actions
     Github,
+    /// For a pull request
+    Markdown,
 }
 
 /// Prints the findings of `command`, and fails if one is a fault. Text and annotations end with the `summary`.
 pub(super) fn print(command: &str, findings: &[Finding], summary: &str, format: Format) -> Result<(), Failure> {
-    let passed = findings.iter().all(|finding| finding.verdict < Verdict::Fault);
+    let passed = verdict(findings).is_ok();
     super::print(match format {
         Format::Text => text(findings) + summary + "\n",
         Format::Json => {
@@ -33,9 +35,39 @@ pub(super) fn print(command: &str, findings: &[Finding], summary: &str, format: 
         }
         Format::Junit => junit(command, findings).to_string().map_err(Failure::faults)?,
         // The runner takes `##[` for a command anywhere in a line that is not one already.
-        Format::Github => annotations(findings) + &summary.replace("##[", "## [") + "\n",
+        Format::Github => {
+            add_to_job_summary(&markdown(command, findings, summary))?;
+            annotations(findings) + &summary.replace("##[", "## [") + "\n"
+        }
+        Format::Markdown => markdown(command, findings, summary),
     })?;
-    if passed { Ok(()) } else { Err(Failure::reported()) }
+    verdict(findings)
+}
+
+/// As [`print`], for a report that may be long: its text starts with the summary.
+pub(super) fn print_summary_first(
+    command: &str,
+    findings: &[Finding],
+    summary: &str,
+    format: Format,
+) -> Result<(), Failure> {
+    if format != Format::Text {
+        return print(command, findings, summary, format);
+    }
+    super::print(format!("{summary}\n\n{}", text(findings)).trim_end().to_owned() + "\n")?;
+    verdict(findings)
+}
+
+fn verdict(findings: &[Finding]) -> Result<(), Failure> {
+    if findings.iter().all(|finding| finding.verdict < Verdict::Fault) { Ok(()) } else { Err(Failure::reported()) }
+}
+
+/// GitHub's runner names the file in each step.
+fn add_to_job_summary(text: &str) -> Result<(), Failure> {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return Ok(()) };
+    let file = std::fs::OpenOptions::new().create(true).append(true).open(&path);
+    file.and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()))
+        .map_err(|error| Failure::faults(format!("cannot write the job's summary to {path:?}: {error}")))
 }
 
 /// The word for a verdict in text and JSON.
@@ -136,6 +168,32 @@ fn annotations(findings: &[Finding]) -> String {
     text
 }
 
+/// All that may come from a user's file stands in code blocks, where it makes no link, mention or markup.
+fn markdown(command: &str, findings: &[Finding], summary: &str) -> String {
+    let block = |text: &str| {
+        let fence = "`".repeat(text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        format!("{fence}text\n{}\n{fence}\n\n", text.trim_end())
+    };
+    let outcome = if verdict(findings).is_ok() { "passed" } else { "failed" };
+    let summary = Vec::from_iter(summary.lines().map(text_only)).join("\n");
+    let mut page = format!("### crdhook {command}: {outcome}\n\n{}", block(&summary));
+    for (verdict, title) in [
+        (Verdict::Fault, "Errors"),
+        (Verdict::NotChecked, "Not checked"),
+        (Verdict::Warning, "Warnings"),
+        (Verdict::Note, "Notes"),
+    ] {
+        let these = Vec::from_iter(findings.iter().filter(|finding| finding.verdict == verdict));
+        if !these.is_empty() {
+            let open = if verdict == Verdict::Note { "" } else { " open" };
+            page += &format!("<details{open}><summary>{title}: {}</summary>\n\n", these.len());
+            page.extend(these.into_iter().map(|finding| block(&text(std::slice::from_ref(finding)))));
+            page += "</details>\n\n";
+        }
+    }
+    page
+}
+
 /// What a finding belongs to: its CRD, or else its file.
 fn suite(finding: &Finding) -> &str {
     finding.source.as_ref().filter(|_| finding.crd.is_empty()).map_or(&finding.crd, |source| &source.file)
@@ -166,6 +224,13 @@ mod tests {
         let text = annotations(&findings());
         assert!(text.starts_with("::error file=crd.yaml,line=7,title=a%2Cb%3A <x>::100%25 gone%0A::error::"), "{text}");
         assert_eq!((text.lines().count(), text.contains('\u{1b}')), (1, false));
+    }
+
+    #[test]
+    fn no_text_leaves_its_block_in_markdown() {
+        let page = markdown("diff", &[Finding::about("a", "b", Verdict::Fault, "```\n````\n@team <img>")], "1 `a`");
+        assert!(page.starts_with("### crdhook diff: failed\n\n```text\n1 `a`\n```\n"), "{page}");
+        assert!(page.contains("`````text\nerror: a: b\n  ```\n  ````\n  @team <img>\n`````\n"), "{page}");
     }
 
     #[test]
