@@ -13,10 +13,12 @@ mod live;
 mod logging;
 mod migrate;
 mod progress;
+mod remote;
 mod report;
 mod runtime;
 mod sandbox;
 mod serve;
+mod sources;
 #[cfg(feature = "program")]
 mod standalone;
 mod test;

@@ -111,7 +111,8 @@ impl Catalogue {
         if is_slip { Lookup::Misspelt(finding) } else { Lookup::NoCrd(finding) }
     }
 
-    fn crds(&self) -> impl Iterator<Item = &Crd> {
+    /// The CRDs that are known so far.
+    pub fn crds(&self) -> impl Iterator<Item = &Crd> {
         self.known.iter().map(|known| &known.crd)
     }
 }

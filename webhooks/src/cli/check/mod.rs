@@ -3,8 +3,9 @@
 mod crds;
 mod json;
 mod report;
+mod trees;
 
-use crdhook_schema::CrdError;
+use std::collections::BTreeSet;
 use std::io::stdout;
 use std::path::{Path, PathBuf};
 
@@ -14,21 +15,25 @@ use crdhook_manifest::repository::{Input, Purpose, is_encrypted};
 use crdhook_manifest::{Diagnostic, Document, File, load_needed_crds};
 use crdhook_model::check::{Catalogue, Definitions, Lookup, Previous, is_built_in};
 use crdhook_runtime::server::Webhooks;
+use crdhook_schema::{Crd, CrdError, FieldPath};
+use serde_json::Value;
 
 use self::crds::CrdArgs;
 use self::report::{Entry, Report};
-use super::inputs::{self, ExcludeArgs};
+use self::trees::Placed;
+use super::inputs::ExcludeArgs;
 use super::report::Format;
+use super::sources::RenderArgs;
 use super::{Failure, print, progress, wants_colour};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// YAML or JSON files, folders, or - for standard input
+    /// YAML or JSON files, folders, kustomizations, Helm charts, REV:PATH from git, or - for standard input
     #[arg(required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
     #[command(flatten)]
     exclude: ExcludeArgs,
-    /// What the cluster holds now, as a file or folder. An object found there is checked as an update. Repeatable
+    /// What the cluster holds now, as a file, a folder or a git revision. An object found there is checked as an update. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     old: Vec<PathBuf>,
     /// The form of the report
@@ -45,6 +50,8 @@ pub(super) struct Args {
     fail_on: FailOn,
     #[command(flatten)]
     crds: CrdArgs,
+    #[command(flatten)]
+    render: RenderArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,35 +93,46 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
     if [&args.files, &args.old].iter().all(|paths| paths.iter().any(|path| path == Path::new("-"))) {
         return Err(Failure::usage("standard input can hold the new objects or the old ones, not both"));
     }
-    for path in args.files.iter().chain(&args.old).filter(|path| *path != Path::new("-")) {
+    for path in args.files.iter().filter(|path| *path != Path::new("-") && !path.to_string_lossy().contains(':')) {
         path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     }
     let exclusions = args.exclude.exclusions()?;
-    let (files, old_files) = (inputs::read(&args.files, &exclusions), inputs::read(&args.old, &exclusions));
+    let files = trees::read(&args.files, &[], &args.render, &exclusions)?;
+    let old_files = trees::read(&args.old, &args.files, &args.render, &exclusions)?;
     let mut catalogue = Catalogue::new(&webhooks.current(), *args.crds.kubernetes_version.start());
     let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();
     for crd in load_needed_crds(crds, &needed).map_err(|error| Failure::faults(error.render(false)))? {
         catalogue.add_crd(crd);
     }
-    let report = check(&args, catalogue, &files, &old_files).await;
+    let by_argument = old_files.iter().any(|old| old.argument != Path::new(""));
+    let places = [&files, &old_files].map(|side| Vec::from_iter(side.iter().map(|file| file.place(by_argument))));
+    let report = check(&args, catalogue, [&files, &old_files], &places).await;
 
     match args.output {
         Format::Text => print(report.text(wants_colour(&stdout())))?,
         Format::Json => print(json::write(&report).map_err(Failure::faults)?)?,
         Format::Junit => super::report::print("check", &report.findings_by_object(), "", args.output)?,
-        Format::Github => super::report::print("check", &report.findings(), &report.summary_line(), args.output)?,
+        Format::Github | Format::Markdown => {
+            super::report::print("check", &report.findings(), &report.summary_line(), args.output)?
+        }
     }
     if report.passes() { Ok(()) } else { Err(Failure::reported()) }
 }
 
 /// The whole objects, as opposed to patches and the like.
-fn objects(inputs: &[Input]) -> impl Iterator<Item = &Document> {
-    let manifests = inputs.iter().filter(|input| input.purpose == Purpose::Manifest);
+fn objects(files: &[Placed]) -> impl Iterator<Item = &Document> {
+    let manifests = files.iter().map(|file| &file.input).filter(|input| input.purpose == Purpose::Manifest);
     manifests.flat_map(|input| &input.file).flat_map(File::objects)
 }
 
+fn placed_objects<'a>(files: &'a [Placed], places: &'a [PathBuf]) -> impl Iterator<Item = (&'a Value, &'a Path)> {
+    let in_file =
+        |(file, place): (&'a Placed, &'a PathBuf)| objects(std::slice::from_ref(file)).map(|it| (it.value(), &**place));
+    files.iter().zip(places).flat_map(in_file)
+}
+
 /// The group and kind of an object that needs a CRD.
-fn custom_kind(object: &serde_json::Value) -> Option<(&str, &str)> {
+fn custom_kind(object: &Value) -> Option<(&str, &str)> {
     let (api_version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
     (!is_built_in(api_version, kind))
         .then(|| (api_version.split_once('/').map_or(api_version, |(group, _)| group), kind))
@@ -134,7 +152,12 @@ fn passed_over(input: &Input) -> Option<&'static str> {
     }
 }
 
-async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], old_files: &'a [Input]) -> Report<'a> {
+async fn check<'a>(
+    args: &Args,
+    mut catalogue: Catalogue,
+    [files, old_files]: [&'a [Placed]; 2],
+    [places, old_places]: &'a [Vec<PathBuf>; 2],
+) -> Report<'a> {
     let fail_on = match args.fail_on {
         FailOn::Warning => Verdict::Warning,
         FailOn::NotChecked => Verdict::NotChecked,
@@ -147,14 +170,18 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], ol
     };
 
     // As in a cluster, the CRDs that come with the objects define their kinds.
-    let crds = objects(files).filter(|object| is_crd(object));
-    let mut unusable = Vec::from_iter(crds.map(|crd| catalogue.add(crd.value()).err())).into_iter();
+    let mut doubts = add_crds(&mut catalogue, files).into_iter();
     let mut definitions = Definitions::new(&args.crds.kubernetes_version, args.validate.verdict());
     let mut previous = Previous::default();
-    objects(old_files).for_each(|old| previous.add(old.value()));
+    placed_objects(old_files, old_places).for_each(|(old, place)| previous.add(old, place));
+    placed_objects(files, places).for_each(|(new, place)| previous.claim(new, place));
 
     let bar = progress::bar("objects", objects(files).count() as u64);
-    for input in old_files.iter().filter(|old| old.file.is_err() && old.purpose == Purpose::Manifest).chain(files) {
+    let unreadable = old_files
+        .iter()
+        .zip(old_places)
+        .filter(|(old, _)| old.input.file.is_err() && old.input.purpose == Purpose::Manifest);
+    for (Placed { input, .. }, place) in unreadable.chain(files.iter().zip(places)) {
         if let Some(why) = passed_over(input) {
             report.entries.push(Entry::passed_over(&input.name, why));
             continue;
@@ -163,23 +190,32 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Input], ol
             Err(diagnostic) => report.entries.push(Entry::about_file(diagnostic.clone(), "Unreadable")),
             Ok(file) => {
                 for object in file.objects() {
+                    let old = previous.candidates(object.value(), place);
                     report.entries.push(match is_crd(object) {
-                        true => check_crd(args, &mut definitions, &previous, object, unusable.next().flatten()),
-                        false => check_object(args, &catalogue, &previous, object).await,
+                        true => check_crd(
+                            args,
+                            &mut definitions,
+                            old.last().copied(),
+                            object,
+                            doubts.next().unwrap_or_default(),
+                        ),
+                        false => check_object(args, &catalogue, &old, object).await,
                     });
                     bar.inc(1);
                 }
             }
         }
     }
-    let has_objects = |input: &Input| input.purpose != Purpose::Other && passed_over(input).is_some();
+    let has_objects = |Placed { input, .. }: &Placed| input.purpose != Purpose::Other && passed_over(input).is_some();
     if objects(files).next().is_none() && report.passes() && !files.iter().any(has_objects) {
         report.entries.push(Entry::about_file(whole_input(&args.files, "holds no objects"), "NoObjects"));
     } else if report.entries.iter().all(|entry| entry.skipped.is_some()) {
         let nothing = whole_input(&args.files, "nothing was checked, since everything was skipped").warning();
         let help = "give the CRDs of custom kinds, and the output of `kustomize build` or `helm template`";
         report.entries.push(Entry::about_file(nothing.with_help(help), "NothingChecked"));
-    } else if !args.old.is_empty() && objects(files).all(|object| previous.candidates(object.value()).is_empty()) {
+    } else if !args.old.is_empty()
+        && placed_objects(files, places).all(|(new, place)| previous.candidates(new, place).is_empty())
+    {
         let message = "holds no object with the kind, namespace and name of a new one, so no update was checked";
         report.entries.push(Entry::about_file(whole_input(&args.old, message).warning(), "NoOldObject"));
     }
@@ -192,20 +228,56 @@ fn is_crd(object: &Document) -> bool {
         && !is_encrypted(object.value())
 }
 
-/// `unusable` says why objects cannot be checked against it, if they cannot.
+/// What stands in the way of checking objects against one of the files' CRDs.
+#[derive(Default)]
+struct Doubts {
+    unusable: Option<CrdError>,
+    rival: Option<Finding>,
+}
+
+/// Returns the doubts about each CRD, in order.
+fn add_crds(catalogue: &mut Catalogue, files: &[Placed]) -> Vec<Doubts> {
+    let needed = BTreeSet::from_iter(objects(files).filter_map(|object| custom_kind(object.value())));
+    let mut adopted: Vec<&Document> = Vec::new();
+    let add = |document| {
+        let manifest = Document::value(document);
+        let known = catalogue.crds().find(|known| manifest["metadata"]["name"] == *known.name);
+        adopted.extend(known.is_none().then_some(document));
+        let differs =
+            |known: &&Crd| ["versions", "scope"].iter().any(|key| known.manifest["spec"][key] != manifest["spec"][key]);
+        let rival =
+            known.filter(|known| needed.contains(&(&*known.group, &*known.kind))).filter(differs).map(|known| {
+                let first = adopted.iter().find(|first| first.value()["metadata"]["name"] == *known.name);
+                let (verdict, message) = match first.map(|first| first.diagnostic(&FieldPath::root(), "")) {
+                    Some(first) => {
+                        (Verdict::Fault, format!("{} defines this CRD differently, and objects need it", first.file()))
+                    }
+                    None => (
+                        Verdict::Warning,
+                        "objects are checked against another definition, which is built in or given by a flag".into(),
+                    ),
+                };
+                let advice = first.map(|_| String::from("leave one out with --exclude, or choose one with --crd"));
+                Finding::new(verdict, "AmbiguousCRD", "metadata.name", message).with_advice(advice)
+            });
+        Doubts { unusable: catalogue.add(manifest).err(), rival }
+    };
+    objects(files).filter(|object| is_crd(object)).map(add).collect()
+}
+
 fn check_crd<'a>(
     args: &Args,
     definitions: &mut Definitions,
-    previous: &Previous<'a>,
+    old: Option<&Value>,
     crd: &'a Document,
-    unusable: Option<CrdError>,
+    doubts: Doubts,
 ) -> Entry<'a> {
-    let old = previous.candidates(crd.value()).pop();
     let mut outcome = definitions.check(crd.value(), old);
-    let unusable = unusable.filter(|_| !outcome.accepted_by.is_empty());
+    let unusable = doubts.unusable.filter(|_| !outcome.accepted_by.is_empty());
     outcome
         .findings
         .extend(unusable.map(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem)));
+    outcome.findings.extend(doubts.rival);
     let (operation, remarks) =
         (Some(if old.is_some() { "update" } else { "create" }), args.crds.remarks(crd, &outcome));
     Entry { operation, remarks, ..Entry::checked(crd, outcome.findings) }
@@ -214,7 +286,7 @@ fn check_crd<'a>(
 async fn check_object<'a>(
     args: &Args,
     catalogue: &Catalogue,
-    previous: &Previous<'a>,
+    candidates: &[&Value],
     object: &'a Document,
 ) -> Entry<'a> {
     if is_encrypted(object.value()) {
@@ -235,13 +307,14 @@ async fn check_object<'a>(
         }
     };
 
-    let candidates = previous.candidates(object.value());
     let old = candidates.first().copied().filter(|_| candidates.len() == 1);
     let mut outcome = target.write(object.value().clone(), old, args.validate.verdict()).await;
     if candidates.len() > 1 {
-        let message = "checked as a create, since old objects of this name are in several namespaces";
+        let message = "checked as a create, since old objects of this name are in several namespaces or files";
         let finding = Finding::new(Verdict::NotChecked, "OldObjectUnusable", "metadata", message);
-        outcome.findings.push(finding.with_advice(String::from("set metadata.namespace")));
+        outcome
+            .findings
+            .push(finding.with_advice(String::from("set metadata.namespace, or keep the file where its old one was")));
     }
     Entry {
         operation: Some(if old.is_some() { "update" } else { "create" }),
