@@ -7,6 +7,7 @@ use crdhook_model::diff::{Change, Release};
 use crdhook_rules::Loader;
 use serde_json::Value;
 
+use crate::cli::sources::Rendered;
 use crate::{Crd, Webhook};
 
 pub(super) struct Side {
@@ -19,9 +20,16 @@ pub(super) struct Side {
 
 impl Side {
     /// Each file is read once, since it may be a pipe. `given` are for rules that name no CRD of their own.
-    pub fn read(path: &Path, given: &[Crd]) -> Result<Self, Diagnostic> {
-        let files: Vec<File> = manifest::load(&[path.to_owned()]).into_iter().collect::<Result<_, _>>()?;
-        let (rules, mut files): (Vec<File>, Vec<File>) = files.into_iter().partition(holds_rules);
+    pub fn read(path: &Path, rendered: Option<Rendered>, given: &[Crd]) -> Result<Self, Diagnostic> {
+        // Templates and patches need not be YAML that stands alone.
+        let loaded = manifest::load(&[path.to_owned()]).into_iter().filter(|file| file.is_ok() || rendered.is_none());
+        let (rules, mut files): (Vec<File>, Vec<File>) =
+            loaded.collect::<Result<Vec<_>, _>>()?.into_iter().partition(holds_rules);
+        let mut originals = Vec::new();
+        if let Some(Rendered { file, built_from }) = rendered {
+            files = vec![file];
+            originals.extend(manifest::load(&Vec::from_iter(built_from)).into_iter().flatten());
+        }
         let mut crds: Vec<Crd> = Vec::new();
         // Kubebuilder keeps patches beside its CRDs, and they have no versions.
         for document in files
@@ -50,6 +58,7 @@ impl Side {
         }
         // These were read for the rules already, and only serve to find a change's line.
         files.extend(manifest::load(&loader.named_files).into_iter().flatten());
+        files.splice(..0, originals);
         for crd in crds.into_iter().filter(|crd| rules_files.iter().all(|(name, _)| *name != crd.name)) {
             releases.push(without_rules(crd)?);
         }
@@ -69,7 +78,10 @@ impl Side {
             ["group", "names"].iter().all(|key| document.value()["spec"][key] == crd.manifest["spec"][key])
         };
         let diagnostic = self.files.iter().flat_map(definitions).find(is_it)?.diagnostic(source, "");
-        Some((diagnostic.file().to_owned(), diagnostic.line()))
+        // A rendering knows its files by their real paths.
+        let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+        let file = Path::new(diagnostic.file());
+        Some((file.strip_prefix(here).unwrap_or(file).display().to_string(), diagnostic.line()))
     }
 }
 
