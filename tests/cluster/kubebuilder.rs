@@ -18,6 +18,7 @@ async fn the_page_works_as_written() {
     let files = [
         ("page.md", page),
         ("config/crd/bases/databases.yaml", tutorial("crd.yaml", group)),
+        ("config/crd/kustomization.yaml", "resources: [bases/databases.yaml]\n".into()),
         ("config/samples/orders.yaml", tutorial("orders.yaml", group)),
         ("rules.yaml", tutorial("rules.yaml", group).replace("crd: crd.yaml\n\n", "")),
     ];

@@ -35,6 +35,8 @@ pub fn follow_tutorial(page: &Path, folder: &Path, crdhook: &Path) {
             "text" => text
                 .lines()
                 .for_each(|line| assert!(output.lines().any(|said| said == line), "no {line:?} in:{output}")),
+            // A workflow has a test of its own.
+            _ if text.starts_with("on:") => {}
             _ => assert_eq!(text, fs::read_to_string(folder.join("rules.yaml")).unwrap()),
         }
     }
