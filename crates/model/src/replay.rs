@@ -60,7 +60,9 @@ fn try_pair(judge: &mut Judge, pair: &Pair) -> Vec<String> {
             let way = format!("from {} to {}", source.name, target.name);
             match judge.fresh(object, target) {
                 Some(actual) => {
-                    problems.extend(object_differences(expected, &actual).iter().map(|it| format!("{way}, {it}")))
+                    let found =
+                        object_differences(expected, &actual).into_iter().filter(|it| !judge.is_harmless(target, it));
+                    problems.extend(found.map(|it| format!("{way}, {it}")))
                 }
                 None => problems.push(format!("the object cannot be created or converted {way}")),
             }
@@ -98,7 +100,9 @@ fn try_step(judge: &mut Judge, step: &Step, expected: &Expected, laws: bool) -> 
         (Err(_), None) => {}
         (Ok(_), Some(part)) => problems.push(format!("the request succeeded, and should have failed with {part:?}")),
         (Ok(reply), None) => {
-            problems.extend(expected.object.iter().flat_map(|expected| unexpected(version, expected, &reply.object)));
+            problems.extend(
+                expected.object.iter().flat_map(|expected| unexpected(judge, version, expected, &reply.object)),
+            );
             let missing =
                 expected.warning.as_ref().filter(|part| !reply.warnings.iter().any(|warning| warning.contains(*part)));
             problems.extend(missing.map(|part| format!("no warning says {part:?}; there are {:?}", reply.warnings)));
@@ -113,7 +117,7 @@ fn unknown_field(version: &Version, object: &Value) -> Option<String> {
 
 /// Each top-level field that is given must be exactly so, but for schema defaults. Of metadata, only the values that are
 /// given count. `null` stands for absent.
-fn unexpected(version: &Version, expected: &Value, actual: &Value) -> Vec<String> {
+fn unexpected(judge: &Judge, version: &Version, expected: &Value, actual: &Value) -> Vec<String> {
     let [filled, actual] = [expected, actual].map(|object| {
         let mut object = object.clone();
         version.schema.apply_defaults(&mut object);
@@ -130,5 +134,5 @@ fn unexpected(version: &Version, expected: &Value, actual: &Value) -> Vec<String
             },
         ));
     }
-    found.iter().map(ToString::to_string).collect()
+    found.iter().filter(|difference| !judge.is_harmless(version, difference)).map(ToString::to_string).collect()
 }

@@ -88,7 +88,7 @@ async fn a_fault_inside_a_combinator_is_ratcheted_only_with_the_whole_value() {
     (tight["allOf"], tight["anyOf"]) = (bound.clone(), bound);
     let (loose, tight) = (with(&limits), with(&tight));
     plane.install_crd(&loose).await;
-    let probes = resource(plane, &loose).namespace("default");
+    let probes = resource(plane, &loose);
     let spec = json!({"limits": {"a": 9, "b": 1}, "c": 1});
     let mut new = json!({"apiVersion": probes.api_version(), "kind": loose["spec"]["names"]["kind"], "metadata": {"name": "a"}, "spec": spec});
     let old = probes.create(&new).await.unwrap();

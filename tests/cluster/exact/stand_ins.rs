@@ -157,7 +157,7 @@ async fn each_fault_is_found_and_a_real_api_server_confirms_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn our_own_server_passes() {
+async fn our_own_server_passes_but_for_the_status_that_only_its_guard_saves() {
     let (folder, port, probe_port) = (crate::support::repository("tests/fixtures/small"), free_port(), free_port());
     let mut serve = Command::new(program("crdhook"));
     serve.current_dir(&folder).args(["serve", "--rules=rules.yaml", "--metrics-bind-address=0"]);
@@ -167,8 +167,10 @@ async fn our_own_server_passes() {
     let args = format!(
         "verify --rules rules.yaml --webhook https://127.0.0.1:{port}/convert --insecure-skip-tls-verify --cases 40"
     );
-    assert_eq!(
-        crdhook(Command::new(program("crdhook")), &folder, &args).success().matches("all four laws hold").count(),
-        6
-    );
+    // With no guard registered it saves no status, which one of the six CRDs would need.
+    let report = crdhook(Command::new(program("crdhook")), &folder, &args).stdout;
+    let failures = Vec::from_iter(report.split("FAILED: ").skip(1));
+    assert!(failures.iter().all(|it| it.lines().nth(1).unwrap().contains("there and back, status.")), "{report}");
+    assert_eq!(report.matches("all four laws hold").count(), 5, "{report}");
+    assert!(report.contains("probes.small.example.com: laws are broken"), "{report}");
 }

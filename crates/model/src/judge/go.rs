@@ -1,12 +1,33 @@
 //! What Go's types do to any object that passes through them, and no client can mind.
 
 use crdhook_schema::json::is_blank;
-use crdhook_schema::{ListType, Quantity, Schema, golang};
+use crdhook_schema::{ListType, Quantity, Schema, Version, golang};
 use serde_json::{Value, json};
+
+use super::{Difference, Judge};
+
+impl Judge<'_> {
+    /// Whether somebody else's webhook converts, and the difference is only in zero values or in spelling.
+    pub fn is_harmless(&self, version: &Version, Difference { path, expected, actual }: &Difference) -> bool {
+        let Some((last, parent)) = path.split_last().filter(|_| self.backend.may_have_go_types()) else { return false };
+        let Some((parent, schema)) = version.schema.at(parent).zip(version.schema.at(path)) else { return false };
+        let is_required = last.name().is_some_and(|name| parent.required.iter().any(|it| it == name));
+        match [expected, actual].map(|side| {
+            side.clone().map(|mut value| {
+                drop_zeros(schema, &mut value);
+                value
+            })
+        }) {
+            [Some(expected), Some(actual)] => expected == actual || is_respelling(&expected, &actual),
+            [Some(gone), None] => parent.has_property(last) && !is_required && says_nothing(schema, &gone),
+            [None, come] => parent.has_property(last) && come.is_some_and(|come| says_nothing(schema, &come)),
+        }
+    }
+}
 
 /// Removes the zero values and empty structs that Go drops and adds freely. A zero that overrides a default stays, and so
 /// does one that is required or is a list's key.
-pub(crate) fn drop_zeros(schema: &Schema, value: &mut Value) {
+pub(super) fn drop_zeros(schema: &Schema, value: &mut Value) {
     drop_zeros_but(schema, value, &[]);
 }
 

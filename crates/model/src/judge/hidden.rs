@@ -50,6 +50,7 @@ pub(super) fn judge(
     }
 
     judge.let_off.append(&mut findings.let_off);
+    findings.found.retain(|found| !judge.is_harmless(version, &found.difference));
     let mut mistakes = Vec::new();
     for Found { difference, hidden_at, is_pairing } in findings.found {
         // What the client's view comes from is not hidden, however it is spelt, and may change with the view.

@@ -169,9 +169,6 @@ impl<'a> Judge<'a> {
         content["metadata"] = metadata.into();
         version.prune(&mut content);
         version.schema.apply_defaults(&mut content);
-        if self.backend.may_have_go_types() {
-            go::drop_zeros(&version.schema, &mut content);
-        }
         content
     }
 
@@ -232,6 +229,9 @@ impl<'a> Judge<'a> {
         let spec = |version: &Version, views: &Views| {
             let mut content = self.content(version, &views[&version.name]);
             content["metadata"] = json!({});
+            if self.backend.may_have_go_types() {
+                go::drop_zeros(&version.schema, &mut content);
+            }
             if version.status_subresource { with_status_of(&content, None) } else { content }
         };
         let changed = self.served().find(|version| spec(version, before) != spec(version, &self.views));

@@ -28,6 +28,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, before: &
         judge.let_off.extend((expected == actual).then_some(LetOff::EmptyParent));
     }
     let mut found = object_differences(&expected, &actual);
+    found.retain(|difference| !judge.is_harmless(version, difference));
     found.retain(|difference| {
         let was = live.as_ref().and_then(|live| find(live, &difference.path));
         if difference.expected.is_none()
