@@ -133,6 +133,11 @@ async fn confirm(change: &Value, name: &str, known: &Version, old: &Resource, ne
             let example = &change["example"];
             (create(&old.dry_run(), example).await.map_err(old_refuses)?, create(&new.dry_run(), example).await)
         }
+        steps if steps["applied"] == true => {
+            apply_both(old, name, steps).await.map_err(old_refuses)?;
+            let conflicts = apply_both(new, name, steps).await.is_err_and(|reply| reply.code == 409);
+            return conflicts.then_some(()).ok_or_else(|| "the new CRD gives no conflict".into());
+        }
         steps => (update(old, name, steps).await.map_err(old_refuses)?, update(new, name, steps).await),
     };
     match after {
@@ -154,6 +159,18 @@ async fn update(resource: &Resource, name: &str, steps: &Value) -> Result<Value,
     let (stored, mut next) = (create(resource, &first).await?, steps["to"].clone());
     (next["apiVersion"], next["metadata"]) = (stored["apiVersion"].clone(), stored["metadata"].clone());
     let outcome = resource.replace(&next).await;
+    resource.delete(name).await.unwrap();
+    outcome
+}
+
+async fn apply_both(resource: &Resource, name: &str, steps: &Value) -> Result<Value, Reply> {
+    let [first, second] = ["from", "to"].map(|step| {
+        let mut object = steps[step].clone();
+        (object["apiVersion"], object["metadata"]["name"]) = (resource.api_version().into(), name.into());
+        object
+    });
+    resource.manager("one").apply(&first).await?;
+    let outcome = resource.manager("another").apply(&second).await;
     resource.delete(name).await.unwrap();
     outcome
 }

@@ -16,6 +16,12 @@ impl Facts {
         Self { holding, failing: absent.map(|name| format!("has(self.{name})")).chain(["false".into()]).collect() }
     }
 
+    /// Adds fields that every old value has.
+    pub fn with_present<'a>(mut self, names: impl Iterator<Item = &'a String>) -> Self {
+        self.holding.extend(names.map(|name| format!("has(self.{name})")));
+        self
+    }
+
     pub fn imply(&self, rule: &str) -> bool {
         self.decide(&compact(rule), true, 0)
     }
@@ -41,7 +47,10 @@ impl Facts {
             let parts = split(text, operator);
             match (parts.len(), wanted == decisive) {
                 (1, _) => {}
-                (_, true) => return parts.iter().any(|part| decide(part, wanted)) || (wanted && self.widens(&parts)),
+                (_, true) => {
+                    return parts.iter().any(|part| decide(part, wanted))
+                        || (wanted && (self.widens(&parts) || is_exhaustive(&parts)));
+                }
                 (_, false) => return parts.iter().all(|part| decide(part, wanted)),
             }
         }
@@ -57,6 +66,18 @@ impl Facts {
         let is_among = |old: &&str| alternatives.iter().any(|new| unwrapped(new) == unwrapped(old));
         self.holding.iter().any(|rule| split(rule, "?").len() == 1 && split(rule, "||").iter().all(is_among))
     }
+}
+
+/// Whether one alternative asks for a field of `self`, which cannot fail, and another for its absence.
+fn is_exhaustive(alternatives: &[&str]) -> bool {
+    let is_plain_test = |test: &str| {
+        let name = test.strip_prefix("has(self.").and_then(|rest| rest.strip_suffix(')'));
+        name.is_some_and(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))
+    };
+    alternatives
+        .iter()
+        .filter_map(|it| it.strip_prefix('!'))
+        .any(|test| is_plain_test(test) && alternatives.contains(&test))
 }
 
 /// A rule that reads `oldSelf` is only run on updates, unless that is optional.

@@ -52,6 +52,9 @@ pub struct Update {
     pub from: Value,
     /// What replaces it.
     pub to: Value,
+    /// Whether two managers apply them, in which case the old release merges the two.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub applied: bool,
 }
 
 impl Change {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::edits::Vocabulary;
 use super::search::{Search, may_give};
-use super::write::{Written, is_within, with};
+use super::write::{Written, is_inside_atomic, is_within, with};
 use super::{Update, cel};
 
 pub(super) struct Doubt {
@@ -39,6 +39,8 @@ pub(super) enum Attempt {
     Items(usize),
     /// A list of two items that are the same, but for this field.
     Twins(Option<String>),
+    /// Two managers that each apply an item of their own.
+    TwoManagers,
     /// Edits of what is at a path, after these words.
     Explore(FieldPath, Vocabulary),
 }
@@ -105,11 +107,21 @@ impl Doubt {
                             .collect(),
                     ]
                 }),
+                Attempt::TwoManagers => {
+                    let list = list().filter(|_| !is_inside_atomic(old, path))?;
+                    let one = search.object_at(&path.index(0))?;
+                    let pair = generator.distinct_items(list, path.index(0).find(&one)?, 2);
+                    let both = search.repaired(with(&one, path, Some(pair)), path)?;
+                    let [first, second] = &path.find(&both)?.as_array()?[..] else { return None };
+                    let [from, to] = [first, second].map(|item| with(&both, path, Some(vec![item.clone()].into())));
+                    let is_valid = Written::new(old, &from, None).found.is_valid();
+                    return is_valid.then_some(Proof::Update(Update { from, to, applied: true }));
+                }
                 Attempt::Explore(at, vocabulary) => {
                     let is_stopped = |from: &Value, to: &Value| self.stops_update(path, versions, from, to);
                     let [from, to] = search.explore(at, vocabulary, |from, to| is_hit(to) || is_stopped(from, to))?;
                     if !is_hit(&to) {
-                        return Some(Proof::Update(Update { from, to }));
+                        return Some(Proof::Update(Update { from, to, applied: false }));
                     }
                     Some(search.shrunk(to, is_hit))
                 }

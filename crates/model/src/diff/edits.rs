@@ -1,5 +1,6 @@
 //! The small edits that a search tries on an object. A rule's own words say which fields and values matter to it.
 
+use crdhook_schema::generate::matching::{self, Search};
 use std::collections::BTreeSet;
 
 use crdhook_schema::generate::{Generator, number, seeded_value};
@@ -122,7 +123,11 @@ impl Editor<'_> {
         let mut values = vec![self.generator.smallest(schema)];
         if matches!(schema.kind, Type::String | Type::IntOrString) {
             values.extend(self.vocabulary.texts.iter().map(String::as_str).chain(STOCK_TEXTS).map(Value::from));
-            values.extend(self.sizes().map(|size| Value::from("a".repeat(size))));
+            // A prefix or a suffix may not be valid by itself.
+            values.extend(
+                self.vocabulary.texts.iter().flat_map(|text| [format!("{text}a"), format!("a{text}")]).map(Value::from),
+            );
+            values.extend(self.sizes().map(|size| long_text(schema, size)));
             values.extend((0..3).map(|seed| seeded_value(schema, seed)));
         }
         if matches!(schema.kind, Type::Integer | Type::Number | Type::IntOrString) {
@@ -144,5 +149,14 @@ impl Editor<'_> {
     fn sizes(&self) -> impl Iterator<Item = usize> {
         let named = self.vocabulary.numbers.iter().filter_map(|&size| usize::try_from(size).ok());
         named.filter(|size| (2..2_000).contains(size)).map(|size| size + 1)
+    }
+}
+
+/// A text that the schema may allow, and that CEL finds at least this long.
+fn long_text(schema: &Schema, size: usize) -> Value {
+    match schema.text("pattern").map(|pattern| matching::find(Some(pattern), None, size..=usize::MAX)) {
+        Some(Search::Found(text)) => text.into(),
+        _ if schema.text("format") == Some("byte") => "aaaa".repeat(size.div_ceil(3)).into(),
+        _ => "a".repeat(size).into(),
     }
 }

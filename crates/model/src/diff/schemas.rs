@@ -1,5 +1,6 @@
 //! Compares the schemas that a version has in two releases.
 
+use super::write::is_inside_atomic;
 use crdhook_schema::json::is_blank;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -156,7 +157,6 @@ impl<'a> Walk<'a> {
 
     /// `nullable` and the `x-kubernetes-` keywords.
     fn markers(&mut self, old: &Schema, new: &Schema, path: &FieldPath) {
-        const MERGING: &str = "which changes how server-side apply merges it";
         if old.nullable != new.nullable {
             // In a list `null` is refused, and elsewhere pruned.
             let symptom = if matches!(path.last(), Some(Segment::Index(_))) { Symptom::Refused } else { Symptom::Lost };
@@ -179,9 +179,21 @@ impl<'a> Walk<'a> {
                 format!("is {} an embedded resource", if new.embedded_resource { "now" } else { "no longer" });
             self.note(path, message, Some(Doubt::new(Symptom::Lost, [Attempt::Present])));
         }
+        // Apply never looks inside an atomic value, and a rule may compare lists by their type.
+        let is_moot = || {
+            [self.versions.old, self.versions.new]
+                .iter()
+                .all(|version| is_inside_atomic(version, path) && !is_read(version, path))
+        };
+        let is_moot = (old.atomic_map != new.atomic_map || old.list_type != new.list_type) && is_moot();
+        let effect = if is_moot {
+            "inside a value that is atomic as a whole"
+        } else {
+            "which changes how server-side apply merges it"
+        };
         if old.atomic_map != new.atomic_map {
-            let message = format!("is {} atomic, {MERGING}", if new.atomic_map { "now" } else { "no longer" });
-            self.note(path, message, Some(Doubt::refused([])));
+            let message = format!("is {} atomic, {effect}", if new.atomic_map { "now" } else { "no longer" });
+            self.note(path, message, (!is_moot).then(|| Doubt::refused([])));
         }
         if old.list_type != new.list_type {
             let name = |list_type: &ListType| match list_type {
@@ -190,10 +202,13 @@ impl<'a> Walk<'a> {
                 ListType::Map(keys) => format!("keyed by {}", keys.join(", ")),
             };
             let fields = old.items.iter().flat_map(|item| item.properties.keys().cloned().map(Some));
-            let twins =
-                [None].into_iter().chain(fields).filter(|_| new.list_type != ListType::Atomic).map(Attempt::Twins);
-            let message = format!("the list was {} and is {}, {MERGING}", name(&old.list_type), name(&new.list_type));
-            self.note(path, message, Some(Doubt::new(Symptom::Refused, twins)));
+            let twins = [None].into_iter().chain(fields).map(Attempt::Twins);
+            let message = format!("the list was {} and is {}, {effect}", name(&old.list_type), name(&new.list_type));
+            let doubt = match new.list_type {
+                ListType::Atomic => (!is_moot).then(|| Doubt::new(Symptom::Refused, [Attempt::TwoManagers])),
+                _ => Some(Doubt::new(Symptom::Refused, twins)),
+            };
+            self.note(path, message, doubt);
         }
     }
 
@@ -218,7 +233,12 @@ impl<'a> Walk<'a> {
             let absent =
                 new.properties.iter().filter(|(name, field)| field.default.is_none() && child(old, name).is_none());
             let absent = absent.map(|(name, _)| name).filter(|name| !self.is_envelope(old, path, name));
-            let facts = Facts::new(rules(old).iter().filter(runs_whenever).map(cel::source), absent);
+            let present = old
+                .required
+                .iter()
+                .filter(|name| [old, new].iter().all(|it| it.properties.get(*name).is_some_and(|it| !it.nullable)));
+            let facts =
+                Facts::new(rules(old).iter().filter(runs_whenever).map(cel::source), absent).with_present(present);
             let is_safe =
                 facts.imply(cel::source(rule)) || (!cel::is_transition(rule) && keywords.takes_every_old_value());
             let doubt =

@@ -67,7 +67,11 @@ fn each_change_of_a_field_gets_its_verdict_and_the_smallest_example() {
         (&text, none.clone(), json!({"default": ""}), Unknown, None),
         (&list, none.clone(), json!({"maxItems": 1}), Breaking, Some(json!(["a", "a1"]))),
         (&list, none.clone(), json!({"x-kubernetes-list-type": "set"}), Breaking, Some(json!(["a", "a"]))),
-        (&list, json!({"x-kubernetes-list-type": "set"}), none.clone(), Unknown, None),
+        (&list, json!({"x-kubernetes-list-type": "set"}), none.clone(), Breaking, None),
+        (&list, json!({"items": patched(list.clone(), &json!({"x-kubernetes-list-type": "set"}))}), json!({"items": list}), Safe, None),
+        (&pair, none.clone(), rule("has(self.a) || !has(self.a)"), Safe, None),
+        (&pair, json!({"required": ["a"]}), patched(rule("has(self.a) || !has(self.b)"), &json!({"required": ["a"]})), Safe, None),
+        (&text, json!({"pattern": "^[a-z-]*[a-z]$"}), patched(rule("!self.startsWith('x-')"), &json!({"pattern": "^[a-z-]*[a-z]$"})), Breaking, Some(json!("x-a"))),
         (&pair, none.clone(), json!({"required": ["a"]}), Breaking, Some(json!({}))),
         (&pair, none.clone(), json!({"properties": {"a": whole}}), Breaking, Some(json!({"b": 1}))),
         (&pair, json!({"properties": {}}), none.clone(), Safe, None),
@@ -84,7 +88,7 @@ fn each_change_of_a_field_gets_its_verdict_and_the_smallest_example() {
         let change = changes(&manifest(std::slice::from_ref(&old)), &manifest(std::slice::from_ref(&new))).remove(0);
         let value = change.example.as_ref().and_then(|example| example["spec"].get("field"));
         assert_eq!((change.severity, value), (severity, example.as_ref()), "{old} to {new}: {change:?}");
-        assert_eq!(change.example.is_some(), severity == Breaking, "{change:?}");
+        assert_eq!(change.example.is_some() || change.update.is_some(), severity == Breaking, "{change:?}");
     }
 }
 

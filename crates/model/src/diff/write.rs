@@ -1,5 +1,6 @@
 //! What the API server makes of an object that is written in one version.
 
+use crdhook_schema::ListType;
 use crdhook_schema::write::{Validation, Write};
 use crdhook_schema::{FieldPath, Version, path};
 use serde_json::Value;
@@ -28,4 +29,10 @@ pub(super) fn with(object: &Value, path: &FieldPath, value: Option<Value>) -> Va
     let mut copy = object.clone();
     path::set(&mut copy, path, value);
     copy
+}
+
+/// Whether server-side apply takes some value around this path as a whole.
+pub(super) fn is_inside_atomic(version: &Version, path: &FieldPath) -> bool {
+    let mut around = (0..path.len()).filter_map(|length| version.schema.at(&path[..length]));
+    around.any(|schema| schema.atomic_map || (schema.items.is_some() && !matches!(schema.list_type, ListType::Map(_))))
 }

@@ -33,7 +33,14 @@ pub(super) fn finding(first: &Change, others: &[&Change], verdict: Verdict) -> F
         message +=
             &format!("in {} places; also {}\n", others.len() + 1, listed(others.iter().map(named).collect(), PLACES));
     }
-    let update = first.update.iter().flat_map(|update| [("an update from", &update.from), ("to", &update.to)]);
+    let update = first.update.iter().flat_map(|update| {
+        let titles = if update.applied {
+            ["one manager applies", "and another now gets a conflict for"]
+        } else {
+            ["an update from", "to"]
+        };
+        titles.into_iter().zip([&update.from, &update.to])
+    });
     for (title, object) in first.example.iter().map(|example| ("example", example)).chain(update) {
         message += &format!("{title}:\n");
         message.extend(to_yaml(object).lines().map(|line| format!("  {line}\n")));
