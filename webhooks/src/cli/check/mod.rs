@@ -97,8 +97,8 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
         path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     }
     let exclusions = args.exclude.exclusions()?;
-    let files = trees::read(&args.files, &[], &args.render, &exclusions)?;
-    let old_files = trees::read(&args.old, &args.files, &args.render, &exclusions)?;
+    let files = trees::read(&args.files, &[], &args, &exclusions)?;
+    let old_files = trees::read(&args.old, &args.files, &args, &exclusions)?;
     let mut catalogue = Catalogue::new(&webhooks.current(), *args.crds.kubernetes_version.start());
     let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();
     for crd in load_needed_crds(crds, &needed).map_err(|error| Failure::faults(error.render(false)))? {

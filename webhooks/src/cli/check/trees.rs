@@ -7,7 +7,8 @@ use crdhook_manifest::repository::{Input, Purpose};
 use crdhook_manifest::{Exclusions, File, to_yaml};
 use serde_json::Value;
 
-use crate::cli::sources::{RenderArgs, Rendered, Source};
+use super::Args;
+use crate::cli::sources::{Rendered, Source};
 use crate::cli::{Failure, inputs};
 
 pub(super) struct Placed {
@@ -28,7 +29,7 @@ impl Placed {
 pub(super) fn read(
     names: &[PathBuf],
     counterparts: &[PathBuf],
-    render: &RenderArgs,
+    args: &Args,
     exclusions: &Exclusions,
 ) -> Result<Vec<Placed>, Failure> {
     let sources: Vec<Source> = names.iter().map(|name| Source::named(name, counterparts)).collect::<Result<_, _>>()?;
@@ -47,7 +48,7 @@ pub(super) fn read(
     }
     let mut placed = Vec::new();
     for ((path, argument, source), mut files) in roots.into_iter().zip(found) {
-        if let Some(rendered) = render.render(source, path)? {
+        if let Some(rendered) = args.render.render(source, path, *args.crds.kubernetes_version.start())? {
             add_rendering(&mut files, rendered);
         }
         for mut input in files {

@@ -8,6 +8,7 @@ use std::process::Command;
 use clap::ValueHint;
 use crdhook_manifest::repository::Kustomization;
 use crdhook_manifest::{File, printable};
+use crdhook_schema::Kubernetes;
 
 use super::{Source, output};
 use crate::cli::Failure;
@@ -30,7 +31,7 @@ pub(in crate::cli) struct Rendered {
 
 impl RenderArgs {
     /// `None` unless the path is a folder with a kustomization or a chart.
-    pub fn render(&self, source: &Source, folder: &Path) -> Result<Option<Rendered>, Failure> {
+    pub fn render(&self, source: &Source, folder: &Path, kubernetes: Kubernetes) -> Result<Option<Rendered>, Failure> {
         let Some(real) = folder.canonicalize().ok().filter(|real| real.is_dir() && !self.no_render) else {
             return Ok(None);
         };
@@ -40,7 +41,7 @@ impl RenderArgs {
             Some(kustomization) => ("kustomize build", kustomize(&real), kustomization.resources().files),
             None if folder.join("Chart.yaml").is_file() => (
                 "helm template",
-                self.helm(source, &real)?,
+                self.helm(source, &real, kubernetes)?,
                 ["templates", "crds", "charts"].map(|part| real.join(part)).into(),
             ),
             None => return Ok(None),
@@ -60,9 +61,11 @@ impl RenderArgs {
         Ok(Some(Rendered { file, built_from }))
     }
 
-    fn helm(&self, source: &Source, chart: &Path) -> Result<io::Result<Vec<u8>>, Failure> {
+    fn helm(&self, source: &Source, chart: &Path, kubernetes: Kubernetes) -> Result<io::Result<Vec<u8>>, Failure> {
         let mut helm = Command::new("helm");
         helm.env("HELM_NO_PLUGINS", "1").args(["template", "--include-crds", "release"]).arg(chart);
+        // Some builds of Helm presume a cluster so old that charts refuse it.
+        helm.arg(format!("--kube-version={kubernetes}.0"));
         for file in &self.values {
             let own = source.checkout.as_ref().map_or(Ok(None), |checkout| checkout.counterpart(file))?;
             let real = own.as_ref().unwrap_or(file).canonicalize();

@@ -11,6 +11,7 @@ use clap::ValueHint;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_model::diff::{self, Change, Release, Severity};
 use crdhook_runtime::cluster::upgrade;
+use crdhook_schema::Kubernetes;
 use serde_json::{Value, json};
 
 use self::baseline::Baseline;
@@ -96,7 +97,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let (old_source, new_source, path) = args.sources()?;
     let read = |source: &Source| {
         let path = source.only_path(path)?;
-        let side = Side::read(path, args.render.render(source, path)?, &given);
+        let side = Side::read(path, args.render.render(source, path, Kubernetes::NEWEST)?, &given);
         side.map_err(|diagnostic| Failure::faults(source.shown(&diagnostic.render(false))))
     };
     let new = read(&new_source)?;
