@@ -45,6 +45,7 @@ pub(super) fn print(command: &str, findings: &[Finding], summary: &str, format: 
 }
 
 /// As [`print`], for a report that may be long: its text starts with the summary.
+#[cfg(feature = "program")]
 pub(super) fn print_summary_first(
     command: &str,
     findings: &[Finding],

@@ -80,7 +80,9 @@ fn verify_fails_with_a_small_case_when_a_field_is_not_saved() {
     let lost =
         outcome.violations.iter().find(|it| it.field == "spec.service" && it.from != it.to).expect("a lost service");
     assert!(lost.law == Law::EditsWin && lost.steps.len() <= 3, "{outcome}");
-    assert!(lost.steps.iter().any(|step| step.body == json!({"spec": {"service": {}}})), "{outcome}");
+    // Somebody else's webhook may drop an empty struct, so the smallest loss has one value.
+    let is_smallest = |body: &Value| *body == json!({"spec": {"service": {"port": body["spec"]["service"]["port"]}}});
+    assert!(lost.steps.iter().any(|step| is_smallest(&step.body)), "{outcome}");
     assert!(!outcome.passed());
 }
 
