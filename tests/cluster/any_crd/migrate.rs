@@ -124,6 +124,7 @@ async fn a_manager_moves_to_the_version_that_has_its_fields_or_nothing_is_retire
 }
 
 /// The API server refuses a CRD whose versions all have the same `selectableFields`, unless they share a schema too.
+/// 1.30 drops that field, so there both runs succeed.
 #[tokio::test]
 async fn a_dry_run_fails_where_the_real_one_would() {
     let (plain, richer) = (json!({"spec": {"note": "text"}}), json!({"spec": {"note": "text", "size": "int"}}));
@@ -134,9 +135,13 @@ async fn a_dry_run_fails_where_the_real_one_would() {
     }
     let served = Served::start(&definition).await;
     served.create("v1", json!({"note": "x"})).await;
+    let (code, texts, kept) = match PLANE.client().apiserver_version().await.unwrap().minor.as_str() {
+        "30" => (0, &["from v1 to v3"][..], "v3"),
+        _ => (1, &["nothing was changed", "selectableFields"][..], "v1"),
+    };
     for args in [&["migrate", "--retire=v1", "--dry-run"][..], &["migrate", "--retire=v1"]] {
-        says(served.crdhook(args), 1, &["nothing was changed", "selectableFields"]);
+        says(served.crdhook(args), code, texts);
     }
-    assert_eq!(served.spec("v1").await, json!({"note": "x"}));
+    assert_eq!(served.spec(kept).await, json!({"note": "x"}));
     served.uninstall().await;
 }
