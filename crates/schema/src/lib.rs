@@ -27,6 +27,7 @@ pub mod path;
 pub mod pattern;
 mod quantity;
 mod ratchet;
+pub mod scanner;
 #[cfg(test)]
 mod testing;
 mod translate;

@@ -1,0 +1,333 @@
+//! Stepping through JSON without building it. Most of a review is passed over or copied, and serde_json takes three
+//! times as long to find the end of a value. Numbers and rare escapes are still left to it.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use serde_json::{Map, Number, Value};
+
+/// How deep values may nest. It is serde_json's limit too.
+const MAX_DEPTH: u8 = 127;
+
+/// A position in a JSON text. After an error, it may be anywhere.
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    text: &'a str,
+    at: usize,
+    depth: u8,
+}
+
+/// Why the text cannot be read on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Malformed {
+    #[error("EOF while parsing")]
+    Ended,
+    #[error("unexpected JSON at byte {0}")]
+    Unexpected(usize),
+    #[error("recursion limit exceeded at byte {0}")]
+    TooDeep(usize),
+}
+
+type Result<T, E = Malformed> = std::result::Result<T, E>;
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0, depth: 0 }
+    }
+
+    /// The first byte of what comes next, or 0 at the end.
+    #[inline]
+    pub fn peek(&mut self) -> u8 {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(&byte) if byte > b' ' => return byte,
+                Some(b' ' | b'\n' | b'\r' | b'\t') => self.at += 1,
+                _ => return 0,
+            }
+        }
+    }
+
+    /// Fails if anything is left.
+    pub fn finish(mut self) -> Result<()> {
+        if self.peek() == 0 && self.at == self.text.len() { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    /// Steps over exactly this text, if it comes next.
+    #[inline]
+    pub fn skip_exactly(&mut self, json: &str) -> bool {
+        self.peek();
+        let is_next = self.text.as_bytes()[self.at..].starts_with(json.as_bytes());
+        self.at += if is_next { json.len() } else { 0 };
+        is_next
+    }
+
+    /// The text that `read` steps over, and its result.
+    #[inline]
+    pub fn spanned<T, E>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<(&'a str, T), E> {
+        self.peek();
+        let start = self.at;
+        read(self).map(|result| (&self.text[start..self.at], result))
+    }
+
+    /// Reads a value whose nesting is counted from here.
+    pub fn as_root<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let depth = std::mem::take(&mut self.depth);
+        let result = read(self);
+        self.depth = depth;
+        result
+    }
+
+    /// Reads an object. `each` is given every key, and must read its value.
+    #[inline]
+    pub fn fields<E: From<Malformed>>(
+        &mut self,
+        mut each: impl FnMut(&mut Self, Cow<'a, str>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.members(*b"{}", |scanner| {
+            let key = scanner.string()?;
+            scanner.expect(b':')?;
+            each(scanner, key)
+        })
+    }
+
+    /// Reads a list. `each` must read one item.
+    #[inline]
+    pub fn items<E: From<Malformed>>(&mut self, each: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
+        self.members(*b"[]", each)
+    }
+
+    #[inline(always)]
+    pub fn string(&mut self) -> Result<Cow<'a, str>> {
+        self.peek();
+        let start = self.at;
+        match self.skip_string()? {
+            false => Ok(Cow::Borrowed(&self.text[start + 1..self.at - 1])),
+            true => unescape(&self.text[start..self.at]).map(Cow::Owned).ok_or(Malformed::Unexpected(start)),
+        }
+    }
+
+    /// `None` for `null`.
+    pub fn optional<T, E>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<Option<T>, E> {
+        if self.skip_exactly("null") { Ok(None) } else { read(self).map(Some) }
+    }
+
+    /// The text in one field of an object. Either may be `null`.
+    pub fn string_in(&mut self, field: &str) -> Result<Option<Cow<'a, str>>> {
+        let mut text = None;
+        self.optional(|object| {
+            object.fields(|scanner, name| match name == field {
+                true => scanner.optional(Self::string).map(|found| text = found),
+                false => scanner.skip().map(drop),
+            })
+        })?;
+        Ok(text)
+    }
+
+    pub fn value(&mut self) -> Result<Value> {
+        Ok(match self.peek() {
+            b'"' => Value::String(self.string()?.into_owned()),
+            b'{' => {
+                let mut fields = Map::new();
+                self.fields(|scanner, name| scanner.value().map(|value| _ = fields.insert(name.into_owned(), value)))?;
+                Value::Object(fields)
+            }
+            b'[' => {
+                let mut items = Vec::new();
+                self.items(|scanner| scanner.value().map(|item| items.push(item)))?;
+                Value::Array(items)
+            }
+            _ => match (self.at, self.skip()?) {
+                (_, "null") => Value::Null,
+                (_, "true") => Value::Bool(true),
+                (_, "false") => Value::Bool(false),
+                (start, number) => number.parse::<Number>().map_err(|_| Malformed::Unexpected(start))?.into(),
+            },
+        })
+    }
+
+    /// Steps over a value, however deep it is, and returns its JSON.
+    #[inline]
+    pub fn skip(&mut self) -> Result<&'a str> {
+        self.spanned(Self::skip_value).map(|(json, ())| json)
+    }
+
+    #[inline(always)]
+    fn skip_value(&mut self) -> Result<()> {
+        match self.peek() {
+            b'"' => self.skip_string().map(drop),
+            // The leaves of `managedFields`.
+            b'{' if self.skip_exactly("{}") => Ok(()),
+            _ => self.skip_other(),
+        }
+    }
+
+    fn skip_other(&mut self) -> Result<()> {
+        match self.peek() {
+            b'{' if self.depth < MAX_DEPTH => self.members(*b"{}", |scanner| {
+                scanner.skip_string()?;
+                scanner.expect(b':')?;
+                scanner.skip_value()
+            }),
+            b'[' if self.depth < MAX_DEPTH => self.items(Self::skip_value),
+            b't' if self.skip_exactly("true") => Ok(()),
+            b'n' if self.skip_exactly("null") => Ok(()),
+            b'f' if self.skip_exactly("false") => Ok(()),
+            _ => {
+                let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter::<IgnoredAny>();
+                values.next().and_then(Result::ok).ok_or_else(|| self.unexpected())?;
+                self.at += values.byte_offset();
+                Ok(())
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn members<E: From<Malformed>>(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut each: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.expect(open)?;
+        if self.depth == MAX_DEPTH {
+            return Err(Malformed::TooDeep(self.at).into());
+        }
+        self.depth += 1;
+        let mut has_more = self.peek() != close;
+        while has_more {
+            each(self)?;
+            has_more = self.peek() == b',';
+            self.at += usize::from(has_more);
+        }
+        self.depth -= 1;
+        Ok(self.expect(close)?)
+    }
+
+    /// Returns whether the text has an escape.
+    #[inline(always)]
+    pub fn skip_string(&mut self) -> Result<bool> {
+        self.expect(b'"')?;
+        self.at = end_of_plain_text(self.text.as_bytes(), self.at);
+        let has_escape = self.text.as_bytes().get(self.at) != Some(&b'"');
+        if has_escape {
+            self.skip_escaped_text()?;
+        }
+        self.at += 1;
+        Ok(has_escape)
+    }
+
+    #[inline(never)]
+    fn skip_escaped_text(&mut self) -> Result<()> {
+        let bytes = self.text.as_bytes();
+        loop {
+            self.at += match &bytes[self.at..] {
+                [b'"', ..] => return Ok(()),
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [b'\\', b'u', rest @ ..] if rest.get(..4).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit)) => 6,
+                _ => return Err(self.unexpected()),
+            };
+            self.at = end_of_plain_text(bytes, self.at);
+        }
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.text.as_bytes().get(self.at) != Some(&byte) && self.peek() != byte {
+            return Err(self.unexpected());
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn unexpected(&self) -> Malformed {
+        if self.at == self.text.len() { Malformed::Ended } else { Malformed::Unexpected(self.at) }
+    }
+}
+
+/// The text of a well-formed string. Saved annotations are JSON in JSON, so the usual escape is a quote's.
+#[inline(never)]
+fn unescape(json: &str) -> Option<String> {
+    let (mut text, mut start, mut at) = (String::with_capacity(json.len()), 1, 1);
+    loop {
+        at = end_of_plain_text(json.as_bytes(), at);
+        text.push_str(&json[start..at]);
+        match json.as_bytes()[at..] {
+            [b'\\', b'"' | b'\\', ..] => (start, at) = (at + 1, at + 2),
+            [b'\\', ..] => return serde_json::from_str(json).ok(),
+            _ => return Some(text),
+        }
+    }
+}
+
+/// Where the next quote, backslash or control character is. Eight bytes are tested at once.
+#[inline(always)]
+fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    // Sets the top bit of the first byte that is less than `bound`. Later bytes' bits mean nothing.
+    let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7);
+    while let Some(chunk) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(*chunk);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let found = equal(b'"') | equal(b'\\') | below(word, b' ');
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    end_of_plain_tail(bytes, at)
+}
+
+#[cold]
+fn end_of_plain_tail(bytes: &[u8], at: usize) -> usize {
+    at + bytes[at..].iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    fn whole<'a, T>(text: &'a str, read: impl FnOnce(&mut Scanner<'a>) -> Result<T>) -> Option<T> {
+        let mut scanner = Scanner::new(text);
+        read(&mut scanner).ok().filter(|_| scanner.finish().is_ok())
+    }
+
+    fn agrees_with_serde_json(text: &str) -> bool {
+        let skipped = serde_json::from_str::<IgnoredAny>(text).ok().map(|_| text.trim());
+        assert_eq!(whole(text, Scanner::skip), skipped, "{text:?}");
+        assert_eq!(whole(text, Scanner::value), serde_json::from_str(text).ok(), "{text:?}");
+        skipped.is_some()
+    }
+
+    #[test]
+    fn damaged_json_is_read_or_refused_as_by_serde_json() {
+        let sound = r#"{"a": [0,-1.5e3, 18446744073709551616,true,false,null,{},[]],"é\u00e9\"":{"b":"0123456789\\ \ud83d\ude00 안녕"}}"#;
+        let pieces = Vec::from_iter("{}[]\",:\\u01-.eEtnd é\n\t\0\x1f\x7f".chars());
+        let mut random = StdRng::seed_from_u64(1);
+        let mut well_formed = 0;
+        for _ in 0..20_000 {
+            let mut text = Vec::from_iter(sound.chars());
+            for _ in 0..random.random_range(0..3) {
+                let (at, piece) = (random.random_range(0..text.len()), pieces[random.random_range(0..pieces.len())]);
+                match random.random_range(0..7) {
+                    0 => text.truncate(at + 2),
+                    1 | 2 => _ = text.remove(at),
+                    3 | 4 => text[at] = piece,
+                    _ => text.insert(at, piece),
+                }
+            }
+            well_formed += usize::from(agrees_with_serde_json(&String::from_iter(text)));
+        }
+        assert!((5_000..15_000).contains(&well_formed), "{well_formed}");
+    }
+
+    #[test]
+    fn nesting_is_limited_only_in_what_is_built() {
+        for depth in [126, 127, 128, 100_000] {
+            assert!(agrees_with_serde_json(&("[".repeat(depth) + &"]".repeat(depth))));
+            assert!(agrees_with_serde_json(&(r#"{"a":"#.repeat(depth) + "1" + &"}".repeat(depth))));
+        }
+    }
+}
