@@ -116,6 +116,11 @@ impl<'a> Path<'a> {
         self.len() <= other.len() && self.iter().zip(other).all(matches)
     }
 
+    /// Whether one of the two paths [covers](Self::covers) the other.
+    pub fn overlaps(&self, other: &Path) -> bool {
+        self.covers(other) || other.covers(self)
+    }
+
     /// The pattern for this place in every item and map entry on the way: `spec.ports[*].name`.
     pub fn generalized(&self) -> Self {
         self.iter().map(|step| if let Segment::Field(_) = step { step.clone() } else { Segment::Each }).collect()

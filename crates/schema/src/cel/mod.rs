@@ -38,6 +38,7 @@ pub use self::checker::{Declared, TypeError};
 use self::evaluate::Evaluator;
 use self::meter::Meter;
 use self::value::Val;
+use crate::FieldPath;
 
 /// A compiled expression. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -89,6 +90,17 @@ impl Expression {
     /// The variables that the expression reads, in alphabetical order.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.program.variables.iter().map(String::as_str)
+    }
+
+    /// The paths within a variable that the expression may read, with all that lies beneath them.
+    pub fn reads(&self, variable: &str) -> impl Iterator<Item = FieldPath> {
+        self.program.selections.iter().filter_map(move |selection| {
+            let mut names = selection.split('.');
+            // An escaped name may also be a field's own.
+            let is_plain = |name: &&str| !name.contains("__");
+            (names.next() == Some(variable))
+                .then(|| names.take_while(is_plain).fold(FieldPath::root(), |path, name| path.field(name)))
+        })
     }
 
     /// The texts and whole numbers that are written in the expression.

@@ -22,6 +22,8 @@ const TYPE_NAMES: &str = "bool bytes double int list map null_type optional_type
 pub(super) struct Program {
     pub(super) root: Box<Term>,
     pub(super) variables: BTreeSet<String>,
+    /// Each use of a variable, with the fields that are selected from it: `a.b.c`.
+    pub(super) selections: Vec<String>,
     /// The texts and whole numbers that are written in it.
     pub(super) literals: Vec<serde_json::Value>,
 }
@@ -143,7 +145,12 @@ fn parse(source: &str) -> Result<Program> {
     })?;
     let mut resolver = Resolver::default();
     let root = resolver.node(&tree)?;
-    Ok(Program { root: root.into(), variables: resolver.free, literals: resolver.literals })
+    Ok(Program {
+        root: root.into(),
+        variables: resolver.free,
+        selections: resolver.selections,
+        literals: resolver.literals,
+    })
 }
 
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
@@ -154,6 +161,7 @@ fn invalid<T>(message: impl Into<String>) -> Result<T> {
 struct Resolver {
     bound: Vec<String>,
     free: BTreeSet<String>,
+    selections: Vec<String>,
     literals: Vec<serde_json::Value>,
     depth: u16,
 }
@@ -176,6 +184,7 @@ impl Resolver {
         let node = match &source.expr {
             Expr::Literal(literal) => Term::Literal(literal.clone()),
             Expr::Ident(name) => {
+                self.selections.extend(global.clone());
                 self.free.extend(global);
                 Term::Variable(name.clone())
             }
@@ -211,8 +220,16 @@ impl Resolver {
     }
 
     fn select(&mut self, access: Access, operand: &IdedExpr, field: &str) -> Result<Term> {
-        let field = Term::Literal(LiteralValue::String(field.to_owned().into()));
-        Ok(Term::Select(access, Box::new([self.node(operand)?, field])))
+        let (from, name) = (self.node(operand)?, Term::Literal(LiteralValue::String(field.to_owned().into())));
+        self.narrow_selection(operand, &from, field);
+        Ok(Term::Select(access, Box::new([from, name])))
+    }
+
+    /// `operand` has just been resolved to `term`. If it selects from a variable, only this field of it is read.
+    fn narrow_selection(&mut self, operand: &IdedExpr, term: &Term, field: &str) {
+        if self.global_name(operand).is_some() && !term.is_constant() {
+            self.selections.last_mut().into_iter().for_each(|selection| selection.extend([".", field]));
+        }
     }
 
     /// `a.b.c`, unless a macro has bound `a`.
@@ -272,6 +289,9 @@ impl Resolver {
             (operators::CONDITIONAL, [test, yes, no]) => Term::Conditional(self.nodes([test, yes, no])?),
             (operators::INDEX, [from, key]) => Term::Index(Access::Plain, self.nodes([from, key])?),
             (operators::OPT_INDEX, [from, key]) => Term::Index(Access::Optional, self.nodes([from, key])?),
+            (operators::OPT_SELECT, [from, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]) => {
+                self.select(Access::Optional, from, field).inspect(|_| self.literals.push(field.to_string().into()))?
+            }
             (operators::OPT_SELECT, [from, key]) => Term::Select(Access::Optional, self.nodes([from, key])?),
             ("has", [IdedExpr { expr: Expr::Select(select), .. }]) => {
                 self.select(Access::Test, &select.operand, &select.field)?

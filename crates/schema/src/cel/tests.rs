@@ -115,3 +115,19 @@ fn a_rule_or_an_object_over_its_budget_is_refused_and_ends_the_rules() {
         assert!(matches!(&outcome.faults[..], [only] if only.detail.contains(expected)), "{outcome:?}");
     }
 }
+
+#[test]
+fn an_expression_reads_what_it_selects_and_all_of_anything_else() {
+    for (source, expected) in [
+        ("self.a.b + size(self.c)", &["a.b", "c"][..]),
+        ("has(self.a.b) && self.?c.d.hasValue()", &["a.b", "c"]),
+        ("self.a[self.b].c", &["a", "b"]),
+        ("self.a.all(self, self.b) && other.c", &["a"]),
+        ("self.a.size() > 0 && self.b.c__dash__d", &["a", "b"]),
+        ("cel.bind(it, self, it.a)", &[""]),
+        ("type(self.a) == google.protobuf.Duration", &["a"]),
+    ] {
+        let reads = Vec::from_iter(Expression::compile(source).unwrap().reads("self"));
+        assert_eq!(reads, Vec::from_iter(expected.iter().map(|&path| crate::FieldPath::from(path))), "{source}");
+    }
+}
