@@ -16,4 +16,6 @@ pub use crdhook_schema::{Crd, Fault, FaultKind, FieldPath};
 
 pub use admission::{Context, Report, UserInfo};
 pub use review::NotAReview;
-pub use webhook::{BuildError, Builder, Call, Hook, Role, Subresource, Webhook, build_unassessed, validate_json};
+pub use webhook::{
+    BuildError, Builder, Call, Hook, Role, Subresource, Webhook, build_unassessed, default_json, validate_json,
+};

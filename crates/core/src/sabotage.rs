@@ -20,6 +20,8 @@ pub enum Step {
     RefreshStaleAnnotations,
     GiveFieldsBack,
     RaiseGeneration,
+    /// The one step without which every result must stay the same.
+    SkipCommonSubtrees,
 }
 
 #[cfg(feature = "sabotage")]

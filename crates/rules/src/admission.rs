@@ -6,12 +6,11 @@ use crdhook_core::admission::{Context, Report};
 use crdhook_schema::cel::Declared;
 use crdhook_schema::path::{find, find_mut};
 use crdhook_schema::{Fault, FieldPath, ListType, Schema, Segment, Version};
-use regex::Regex;
 use serde_json::Value;
 
 use super::compile::{self, Place};
 use super::mistake::{Mistake, Result};
-use super::plan::{self, Formula, Test, edit};
+use super::plan::{self, Formula, Reach, Test, edit};
 use super::syntax::{self, Cel, Field, Given};
 
 static USER: LazyLock<Schema> = LazyLock::new(|| {
@@ -43,8 +42,9 @@ pub(super) struct Validation {
     warn: bool,
     ratchet: bool,
     pub(super) on_delete: bool,
-    pub(super) reads_metadata: bool,
-    pub(super) reads_status: bool,
+    /// All that it may look at.
+    pub(super) reads: Vec<FieldPath>,
+    reads_status: bool,
 }
 
 impl FieldDefault {
@@ -59,6 +59,15 @@ impl FieldDefault {
         };
         let when = compile::tests(&default.when, &scope)?;
         Ok(Self { path: place.path[items..].into(), scopes: scope.path, when, value })
+    }
+
+    /// Adds the fields that it reads and writes.
+    pub(super) fn reach(&self, reach: &mut Reach) {
+        reach.path(&self.scopes.join(&self.path), true);
+        reach.tests(&self.when, self.scopes.is_empty());
+        if let DefaultValue::Computed(formula) = &self.value {
+            reach.formula(formula, self.scopes.is_empty());
+        }
     }
 
     pub(super) fn apply(&self, object: &mut Value) {
@@ -121,19 +130,19 @@ impl Validation {
             message_expression.iter().chain([&rule]).any(|cel| cel.expression.variables().any(|used| used == *name))
         };
         let variables = known.iter().map(|(name, _)| *name).filter(is_used).collect();
-        let of_root: &[&str] =
-            if path.is_empty() { &["object", "oldObject", "self", "oldSelf"] } else { &["object", "oldObject"] };
-        let reads = |field: &str| {
-            matches!(path.first(), Some((Segment::Field(name), _)) if name == field)
-                || validation
-                    .message_expression
-                    .iter()
-                    .chain([&validation.rule])
-                    .any(|cel| may_read(field, cel, of_root))
-        };
+        let mut reach = Reach::default();
+        for Cel { expression, .. } in message_expression.iter().chain([&rule]) {
+            let of = |names: [&'static str; 2]| names.into_iter().flat_map(|name| expression.reads(name));
+            of(["self", "oldSelf"]).for_each(|path| reach.path(&field.path.join(path), true));
+            of(["object", "oldObject"]).for_each(|path| reach.path(&path, true));
+        }
+        // The rule runs only where its field is, even if it never looks at that.
+        if !field.path.is_empty() && !reach.0.iter().any(|read| field.path.covers(read)) {
+            reach.path(&field.path, true);
+        }
         Ok(Self {
-            reads_metadata: reads("metadata"),
-            reads_status: reads("status"),
+            reads_status: reach.0.iter().any(|read| read.overlaps(&"status".into())),
+            reads: reach.0,
             path,
             rule,
             message: validation
@@ -204,14 +213,6 @@ pub(super) fn warnings(document: &syntax::Document) -> impl Iterator<Item = Mist
             .mistake("this rule reads `user`, but lets anyone make an update that leaves its field alone"))
         .help("add `ratchet: false` to apply it to every write, or `ratchet: true` if that is meant")
     })
-}
-
-/// Whether one of the variables that hold the whole object is used other than to select a field besides `name`.
-fn may_read(name: &str, cel: &Cel, of_root: &[&str]) -> bool {
-    static SELECTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b(\w+)(?:\.\??(\w+)(\s*\()?)?").expect("a fixed pattern"));
-    let mut uses = SELECTION.captures_iter(&cel.source).filter(|found| of_root.contains(&&found[1]));
-    uses.any(|found| found.get(2).is_none_or(|field| field.as_str() == name) || found.get(3).is_some())
 }
 
 fn list_keys(schema: &Schema) -> Vec<String> {

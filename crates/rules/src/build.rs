@@ -12,7 +12,7 @@ use super::admission::{FieldDefault, Validation};
 use super::compile;
 use super::draft::age;
 use super::mistake::Result;
-use super::plan::Plan;
+use super::plan::{Plan, Reach};
 use super::syntax::{Document, Identity, Name};
 
 pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Result<Webhook> {
@@ -39,23 +39,24 @@ pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Resul
     for (name, defaults) in &document.defaults {
         let version = version(crd, name)?;
         let defaults: Vec<_> = defaults.iter().map(|one| FieldDefault::compile(one, version)).collect::<Result<_>>()?;
-        builder = builder.defaults(&version.name, move |object: &mut Value, _: &Context<Value>| {
-            defaults.iter().for_each(|default| default.apply(object));
-        });
+        let mut reach = Reach::default();
+        defaults.iter().for_each(|default| default.reach(&mut reach));
+        builder = crdhook_core::default_json(
+            builder,
+            &version.name,
+            reach.0,
+            move |object: &mut Value, _: &Context<Value>| {
+                defaults.iter().for_each(|default| default.apply(object));
+            },
+        );
     }
     for (name, validations) in &document.validations {
         let version = version(crd, name)?;
         let all: Vec<_> = validations.iter().map(|one| Validation::compile(one, version)).collect::<Result<_>>()?;
         let (on_delete, on_write): (Vec<_>, Vec<_>) = all.into_iter().partition(|validation| validation.on_delete);
         if !on_write.is_empty() {
-            let reads_metadata = on_write.iter().any(|validation| validation.reads_metadata);
-            let reads_status = on_write.iter().any(|validation| validation.reads_status);
-            builder = crdhook_core::validate_json(
-                builder,
-                &version.name,
-                [reads_metadata, reads_status],
-                check_all(on_write),
-            );
+            let reads = on_write.iter().flat_map(|validation| validation.reads.clone()).collect();
+            builder = crdhook_core::validate_json(builder, &version.name, reads, check_all(on_write));
         }
         if !on_delete.is_empty() {
             builder = builder.validate_delete(&version.name, check_all(on_delete));

@@ -1,27 +1,23 @@
 //! The entries of `managedFields`. Their sets of fields are often the largest part of an object, and stay unparsed.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
 
-use crate::FieldSet;
-use crate::json::{self, Text};
+use crate::scanner::{Malformed, Scanner};
+use crate::{FieldSet, json};
 
 const FIELDS: &str = "fieldsV1";
 
 /// What one manager owns. Each of its keys has its value as JSON, so that it is written back as it came.
 #[derive(Clone)]
-pub struct Entry<'a>(Vec<(Cow<'a, str>, Cow<'a, RawValue>)>);
+pub struct Entry<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 /// The entries of an object that has been parsed whole.
 pub fn entries_of(object: &Value) -> Vec<Entry<'static>> {
-    let pair = |(key, value): (&String, &Value)| Some((key.clone().into(), Cow::Owned(to_raw_value(value).ok()?)));
+    let pair = |(key, value): (&String, &Value)| (key.clone().into(), value.to_string().into());
     let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-    entries.filter_map(|entry| Some(Entry(entry.as_object()?.iter().filter_map(pair).collect()))).collect()
+    entries.filter_map(|entry| Some(Entry(entry.as_object()?.iter().map(pair).collect()))).collect()
 }
 
 /// What the managers that last wrote in this version own.
@@ -29,7 +25,20 @@ pub fn owned_in(entries: &[Entry], api_version: &str) -> FieldSet {
     entries.iter().filter(|entry| entry.api_version() == api_version).flat_map(Entry::field_set).collect()
 }
 
-impl Entry<'_> {
+/// The entries as `metadata.managedFields` has them.
+pub fn to_json(entries: &[Entry]) -> Value {
+    let pair = |(key, raw): &(Cow<str>, Cow<str>)| (key.to_string(), json::parse(raw).unwrap_or_default());
+    entries.iter().map(|entry| Value::from_iter(entry.0.iter().map(pair))).collect()
+}
+
+impl<'a> Entry<'a> {
+    pub fn read(scanner: &mut Scanner<'a>) -> Result<Self, Malformed> {
+        const KEYS_OF_AN_ENTRY: usize = 7;
+        let mut pairs = Vec::with_capacity(KEYS_OF_AN_ENTRY);
+        scanner.fields(|scanner, key| scanner.skip().map(|raw| pairs.push((key, Cow::Borrowed(raw)))))?;
+        Ok(Self(pairs))
+    }
+
     pub fn manager(&self) -> Cow<'_, str> {
         self.text("manager")
     }
@@ -48,7 +57,7 @@ impl Entry<'_> {
         self.text("operation") == "Apply"
     }
 
-    pub fn raw_fields(&self) -> Option<&RawValue> {
+    pub fn raw_fields(&self) -> Option<&str> {
         self.get(FIELDS)
     }
 
@@ -60,71 +69,40 @@ impl Entry<'_> {
     }
 
     pub fn has_the_fields_of(&self, other: &Self) -> bool {
-        self.raw_fields().map(RawValue::get) == other.raw_fields().map(RawValue::get)
+        self.raw_fields() == other.raw_fields()
     }
 
     /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
     pub fn may_own_annotations(&self) -> bool {
-        self.raw_fields().is_some_and(|raw| raw.get().contains("f:annotations"))
+        self.raw_fields().is_some_and(|raw| raw.contains("f:annotations"))
     }
 
     pub fn field_set(&self) -> FieldSet {
-        FieldSet::from_fields_v1(&self.raw_fields().and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default())
+        FieldSet::from_fields_v1(&self.raw_fields().and_then(|raw| json::parse(raw).ok()).unwrap_or_default())
     }
 
     pub fn set_field_set(&mut self, fields: &FieldSet) {
         self.0.retain(|(key, _)| key != FIELDS);
-        self.0.extend(to_raw_value(&fields.to_fields_v1()).map(|raw| (FIELDS.into(), Cow::Owned(raw))));
+        self.0.push((FIELDS.into(), fields.to_fields_v1().to_string().into()));
     }
 
     /// The same fields as another manager's, on the main resource.
     pub fn renamed(&self, manager: &str) -> Self {
         let kept = self.0.iter().filter(|(key, _)| key != "manager" && key != "subresource").cloned();
-        Self(kept.chain(to_raw_value(manager).map(|raw| ("manager".into(), Cow::Owned(raw)))).collect())
+        Self(kept.chain([("manager".into(), Value::from(manager).to_string().into())]).collect())
     }
 
     /// The same entry in another version. Its fields are left as they are.
     pub fn in_version(&self, api_version: &str) -> Self {
         let kept = self.0.iter().filter(|(key, _)| key != "apiVersion").cloned();
-        Self(kept.chain(to_raw_value(api_version).map(|raw| ("apiVersion".into(), Cow::Owned(raw)))).collect())
+        Self(kept.chain([("apiVersion".into(), Value::from(api_version).to_string().into())]).collect())
     }
 
-    fn get(&self, wanted: &str) -> Option<&RawValue> {
+    fn get(&self, wanted: &str) -> Option<&str> {
         self.0.iter().find(|(key, _)| key == wanted).map(|(_, raw)| raw.as_ref())
     }
 
     fn text(&self, key: &str) -> Cow<'_, str> {
-        self.get(key).and_then(|raw| Text::deserialize(raw).ok()).unwrap_or_default().0
-    }
-}
-
-impl Serialize for Entry<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, raw)| (key, raw)))
-    }
-}
-
-impl<'de> Deserialize<'de> for Entry<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Pairs)
-    }
-}
-
-struct Pairs;
-
-impl<'de> Visitor<'de> for Pairs {
-    type Value = Entry<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an entry of managedFields")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entry: A) -> Result<Entry<'de>, A::Error> {
-        const KEYS_OF_AN_ENTRY: usize = 7;
-        let mut pairs = Vec::with_capacity(KEYS_OF_AN_ENTRY);
-        while let Some((Text(key), raw)) = entry.next_entry()? {
-            pairs.push((key, Cow::Borrowed(raw)));
-        }
-        Ok(Entry(pairs))
+        self.get(key).and_then(|raw| Scanner::new(raw).string().ok()).unwrap_or_default()
     }
 }

@@ -185,7 +185,7 @@ fn a_panic_or_a_broken_request_is_a_denial_with_the_uid() {
     let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
     for (request, expected) in [
         (create(running("a", json!(13))), "500 the webhook panicked: assertion `left != right` failed: unlucky"),
-        (create(json!("text")), "400 the review's request cannot be read: invalid type: string"),
+        (create(json!("text")), "400 the review's request cannot be read: an object, its metadata or"),
         (create(thing("v2", deep)), "400 the review's request cannot be read: recursion limit"),
         (create(Value::Null), "400 the request lacks its object"),
         (

@@ -5,7 +5,6 @@ use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::{Fault, FaultKind};
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::Request;
 use super::owners::owns;
@@ -43,7 +42,7 @@ pub struct Context<T> {
     /// Such as `status` or `scale`, if the write came through one. The object is whole all the same.
     pub subresource: Option<&'static str>,
     /// What each manager in the function's version owns. `None` if the object has no manager in any version.
-    field_sets: Option<Vec<Box<RawValue>>>,
+    field_sets: Option<Vec<String>>,
 }
 
 /// The user behind a request, as the API server authenticated them.
@@ -110,7 +109,7 @@ impl<T> Context<T> {
     #[must_use]
     pub fn with_managed_fields(mut self, paths: &[&[&str]]) -> Self {
         let owned = |path: &[&str]| path.iter().rfold(json!({}), |inner, name| json!({format!("f:{name}"): inner}));
-        self.field_sets = Some(paths.iter().flat_map(|path| to_raw_value(&owned(path))).collect());
+        self.field_sets = Some(paths.iter().map(|path| owned(path).to_string()).collect());
         self
     }
 
@@ -122,7 +121,7 @@ impl<T> Context<T> {
             user: request.user.clone(),
             dry_run: request.dry_run,
             subresource: request.subresource,
-            field_sets: entries().next().map(|_| field_sets.map(RawValue::to_owned).collect()),
+            field_sets: entries().next().map(|_| field_sets.map(String::from).collect()),
         }
     }
 

@@ -56,6 +56,6 @@ fn was_sent_mistyped(admission: &Admission, request: &Request) -> bool {
         && {
             let version = &admission.crd().versions[request.requested];
             let sent = admission.convert(request.object, request.version, request.requested);
-            !version.mistyped_fields(&Write::new(version, None).confined(&sent)).is_empty()
+            version.mistyped_fields(&Write::new(version, None).confined(&sent)).iter().any(|it| !request.is_unread(it))
         }
 }

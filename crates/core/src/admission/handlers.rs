@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crdhook_schema::Version;
+use crdhook_schema::{FieldPath, Version};
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,12 +30,13 @@ pub(crate) struct Function<F: ?Sized> {
     pub reads: Reads,
 }
 
-/// What a function may look at, besides an object's content.
-#[derive(Clone, Copy)]
+/// What a function may look at.
 pub(crate) struct Reads {
     /// The metadata that the API server fills in.
     pub metadata: bool,
     pub status: bool,
+    /// All that it reads or writes, if it has said so.
+    pub fields: Option<Vec<FieldPath>>,
 }
 
 impl Reads {
@@ -45,7 +46,16 @@ impl Reads {
             (Extent::Whole, Some(Expected::Struct(fields))) => fields.contains(&field),
             (Extent::Whole, _) => true,
         };
-        Self { metadata: reads("metadata"), status: reads("status") }
+        Self { metadata: reads("metadata"), status: reads("status"), fields: None }
+    }
+
+    pub fn only(fields: Vec<FieldPath>) -> Self {
+        let reads = |name: &str| fields.iter().any(|field| field.overlaps(&name.into()));
+        Self { metadata: reads("metadata"), status: reads("status"), fields: Some(fields) }
+    }
+
+    pub fn includes(&self, field: &FieldPath) -> bool {
+        self.fields.as_ref().is_none_or(|fields| fields.iter().any(|read| read.overlaps(field)))
     }
 }
 

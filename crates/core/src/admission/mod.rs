@@ -12,8 +12,8 @@ mod validate;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crdhook_schema::Crd;
 use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::{Crd, FieldPath};
 use serde_json::Value;
 
 use crate::conversion::Converter;
@@ -68,4 +68,13 @@ pub(crate) struct Request<'a> {
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
     pub managed_fields: [&'a [Entry<'a>]; 2],
+    /// The subtrees that the update leaves alone and nothing reads. Both objects have a placeholder for each.
+    pub unread: &'a [&'a FieldPath],
+}
+
+impl Request<'_> {
+    /// Whether what is found at this path is about a placeholder.
+    fn is_unread(&self, path: &FieldPath) -> bool {
+        self.unread.iter().any(|subtree| subtree.covers(path))
+    }
 }

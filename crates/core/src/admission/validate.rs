@@ -163,6 +163,7 @@ fn check_schema(
         if converted {
             faults.extend(write.run_rules(object).faults);
         }
+        faults.retain(|fault| !request.is_unread(&fault.path));
         faults.into_iter().map(|fault| FaultAtValue::new(fault, object)).collect::<Vec<_>>()
     };
     let found = faults_of(object);
@@ -170,10 +171,9 @@ fn check_schema(
         return all_found.extend(found);
     }
     let mut sent = view(admission, request, request.object, request.requested).into_owned();
-    if !Write::new(&crd.versions[request.requested], old_in(request.requested).as_deref())
-        .certain_faults(&sent)
-        .is_empty()
-    {
+    let as_sent =
+        Write::new(&crd.versions[request.requested], old_in(request.requested).as_deref()).certain_faults(&sent);
+    if as_sent.iter().any(|fault| !request.is_unread(&fault.path)) {
         return all_found.extend(found);
     }
     converter.replace_saved(&mut sent, Map::new());

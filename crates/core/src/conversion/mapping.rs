@@ -64,6 +64,12 @@ pub trait Mapping: Send + Sync {
         None
     }
 
+    /// Every field, of either version, that the mapping reads or writes, if it copies all the others that both versions
+    /// have. It may then be given objects with a placeholder for each of those, which spares parsing them.
+    fn touches(&self) -> Option<Vec<FieldPath>> {
+        None
+    }
+
     /// Values that the mapping treats specially, for `verify` to put into the objects that it generates.
     fn constants(&self) -> Vec<Value> {
         Vec::new()

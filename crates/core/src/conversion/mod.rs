@@ -7,6 +7,7 @@
 
 pub(crate) mod annotations;
 pub(crate) mod apply;
+mod common;
 pub(crate) mod converter;
 pub(crate) mod lens;
 mod mapping;
@@ -20,6 +21,7 @@ pub(crate) use annotations::saved::in_bounds;
 pub(crate) use annotations::size::is_plainly_small;
 pub(crate) use annotations::unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
 pub(crate) use apply::purpose::Purpose;
+pub(crate) use common::Common;
 pub use converter::Converter;
 pub(crate) use converter::Link;
 pub use converter::identities::{identities_line, lacks_identity};

@@ -1,10 +1,10 @@
 //! Putting right the `managedFields` that the API server worked out from annotations which the guard has replaced.
 
-use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::managed_fields::{Entry, to_json};
 use crdhook_schema::path::root;
 use crdhook_schema::typed::ownable_fields;
 use crdhook_schema::{FieldPath, Path};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Write;
 use crate::conversion::Converter;
@@ -47,7 +47,7 @@ pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Val
         changed |= disown(converter, entry);
     }
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| changed) {
-        metadata.insert("managedFields".into(), json!(now));
+        metadata.insert("managedFields".into(), to_json(&now));
     }
 }
 

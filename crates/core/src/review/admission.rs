@@ -3,74 +3,21 @@
 use std::panic::AssertUnwindSafe;
 
 use crdhook_schema::FaultKind;
-use crdhook_schema::json::Text;
 use crdhook_schema::managed_fields::entries_of;
 use crdhook_schema::message::{clip, panic_message, with_sources};
 use futures::FutureExt;
-use serde::Deserialize;
 
+use super::call::Call;
+use super::object::Object;
 use super::response::{Response, denial, failed, malformed, stale, status};
 pub use super::response::{Reviewed, Verdict};
 pub use super::scale::ObjectReader;
-use super::wire::{self, NotAReview, Object, Unreadable};
+use super::wire::{self, NotAReview, Unreadable};
 use super::{patch, reading, scale};
-use crate::admission::{Mutation, Report, Request, UserInfo, mutate, validate};
+use crate::admission::{Mutation, Report, Request, mutate, validate};
 use crate::{Hook, Role, Subresource, Webhook};
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Review<'a, R> {
-    #[serde(borrow, default)]
-    api_version: Text<'a>,
-    #[serde(borrow, default)]
-    kind: Text<'a>,
-    request: Option<R>,
-}
-
-#[derive(Deserialize)]
-struct Addressed<'a> {
-    #[serde(borrow)]
-    uid: Text<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Call<'a> {
-    #[serde(borrow)]
-    uid: Text<'a>,
-    #[serde(borrow)]
-    operation: Text<'a>,
-    #[serde(borrow)]
-    request_kind: Option<Versioned<'a>>,
-    #[serde(borrow)]
-    request_resource: Option<Versioned<'a>>,
-    #[serde(borrow)]
-    resource: Option<Versioned<'a>>,
-    #[serde(borrow)]
-    sub_resource: Option<Text<'a>>,
-    user_info: Option<UserInfo>,
-    dry_run: Option<bool>,
-    #[serde(borrow)]
-    options: Option<Options<'a>>,
-    #[serde(borrow)]
-    object: Option<Object<'a>>,
-    #[serde(borrow)]
-    old_object: Option<Object<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Options<'a> {
-    #[serde(borrow)]
-    field_manager: Option<Text<'a>>,
-}
-
-/// A kind or a resource.
-#[derive(Deserialize)]
-struct Versioned<'a> {
-    #[serde(borrow)]
-    version: Text<'a>,
-}
+const ENVELOPE: [&str; 2] = ["admission.k8s.io/v1", "AdmissionReview"];
 
 /// Answers an AdmissionReview that was sent to one of the webhook's hooks.
 ///
@@ -80,26 +27,19 @@ pub async fn review(webhook: &Webhook, hook: &Hook, body: &[u8]) -> Result<Revie
 }
 
 /// As [`review`], with a way to read the object that a write to `/scale` belongs to.
-pub async fn review_with<'a>(
+pub async fn review_with(
     webhook: &Webhook,
     hook: &Hook,
-    body: &'a [u8],
+    body: &[u8],
     reader: Option<&dyn ObjectReader>,
 ) -> Result<Reviewed, NotAReview> {
-    let refuse = |problem| NotAReview { expected: "an AdmissionReview of admission.k8s.io/v1", problem };
-    let text = str::from_utf8(body).map_err(|error| refuse(error.into()))?;
-    let read = |mut call: Call<'a>| {
-        let is_plain_write = call.operation.0 != "DELETE" && call.subresource().is_none();
-        let objects = [call.object.as_mut(), call.old_object.as_mut()];
-        reading::parse_what_is_read(webhook, hook, is_plain_write, objects).map(|()| call)
-    };
-    let (api_version, call) = match open(text).and_then(|(api_version, call)| Ok((api_version, read(call)?))) {
+    let (api_version, call) = match wire::open(body, ENVELOPE, |request| reading::read(request, webhook, hook)) {
         Ok(opened) => opened,
         Err(problem) => {
-            let (api_version, Addressed { uid }) = open(text).map_err(refuse)?;
-            return Ok(
-                malformed(format!("the review's request cannot be read: {problem}")).reply(&api_version.0, &uid.0)
-            );
+            let (api_version, uid) =
+                wire::open(body, ENVELOPE, |request| request.string_in("uid")?.ok_or(Unreadable::Missing("uid")))
+                    .map_err(|problem| NotAReview { expected: "an AdmissionReview of admission.k8s.io/v1", problem })?;
+            return Ok(malformed(format!("the review's request cannot be read: {problem}")).reply(&api_version, &uid));
         }
     };
     let response =
@@ -107,33 +47,17 @@ pub async fn review_with<'a>(
             let message = format!("the webhook panicked: {}", clip(panic_message(&*panic), 500));
             Response::denied(Verdict::Panicked, status(500, "InternalError", message))
         });
-    Ok(response.reply(&api_version.0, &call.uid.0))
-}
-
-fn open<'a, R: Deserialize<'a>>(text: &'a str) -> Result<(Text<'a>, R), Unreadable> {
-    let review: Review<R> = serde_json::from_str(text)?;
-    wire::expect_envelope(&review.api_version, &review.kind, ["admission.k8s.io/v1", "AdmissionReview"])?;
-    Ok((review.api_version, review.request.ok_or(Unreadable::NoRequest)?))
-}
-
-impl Call<'_> {
-    fn manager(&self) -> Option<&str> {
-        Some(&self.options.as_ref()?.field_manager.as_ref()?.0)
-    }
-
-    fn subresource(&self) -> Option<&str> {
-        self.sub_resource.as_ref().map(|name| &*name.0).filter(|name| !name.is_empty())
-    }
+    Ok(response.reply(&api_version, &call.uid))
 }
 
 async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option<&dyn ObjectReader>) -> Response {
-    if let Some(name) = call.subresource() {
+    if let Some(name) = call.subresource.as_deref() {
         return match hook.subresources.iter().find(|subresource| subresource.name == name) {
             Some(subresource) => respond_on_subresource(webhook, hook, subresource, call, reader).await,
             None => Response::default(),
         };
     }
-    let (object, old) = match (call.operation.0.as_ref(), &call.object, &call.old_object) {
+    let (object, old) = match (call.operation.as_ref(), &call.object, &call.old_object) {
         ("CREATE", Some(object), _) | ("DELETE", _, Some(object)) => (object, None),
         ("UPDATE", Some(object), Some(old)) => (object, Some(old)),
         ("CREATE" | "UPDATE" | "DELETE", ..) => return malformed("the request lacks its object or oldObject".into()),
@@ -145,20 +69,21 @@ async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option
         Ok(_) => return malformed(format!("{} takes objects of version {} only", hook.path, hook.version)),
         Err(error) => return malformed(clip(&error.to_string(), 500).into()),
     };
-    let requested = call.request_kind.as_ref().and_then(|kind| converter.version_index(&kind.version.0).ok());
-    let nobody = UserInfo::default();
+    let requested = call.requested_kind.as_ref().and_then(|name| converter.version_index(name).ok());
+    let unread = Vec::from_iter(object.unread.iter().map(|subtree| subtree.path));
     let request = Request {
         object: &object.value,
         old: old.map(|old| &old.value),
-        deleting: call.operation.0 == "DELETE",
+        deleting: call.operation == "DELETE",
         subresource: None,
         version,
         requested: requested.unwrap_or(version),
-        user: call.user_info.as_ref().unwrap_or(&nobody),
-        dry_run: call.dry_run.unwrap_or(false),
+        user: &call.user,
+        dry_run: call.dry_run,
         guards_only: hook.guards_only,
-        manager: call.manager(),
+        manager: call.manager.as_deref(),
         managed_fields: [object.entries(), old.map_or(&[], Object::entries)],
+        unread: &unread,
     };
     answer(webhook, hook, &request, reader).await
 }
@@ -192,7 +117,7 @@ async fn respond_on_subresource(
 ) -> Response {
     let (crd, converter) = (webhook.crd(), webhook.converter());
     // If the client used a version that this release does not know, `resource` is an equivalent one.
-    let named = [&call.request_resource, &call.resource].into_iter().flatten().map(|resource| &resource.version.0);
+    let named = [&call.requested_resource, &call.resource].into_iter().flatten();
     let requested = named.filter_map(|name| converter.version_index(name).ok()).next();
     let (Some(sent), Some(old), Some(requested), Ok(version)) =
         (&call.object, &call.old_object, requested, converter.version_index(&hook.version))
@@ -230,11 +155,12 @@ async fn respond_on_subresource(
         subresource: Some(subresource.name),
         version,
         requested,
-        user: &call.user_info.clone().unwrap_or_default(),
-        dry_run: call.dry_run.unwrap_or(false),
+        user: &call.user,
+        dry_run: call.dry_run,
         guards_only: hook.guards_only,
-        manager: call.manager(),
+        manager: call.manager.as_deref(),
         managed_fields,
+        unread: &Vec::from_iter(sent.unread.iter().map(|subtree| subtree.path)),
     };
     answer(webhook, hook, &request, reader).await
 }

@@ -1,20 +1,20 @@
 //! The ConversionReview protocol.
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crdhook_schema::json::Text;
 use crdhook_schema::message::{clip, panic_message};
+use crdhook_schema::scanner::{Malformed, Scanner};
 use crdhook_schema::write::metadata::annotation_bytes;
-use serde::Deserialize;
-use serde_json::json;
-use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::stream;
-use super::wire::{self, NotAReview, Object, Unreadable, write_json};
+use super::object::Object;
+use super::wire::{self, NotAReview, Unreadable, write_json};
 use crate::Webhook;
 use crate::conversion::Purpose;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
+const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
 
 /// The answer to a ConversionReview.
 #[derive(Debug)]
@@ -44,108 +44,163 @@ pub struct Conversion<'a> {
     pub annotation_bytes: usize,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Review<'a> {
-    #[serde(borrow, default)]
-    api_version: Text<'a>,
-    #[serde(borrow, default)]
-    kind: Text<'a>,
-    #[serde(borrow)]
-    request: Option<Request<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Request<'a> {
-    #[serde(borrow)]
-    uid: Text<'a>,
-    #[serde(borrow, rename = "desiredAPIVersion")]
-    desired: Text<'a>,
-    #[serde(borrow)]
-    objects: Option<Vec<&'a RawValue>>,
-}
-
 struct Failure {
     reason: String,
     panic: Option<String>,
 }
 
-/// A reply that is written an object at a time.
-struct Reply {
+/// A reply that is written an object at a time, so that memory does not grow with the list.
+struct Reply<'a, F> {
+    webhooks: &'a [Webhook],
+    is_from_api_server: bool,
+    observe: F,
     body: Vec<u8>,
     objects: usize,
+    failure: Option<Failure>,
 }
 
 /// Answers a ConversionReview for any of these CRDs, telling `observe` of each object.
-pub fn review(webhooks: &[Webhook], body: &[u8], mut observe: impl FnMut(Conversion)) -> Result<Reviewed, NotAReview> {
-    let refuse = |problem| NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem };
-    let text = str::from_utf8(body).map_err(|error| refuse(error.into()))?;
-    let mut reply = Reply::new(text.len());
-    let mut failure = None;
+pub fn review(webhooks: &[Webhook], body: &[u8], observe: impl FnMut(Conversion)) -> Result<Reviewed, NotAReview> {
     // The API server ends each review with an empty response, which a person or a test has no reason to send.
-    let is_from_api_server = text.trim_end().ends_with(r#""convertedObjects":null,"result":{"metadata":{}}}}"#);
-    let streamed = stream::read(text, ENVELOPE, |desired, object| {
-        let converted = convert(webhooks, object, desired, is_from_api_server, &mut observe)
-            .map_err(|failed| failure = Some(failed));
-        converted.map(|converted| reply.push(&converted)).ok()
-    });
-    if let Some(uid) = streamed {
-        return Ok(reply.finish(ENVELOPE[0], &uid, None));
+    let is_from_api_server = body.trim_ascii_end().ends_with(br#""convertedObjects":null,"result":{"metadata":{}}}}"#);
+    let mut reply = Vec::with_capacity(body.len() + body.len() / 2 + 1024);
+    reply.extend(OPENING);
+    reply.extend(br#"{"status":"Success"},"convertedObjects":["#);
+    let mut reply = Reply { webhooks, is_from_api_server, observe, body: reply, objects: 0, failure: None };
+    match wire::open(body, ENVELOPE, |request| reply.answer(request)) {
+        Ok((api_version, uid)) => Ok(reply.finish(&api_version, &uid)),
+        Err(problem) => Err(NotAReview { expected: "a ConversionReview of apiextensions.k8s.io/v1", problem }),
     }
-
-    // Reading the envelope first finds the uid and the exact fault. The objects that were streamed are done.
-    let (Text(api_version), Request { uid, desired, objects }) = open(text).map_err(refuse)?;
-    if failure.is_some() {
-        return Ok(reply.finish(&api_version, &uid, failure));
-    }
-    let outcome = objects.into_iter().flatten().enumerate().skip(reply.objects).try_for_each(|(index, raw)| {
-        let unreadable = |error| Failure { reason: format!("object {index} cannot be read: {error}"), panic: None };
-        reply.push(&convert(
-            webhooks,
-            Object::parse(raw).map_err(unreadable)?,
-            &desired.0,
-            is_from_api_server,
-            &mut observe,
-        )?);
-        Ok(())
-    });
-    Ok(reply.finish(&api_version, &uid, outcome.err()))
 }
 
-fn open(text: &str) -> Result<(Text<'_>, Request<'_>), Unreadable> {
-    let review: Review = serde_json::from_str(text)?;
-    wire::expect_envelope(&review.api_version, &review.kind, ENVELOPE)?;
-    Ok((review.api_version, review.request.ok_or(Unreadable::NoRequest)?))
-}
-
-impl Reply {
-    const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
-
-    fn new(request_bytes: usize) -> Self {
-        let mut body = Vec::with_capacity(request_bytes + request_bytes / 2 + 1024);
-        body.extend(Self::OPENING);
-        body.extend(br#"{"status":"Success"},"convertedObjects":["#);
-        Self { body, objects: 0 }
+impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
+    /// Converts a request's objects, and returns its uid.
+    fn answer(&mut self, request: &mut Scanner<'a>) -> Result<Cow<'a, str>, Unreadable> {
+        let (mut uid, mut desired, mut postponed, mut is_listed) = (None, None, None, false);
+        request.fields(|scanner, name| {
+            match (&*name, &desired) {
+                ("uid", _) => uid = Some(scanner.string()?),
+                ("desiredAPIVersion", None) => desired = Some(scanner.string()?),
+                ("desiredAPIVersion", _) => return Err(Unreadable::Repeated("desiredAPIVersion")),
+                ("objects", _) if std::mem::replace(&mut is_listed, true) => {
+                    return Err(Unreadable::Repeated("list of objects"));
+                }
+                ("objects", Some(desired)) => self.convert_all(scanner, desired)?,
+                ("objects", None) => postponed = Some((*scanner, scanner.skip()?).0),
+                _ => _ = scanner.skip()?,
+            }
+            Ok(())
+        })?;
+        let (uid, desired) =
+            (uid.ok_or(Unreadable::Missing("uid"))?, desired.ok_or(Unreadable::Missing("desiredAPIVersion"))?);
+        postponed.map_or(Ok(()), |mut objects| self.convert_all(&mut objects, &desired))?;
+        Ok(uid)
     }
 
-    fn push(&mut self, object: &Object) {
+    fn convert_all(&mut self, objects: &mut Scanner<'a>, desired: &str) -> Result<(), Malformed> {
+        let each = |scanner: &mut Scanner<'a>| {
+            let start = *scanner;
+            if self.failure.is_none() {
+                self.failure = scanner.as_root(|scanner| self.push(scanner, desired)).err();
+            }
+            if self.failure.is_some() {
+                *scanner = start;
+                scanner.skip()?;
+            }
+            Ok(())
+        };
+        objects.optional(|objects| objects.items(each)).map(drop)
+    }
+
+    fn push(&mut self, scanner: &mut Scanner<'a>, desired: &str) -> Result<(), Failure> {
+        let mut start = *scanner;
+        let (mut object, mut conversion) = self.convert(scanner, desired, true)?;
+        // Saved data can replace all that is around a subtree.
+        if !object.has_every_placeholder() {
+            (object, conversion) = self.convert(&mut start, desired, false)?;
+        }
+        (self.observe)(conversion);
         self.body.extend((self.objects > 0).then_some(b','));
-        write_json(&mut self.body, object);
+        object.write(&mut self.body);
         self.objects += 1;
+        Ok(())
     }
 
-    fn finish(self, api_version: &str, uid: &Text, failure: Option<Failure>) -> Reviewed {
-        let mut body = self.body;
+    /// Reads and converts one object. With `skips`, what the versions have in common stays unread.
+    fn convert(
+        &self,
+        scanner: &mut Scanner<'a>,
+        desired: &str,
+        skips: bool,
+    ) -> Result<(Object<'a>, Conversion<'a>), Failure> {
+        let webhook_for = |object: &Value| self.webhooks.iter().find(|webhook| webhook.crd().defines(object));
+        let common = |webhook: &'a Webhook, field: &str| webhook.converter().common.property(field).filter(|_| skips);
+        // The API server sorts an object's fields, so `apiVersion` and `kind` come before `spec`.
+        let read = Object::read(scanner, |scanner, field, object| {
+            object.parse_around(scanner, webhook_for(&object.value).and_then(|it| common(it, field)), |_| true)
+        });
+        let unreadable =
+            |error| Failure { reason: format!("object {} cannot be read: {error}", self.objects), panic: None };
+        let mut object = read.map_err(unreadable)?;
+        let names = [object.raw("namespace"), object.raw("name")];
+        let fail = |reason: &str| Failure {
+            reason: format!("cannot convert {}: {}", describe(names), clip(reason, 500)),
+            panic: None,
+        };
+        let Some(webhook) = webhook_for(&object.value) else {
+            let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
+            return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
+        };
+        let (converter, crd) = (webhook.converter(), webhook.crd());
+        let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
+        let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
+        let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
+        let purpose = match object.managed_fields {
+            None if self.is_from_api_server && !in_cluster => Purpose::STRIPPED,
+            _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
+        };
+        if !converter.is_spec_only() {
+            let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");
+            object
+                .parse_metadata(visible)
+                .and_then(|()| object.parse_status(common(webhook, "status")))
+                .map_err(|error| fail(&error.to_string()))?;
+        }
+        object.parse_where_saved(converter);
+
+        let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
+        object.value = catch_unwind(AssertUnwindSafe(|| converter.convert_for(purpose, managers, value, from, to)))
+            .map_err(|panic| Failure {
+                panic: Some(clip(panic_message(&*panic), 500).into()),
+                ..fail("the mapping panicked")
+            })?;
+        // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
+        if let Some(fields) = object.value.as_object_mut().filter(|fields| !fields.contains_key("metadata")) {
+            fields.insert("metadata".into(), json!({}));
+        }
+        let saved = converter.saved_entries(&object.value);
+        let conversion = Conversion {
+            crd: &crd.name,
+            from: &crd.versions[from].name,
+            to: &crd.versions[to].name,
+            saved_bytes: saved.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum(),
+            annotation_bytes: annotation_bytes(&object.value),
+        };
+        Ok((object, conversion))
+    }
+
+    fn finish(self, api_version: &str, uid: &str) -> Reviewed {
+        let Self { mut body, failure, .. } = self;
         match &failure {
             None => body.push(b']'),
             Some(Failure { reason, panic }) => {
                 let message = panic.as_ref().map_or(reason.clone(), |panic| format!("{reason}: {panic}"));
-                body.truncate(Self::OPENING.len());
+                body.truncate(OPENING.len());
                 write_json(&mut body, &json!({"status": "Failure", "message": message}));
             }
         }
         body.extend(br#","uid":"#);
-        write_json(&mut body, &uid.0);
+        write_json(&mut body, uid);
         body.extend(br#"},"apiVersion":"#);
         write_json(&mut body, api_version);
         body.push(b'}');
@@ -154,60 +209,8 @@ impl Reply {
     }
 }
 
-fn convert<'a>(
-    webhooks: &[Webhook],
-    mut object: Object<'a>,
-    desired: &str,
-    is_from_api_server: bool,
-    observe: &mut impl FnMut(Conversion),
-) -> Result<Object<'a>, Failure> {
-    let names = [object.raw("namespace"), object.raw("name")];
-    let fail = |reason: &str| Failure {
-        reason: format!("cannot convert {}: {}", describe(names), clip(reason, 500)),
-        panic: None,
-    };
-    let Some(webhook) = webhooks.iter().find(|webhook| webhook.crd().defines(&object.value)) else {
-        let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
-        return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
-    };
-    let (converter, crd) = (webhook.converter(), webhook.crd());
-    let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
-    let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
-    let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
-    let purpose = match object.managed_fields {
-        None if is_from_api_server && !in_cluster => Purpose::STRIPPED,
-        _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
-    };
-    if !converter.is_spec_only() {
-        let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");
-        object
-            .parse_metadata(visible)
-            .and_then(|()| object.parse_status())
-            .map_err(|error| fail(&error.to_string()))?;
-    }
-
-    let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
-    object.value =
-        catch_unwind(AssertUnwindSafe(|| converter.convert_for(purpose, managers, value, from, to))).map_err(
-            |panic| Failure { panic: Some(clip(panic_message(&*panic), 500).into()), ..fail("the mapping panicked") },
-        )?;
-    // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
-    if let Some(fields) = object.value.as_object_mut().filter(|fields| !fields.contains_key("metadata")) {
-        fields.insert("metadata".into(), json!({}));
-    }
-    let saved = converter.saved_entries(&object.value);
-    observe(Conversion {
-        crd: &crd.name,
-        from: &crd.versions[from].name,
-        to: &crd.versions[to].name,
-        saved_bytes: saved.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum(),
-        annotation_bytes: annotation_bytes(&object.value),
-    });
-    Ok(object)
-}
-
-fn describe(names: [Option<&RawValue>; 2]) -> String {
-    let text = |raw: Option<&RawValue>| Some(clip(&serde_json::from_str::<String>(raw?.get()).ok()?, 253).into_owned());
+fn describe(names: [Option<&str>; 2]) -> String {
+    let text = |raw: Option<&str>| Some(clip(&Scanner::new(raw?).string().ok()?, 253).into_owned());
     match names.map(text) {
         [Some(namespace), Some(name)] => format!("{namespace}/{name}"),
         [None, Some(name)] => name,

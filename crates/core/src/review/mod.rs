@@ -1,12 +1,14 @@
 //! The two protocols that the API server speaks to a webhook.
 
 pub mod admission;
+mod call;
 pub mod conversion;
+mod object;
 mod patch;
 mod reading;
 mod response;
 mod scale;
-mod stream;
+mod unread;
 mod wire;
 
 pub use wire::NotAReview;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crdhook_schema::compare::{Difference, differences};
-use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::managed_fields::{Entry, to_json};
 use json_patch::jsonptr::PointerBuf;
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +13,7 @@ use serde_json::Value;
 pub(super) fn between(sent: &Value, managed_fields: &[Entry], mutated: &Value) -> Option<Vec<u8>> {
     let mut sent = Cow::Borrowed(sent);
     if !managed_fields.is_empty() && mutated["metadata"].get("managedFields").is_some() {
-        sent.to_mut()["metadata"]["managedFields"] = serde_json::to_value(managed_fields).unwrap_or_default();
+        sent.to_mut()["metadata"]["managedFields"] = to_json(managed_fields);
     }
     // json-patch's own `diff` spells out a pointer for every value, equal or not, which took an eighth of a call.
     let operations = Vec::from_iter(differences(Some(&sent), Some(mutated)).into_iter().map(Operation::from));

@@ -1,43 +1,71 @@
-//! Which parts of a review's objects have to be parsed. Functions often read the spec alone, which is the least of it.
+//! Which parts of a review's objects have to be parsed. Functions often read a few fields of the spec, and no more.
 
 use crdhook_schema::Version;
+use crdhook_schema::scanner::Scanner;
 
-use super::wire::Object;
+use super::call::Call;
+use super::wire::Unreadable;
 use crate::admission::Reads;
+use crate::conversion::Common;
 use crate::decode::WRITTEN_METADATA;
-use crate::{Hook, Role, Webhook};
+use crate::{Hook, Role, Webhook, guard};
 
-/// Parses an object and its old self as far as the hook needs.
-pub(super) fn parse_what_is_read(
-    webhook: &Webhook,
-    hook: &Hook,
-    is_plain_write: bool,
-    objects: [Option<&mut Object>; 2],
-) -> serde_json::Result<()> {
+/// Reads a request, and parses its object and the old one as far as the hook needs.
+pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &Hook) -> Result<Call<'a>, Unreadable> {
     let (admission, converter) = (webhook.admission(), webhook.converter());
-    let version = converter.version_index(&hook.version).ok().filter(|_| is_plain_write);
-    let validators = |version| admission.handlers(version).validators.iter().filter(|_| hook.role == Role::Validate);
-    // Validation runs the defaulters too, on the old object.
-    let defaulters = || admission.handlers.iter().flat_map(|on| &on.defaulters).map(|it| it.reads);
-    let reads = |field: fn(Reads) -> bool| {
-        version.is_none_or(|version| validators(version).map(|it| it.reads).chain(defaulters()).any(field))
+    let version = converter.version_index(&hook.version).ok();
+    let any_function = |reads: &dyn Fn(&Reads) -> bool| {
+        let validators =
+            |version| admission.handlers(version).validators.iter().filter(|_| hook.role == Role::Validate);
+        // Validation runs the defaulters too, on the old object.
+        let defaulters = admission.handlers.iter().flat_map(|on| &on.defaulters).map(|it| &it.reads);
+        version.is_none_or(|version| validators(version).map(|it| &it.reads).chain(defaulters).any(reads))
     };
-    // The faults of an unchanged status would all be ratcheted. A patch must not take it for absent.
+    // The faults of what an update leaves alone would all be ratcheted.
+    let may_stay = |place: &Common| {
+        !place.is_constrained && place.path.as_ref().is_some_and(|path| !any_function(&|reads| reads.includes(path)))
+    };
+    let mut call = Call::read(request, &converter.common, may_stay)?;
+
+    let is_plain_write = call.operation != "DELETE" && call.subresource.is_none();
+    // A patch must not take an unchanged status for absent.
     let status_matters = hook.role == Role::Mutate
-        || !matches!(&objects, [Some(new), Some(old)] if new.raw_status() == old.raw_status())
-        || reads(|reads| reads.status)
+        || !is_plain_write
+        || !matches!((&call.object, &call.old_object), (Some(new), Some(old)) if new.raw_status() == old.raw_status())
+        || any_function(&|reads| reads.status)
         || (webhook.converts() && !converter.is_spec_only())
         || webhook.crd().versions.iter().any(ties_status_to_the_rest);
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
-    let all_metadata = reads(|reads| reads.metadata);
-    for object in objects.into_iter().flatten() {
+    let all_metadata = !is_plain_write || any_function(&|reads| reads.metadata);
+    for object in call.objects() {
         object
             .parse_metadata(|name| all_metadata || WRITTEN_METADATA.contains(&name) || name == "deletionTimestamp")?;
         if status_matters {
-            object.parse_status()?;
+            object.parse_status(None)?;
         }
     }
-    Ok(())
+    if call.objects().any(|object| !object.unread.is_empty()) && needs_whole_objects(&call, webhook, hook) {
+        call.objects().for_each(|object| object.parse_unread(|_| true));
+    }
+    Ok(call)
+}
+
+fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
+    let converter = webhook.converter();
+    let (Some(new), Some(old), "UPDATE", None | Some("status")) =
+        (&call.object, &call.old_object, &*call.operation, call.subresource.as_deref())
+    else {
+        return true;
+    };
+    let mut saved = [new, old].into_iter().flat_map(|object| converter.saved_entries(&object.value));
+    let is_guarded = |version| {
+        let (subresource, manager) = (call.subresource.as_ref().map(|_| "status"), call.manager.as_deref());
+        let (object, managed_fields) = (&new.value, [new.entries(), old.entries()]);
+        let write = guard::Write { object, old: Some(&old.value), version, subresource, manager, managed_fields };
+        guard::reads_unchanged_fields(converter, write)
+    };
+    saved.any(|annotation| new.unread.iter().any(|subtree| subtree.may_be_saved_in(annotation)))
+        || (hook.role == Role::Mutate && converter.version_of(&new.value).is_ok_and(is_guarded))
 }
 
 fn ties_status_to_the_rest(version: &Version) -> bool {

@@ -3,13 +3,13 @@ use std::error::Error;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crdhook_schema::{Crd, REVISION, Version, revision_of};
+use crdhook_schema::{Crd, FieldPath, REVISION, Version, revision_of};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Parts, Webhook, hook};
-use crate::admission::{Admission, Context, Handlers, Report};
+use crate::admission::{Admission, Context, Handlers, Reads, Report};
 use crate::conversion::{Converter, ItemIdentity, Link, Mapping, TypedMapping};
 use crate::decode::{self, Extent, Filler, Fit};
 
@@ -265,17 +265,30 @@ pub fn build_unassessed(builder: Builder) -> Result<Webhook, BuildError> {
     builder.assemble()
 }
 
-/// As [`Builder::validate`], for a rules file, which knows whether it looks at the metadata and at the status.
+/// As [`Builder::validate`], for a rules file, which knows what `fields` it reads.
 pub fn validate_json(
     builder: Builder,
     version: &str,
-    [reads_metadata, reads_status]: [bool; 2],
+    fields: Vec<FieldPath>,
     function: impl Fn(&Value, &Context<Value>, &mut Report) + Send + Sync + 'static,
 ) -> Builder {
-    let extent = if reads_metadata || reads_status { Extent::Whole } else { Extent::Content };
+    let reads = Reads::only(fields);
+    let extent = if reads.metadata || reads.status { Extent::Whole } else { Extent::Content };
     let mut validator = Handlers::validator(extent, function);
-    validator.reads.status = reads_status;
+    validator.reads = reads;
     builder.register::<Value>(version, |on, _| on.validators.push(validator))
+}
+
+/// As [`Builder::defaults`], for a rules file, which knows what `fields` it reads and writes.
+pub fn default_json(
+    builder: Builder,
+    version: &str,
+    fields: Vec<FieldPath>,
+    function: impl Fn(&mut Value, &Context<Value>) + Send + Sync + 'static,
+) -> Builder {
+    let mut defaulter = Handlers::defaulter(Extent::Whole, function);
+    defaulter.reads = Reads::only(fields);
+    builder.register::<Value>(version, |on, _| on.defaulters.push(defaulter))
 }
 
 /// How much speaks against `T` being the type of `version`, and not of `other`.

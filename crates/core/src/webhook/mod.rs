@@ -16,7 +16,7 @@ use crdhook_schema::managed_fields::{Entry, entries_of};
 use crdhook_schema::{Crd, Fault};
 use serde_json::Value;
 
-pub use self::builder::{BuildError, Builder, build_unassessed, validate_json};
+pub use self::builder::{BuildError, Builder, build_unassessed, default_json, validate_json};
 pub use self::hook::{Call, Hook, Role, Subresource};
 use crate::admission::{self, Admission, Report, Request, UserInfo};
 use crate::conversion::{ConversionError, Converter, SavedField};
@@ -182,6 +182,7 @@ impl<'a> OfflineCall<'a> {
             guards_only: false,
             manager: None,
             managed_fields: [&[], &self.managed_fields],
+            unread: &[],
         }
     }
 }

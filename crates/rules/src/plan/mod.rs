@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use crdhook_core::conversion::{Mapping, UnusedRule};
 use crdhook_manifest::File;
-use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::path::{find, find_mut, root};
 use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::{Map, Value};
 
@@ -29,6 +29,7 @@ pub(super) use self::condition::{Formula, Test, all};
 use self::mentions::Mentions;
 pub(super) use self::options::Options;
 pub(super) use self::parts::{End, Parts};
+pub(super) use self::reach::Reach;
 pub(super) use self::transform::{Fallback, Transform, fit};
 pub(super) use self::usage::{Usage, Usages};
 
@@ -158,9 +159,13 @@ impl Mapping for Plan {
     }
 
     fn ignores_metadata_and_status(&self) -> bool {
-        reach::stays_in_spec(&self.forward)
-            && reach::stays_in_spec(&self.backward)
+        self.reach().0.iter().all(|path| root(path) == "spec")
             && self.options.iter().flatten().all(Options::stays_in_spec)
+    }
+
+    fn touches(&self) -> Option<Vec<FieldPath>> {
+        // Options bear on the whole object.
+        self.options.is_none().then(|| self.reach().0)
     }
 
     fn rewrites(&self) -> Option<Vec<FieldPath>> {
@@ -193,6 +198,14 @@ impl Mapping for Plan {
         let mut unused: Vec<_> = self.usages.iter().filter(|usage| !usage.is_used()).map(locate).collect();
         unused.sort_by_key(|rule| rule.line);
         unused
+    }
+}
+
+impl Plan {
+    fn reach(&self) -> Reach {
+        let mut reach = Reach::default();
+        [&self.forward, &self.backward].into_iter().for_each(|block| reach.block(block, true));
+        reach
     }
 }
 

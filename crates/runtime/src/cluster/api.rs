@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use crdhook_schema::Crd;
-use crdhook_schema::json::Literal;
+use crdhook_schema::json;
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::{Method, Request};
 use http_body_util::BodyExt;
@@ -190,11 +190,12 @@ impl Api {
         let exchange = async {
             let (head, body) = self.0.send(request?.map(Into::into)).await?.into_parts();
             let bytes = body.collect().await?.to_bytes();
-            let answer = match serde_json::from_slice(&bytes) {
-                Ok(Literal(object)) if object.is_object() => object,
+            let text = String::from_utf8_lossy(&bytes);
+            let answer = match json::parse(&text) {
+                Ok(object) if object.is_object() => object,
                 Ok(_) if head.status.is_success() => return Err("the reply is not an object".into()),
                 Err(error) if head.status.is_success() => return Err(error.into()),
-                _ => serde_json::json!({"message": String::from_utf8_lossy(&bytes).trim()}),
+                _ => serde_json::json!({"message": text.trim()}),
             };
             Ok::<_, Box<dyn Error + Send + Sync>>((head.status.as_u16(), answer))
         };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
 use crdhook_core::{Hook, NotAReview, Role, Webhook};
 use crdhook_schema::FaultKind;
-use serde::Deserialize;
+use crdhook_schema::scanner::Scanner;
 
 use super::live::{Installation, Live};
 use super::relay::{Answer, Review};
@@ -20,32 +20,28 @@ pub(super) struct Target {
     pub is_spare: bool,
 }
 
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    request: Caller<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// Who makes a request.
+#[derive(Default)]
 struct Caller<'a> {
-    #[serde(borrow)]
-    request_kind: Kind<'a>,
-    #[serde(borrow)]
-    user_info: User<'a>,
-    dry_run: bool,
+    version: Option<Cow<'a, str>>,
+    username: Option<Cow<'a, str>>,
+    is_dry_run: bool,
 }
 
-#[derive(Deserialize)]
-struct Kind<'a> {
-    #[serde(borrow)]
-    version: Cow<'a, str>,
-}
-
-#[derive(Deserialize)]
-struct User<'a> {
-    #[serde(borrow)]
-    username: Cow<'a, str>,
+impl<'a> Caller<'a> {
+    fn of(review: &'a [u8]) -> Option<Self> {
+        let mut caller = Self::default();
+        let mut note = |scanner: &mut Scanner<'a>, name: Cow<str>| match &*name {
+            "requestKind" => scanner.string_in("version").map(|version| caller.version = version),
+            "userInfo" => scanner.string_in("username").map(|username| caller.username = username),
+            "dryRun" => scanner.skip().map(|flag| caller.is_dry_run = flag == "true"),
+            _ => scanner.skip().map(drop),
+        };
+        let read = Scanner::new(str::from_utf8(review).ok()?).fields(|scanner, name| {
+            if name == "request" { scanner.fields(&mut note) } else { scanner.skip().map(drop) }
+        });
+        read.ok().map(|()| caller)
+    }
 }
 
 impl Target {
@@ -119,11 +115,11 @@ impl Target {
     /// Every write in a version reaches that version's mutating route, which has its guard.
     fn note_writer(&self, body: &[u8], installation: &Installation, live: &Live) {
         if self.hook.version != installation.storage
-            && let Ok(Envelope { request }) = serde_json::from_slice(body)
-            && request.request_kind.version == self.hook.version
-            && !request.dry_run
+            && let Some(Caller { version: Some(version), username: Some(username), is_dry_run: false }) =
+                Caller::of(body)
+            && version == self.hook.version
         {
-            live.saw_write(&self.webhook.crd().name, &self.hook.version, &request.user_info.username);
+            live.saw_write(&self.webhook.crd().name, &self.hook.version, &username);
         }
     }
 

@@ -4,8 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 
 use crdhook_core::review::admission::ObjectReader;
+use crdhook_schema::scanner::Scanner;
 use futures::future::BoxFuture;
-use serde::Deserialize;
 use serde_json::Value;
 
 /// The version of AdmissionReview that the entries without selectors ask for, and that tells their calls apart. A route
@@ -20,12 +20,8 @@ pub(crate) struct Selection {
 }
 
 pub(super) fn is_for_the_guard_only(body: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Envelope<'a> {
-        api_version: &'a str,
-    }
-    serde_json::from_slice::<Envelope>(body).is_ok_and(|review| review.api_version.ends_with(GUARD_ONLY_REVIEW))
+    let api_version = str::from_utf8(body).ok().and_then(|text| Scanner::new(text).string_in("apiVersion").ok()?);
+    api_version.is_some_and(|version| version.ends_with(GUARD_ONLY_REVIEW))
 }
 
 /// Finds only the objects that are selected. A Scale has no labels, so the API server cannot do that.

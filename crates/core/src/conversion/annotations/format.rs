@@ -4,10 +4,10 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crdhook_schema::json::{self, Literal};
+use crdhook_schema::json;
 use crdhook_schema::{Crd, FieldPath, Path, Segment};
 use serde::ser::SerializeSeq;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -28,15 +28,6 @@ pub(crate) const DRY_RUN: &str = r#"["dry-run"]"#;
 pub(crate) struct Format {
     /// With its closing slash.
     pub(super) prefix: String,
-}
-
-#[derive(Deserialize)]
-struct Envelope {
-    path: Literal,
-    #[serde(default, deserialize_with = "even_null")]
-    value: Option<Value>,
-    #[serde(default)]
-    mistyped: bool,
 }
 
 #[derive(Serialize)]
@@ -62,10 +53,6 @@ impl Serialize for JsonPath<'_> {
         })?;
         steps.end()
     }
-}
-
-fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Literal::deserialize(deserializer).map(|Literal(value)| Some(value))
 }
 
 impl Format {
@@ -226,8 +213,9 @@ fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
         Some(path) if suffix.is_empty() && text == "{}" => return Some(Change { path, state: State::Present }),
         Some(path) => (path, Some(json::parse(text).ok()?), false),
         None => {
-            let envelope: Envelope = serde_json::from_str(text).ok()?;
-            (decode_path(envelope.path.0)?, envelope.value, envelope.mistyped)
+            let Value::Object(mut envelope) = json::parse(text).ok()? else { return None };
+            let mistyped = envelope.get("mistyped").map_or(Some(false), Value::as_bool)?;
+            (decode_path(envelope.remove("path")?)?, envelope.remove("value"), mistyped)
         }
     };
     let state = match (suffix, value) {

@@ -26,7 +26,7 @@ use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::rewritten::RewrittenFields;
 use crate::conversion::lens::side::{ItemIdentity, Side};
-use crate::conversion::{ConversionError, Mapping, Safeguards};
+use crate::conversion::{Common, ConversionError, Mapping, Safeguards};
 
 /// A mapping, and the indices of the two versions that it joins.
 pub(crate) struct Link {
@@ -73,6 +73,8 @@ pub struct Converter {
     pub(crate) sides: Arc<[Side]>,
     /// Whether no mapping needs metadata or status, and every version has the same status.
     spec_only: bool,
+    /// What need not be parsed.
+    pub(crate) common: Arc<Common>,
     /// `toward[to][from]` is the link that leads from `from` one hop nearer to `to`.
     toward: Vec<Vec<Option<usize>>>,
     pub(crate) safeguards: Safeguards,
@@ -102,7 +104,14 @@ impl Converter {
         let status = |version: usize| crd.versions[version].schema.properties.get("status");
         let spec_only =
             |link: &Link| link.mapping.ignores_metadata_and_status() && status(link.older) == status(link.newer);
+        let touched = Vec::from_iter(links.iter().map(|link| link.mapping.touches()));
+        let is_touched = |field: &FieldPath| {
+            touched.iter().any(|paths| paths.as_ref().is_none_or(|paths| paths.iter().any(|it| it.overlaps(field))))
+                || links.iter().any(|link| link.rewritten.includes(field))
+        };
+        let schemas = Vec::from_iter(crd.versions.iter().map(|version| &version.schema));
         Self {
+            common: Arc::new(Common::of(&schemas, &is_touched)),
             spec_only: !links.is_empty() && links.iter().all(spec_only),
             toward: (0..count).map(routes_to).collect(),
             sides: if links.is_empty() { Arc::default() } else { Side::all(&crd, identities).into() },
@@ -128,7 +137,9 @@ impl Converter {
             side.differs_from_its_files = own.schema != *side.schema();
             side.upcoming = (is_upgrade && !side.version.storage && side.differs_from_its_files).then(|| own.clone());
         }
-        Self { safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
+        // Between two CRDs, a value has a place only if both agree, even on its enum.
+        let common = if is_changed { Arc::default() } else { self.common.clone() };
+        Self { common, safeguards: self.safeguards, retired: self.retired.clone(), ..converter }
     }
 
     /// Whether the version's live schema is not the one that the mappings were written for.
@@ -150,9 +161,7 @@ impl Converter {
     pub fn may_rewrite(&self, version: &str, field: &FieldPath) -> bool {
         let Ok(version) = self.version_index(version) else { return false };
         let mut links = self.links.iter().filter(|link| link.older == version || link.newer == version);
-        links.any(|link| {
-            link.declared.as_ref().is_none_or(|paths| paths.iter().any(|path| path.covers(field) || field.covers(path)))
-        })
+        links.any(|link| link.declared.as_ref().is_none_or(|paths| paths.iter().any(|path| path.overlaps(field))))
     }
 
     pub fn crd(&self) -> &Crd {

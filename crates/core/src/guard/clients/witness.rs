@@ -7,9 +7,9 @@
 use std::cell::LazyCell;
 
 use crdhook_schema::FieldPath;
-use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::conversion::annotations::keys::is_witness_key;
 use crate::conversion::{Converter, is_plainly_small};
@@ -65,7 +65,7 @@ pub(in crate::guard) fn renewed(converter: &Converter, write: Write, object: &Va
     }
     let mut object = (had_any || saved.len() > count).then(|| object.clone())?;
     if saved.len() > count {
-        object["metadata"]["managedFields"] = json!(entries);
+        object["metadata"]["managedFields"] = to_json(&entries);
     }
     converter.replace_saved(&mut object, saved);
     Some(object)

@@ -1,7 +1,7 @@
 //! Changing an object's metadata without taking the changed fields from their managers.
 
 use crdhook_schema::FieldSet;
-use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
 use serde_json::{Value, json};
 
 use crate::cluster::api::MANAGER;
@@ -43,8 +43,7 @@ pub(super) async fn patch(
             entry.set_field_set(&if at.is_some() { &entry.field_set() | &share(owner) } else { share(owner) });
             now.push(entry);
         }
-        let patch =
-            json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"], "managedFields": now}});
+        let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"], "managedFields": to_json(&now)}});
         object = match api.merge_as(MANAGER, path, &patch, false).await {
             Err(error) if error.code() == Some(409) => api.list(path).await?,
             outcome => return outcome,

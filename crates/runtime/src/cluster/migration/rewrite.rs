@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crdhook_schema::compare::losses;
 use crdhook_schema::json::is_blank;
-use crdhook_schema::managed_fields::{Entry, entries_of};
+use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
 use crdhook_schema::path::root;
 use crdhook_schema::{FieldPath, FieldSet, Version};
 use serde_json::{Value, json};
@@ -69,7 +69,7 @@ impl Rewriter<'_> {
         let mut patch = json!({"resourceVersion": object["metadata"]["resourceVersion"]});
         let (entries, mut changes) = self.moved_managers(&object).await?;
         // An empty list means "leave them alone"; one empty entry clears them.
-        patch["managedFields"] = if entries.is_empty() { json!([{}]) } else { json!(entries) };
+        patch["managedFields"] = if entries.is_empty() { json!([{}]) } else { to_json(&entries) };
         let mut changed = FieldSet::default();
         if let Some(manifest) = last_applied(&object["metadata"]).filter(|it| self.plan.is_old(text(&it["apiVersion"])))
         {

@@ -1,0 +1,213 @@
+//! Objects as they arrive in reviews. Most of their bytes are read by nothing here, and stay text.
+
+use std::borrow::Cow;
+
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::find;
+use crdhook_schema::scanner::{Malformed, Scanner};
+use serde_json::{Map, Value};
+
+use super::unread::{self, PLACEHOLDER, Unread};
+use super::wire::write_json;
+use crate::conversion::{Common, Converter};
+
+/// An object whose status, and all metadata but the annotations, stay raw until they are asked for.
+#[derive(Default)]
+pub(super) struct Object<'a> {
+    pub value: Value,
+    /// These never become a part of `value`. `None` unless they are a list of objects.
+    pub managed_fields: Option<Vec<Entry<'a>>>,
+    /// The subtrees for which `value` has placeholders.
+    pub unread: Vec<Unread<'a>>,
+    raw_metadata: Vec<(Cow<'a, str>, &'a str)>,
+    raw_status: Option<&'a str>,
+}
+
+impl<'a> Object<'a> {
+    /// Reads anything that is JSON. `parse` reads each field of an object's content, and is given what has been read so far.
+    pub fn read(
+        scanner: &mut Scanner<'a>,
+        mut parse: impl FnMut(&mut Scanner<'a>, &str, &mut Self) -> Result<Value, Malformed>,
+    ) -> Result<Self, Malformed> {
+        if scanner.peek() != b'{' {
+            return Ok(Self { value: scanner.value()?, ..Self::default() });
+        }
+        let mut object = Self { value: Map::new().into(), ..Self::default() };
+        scanner.fields(|scanner, name| {
+            let value = match &*name {
+                "status" => return scanner.skip().map(|raw| object.raw_status = Some(raw)),
+                "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner)?,
+                "apiVersion" | "kind" | "metadata" => scanner.value()?,
+                name => parse(scanner, name, &mut object)?,
+            };
+            object.value.as_object_mut().map(|fields| fields.insert(name.into_owned(), value));
+            Ok(())
+        })?;
+        Ok(object)
+    }
+
+    fn read_metadata(&mut self, scanner: &mut Scanner<'a>) -> Result<Value, Malformed> {
+        const USUAL_METADATA: usize = 10;
+        let mut parsed = Map::new();
+        self.raw_metadata = Vec::with_capacity(USUAL_METADATA);
+        scanner.fields(|scanner, name| {
+            let raw = match &*name {
+                "annotations" => return scanner.value().map(|value| _ = parsed.insert(name.into_owned(), value)),
+                "managedFields" => self.read_entries(scanner)?,
+                _ => scanner.skip()?,
+            };
+            self.raw_metadata.push((name, raw));
+            Ok(())
+        })?;
+        Ok(parsed.into())
+    }
+
+    fn read_entries(&mut self, scanner: &mut Scanner<'a>) -> Result<&'a str, Malformed> {
+        let (mut entries, mut trial) = (Vec::new(), *scanner);
+        let listed = trial.spanned(|list| list.items(|item| Entry::read(item).map(|entry| entries.push(entry))));
+        let Ok((raw, ())) = listed else { return scanner.skip() };
+        (*scanner, self.managed_fields) = (trial, Some(entries));
+        Ok(raw)
+    }
+
+    /// Parses a field of the content, but for the plain subtrees that `may_stay` unread.
+    pub fn parse_around(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        place: Option<&'a Common>,
+        may_stay: impl Fn(&Common) -> bool,
+    ) -> Result<Value, Malformed> {
+        unread::parse(scanner, place, &mut |scanner, place| may_stay(place) && note(&mut self.unread, scanner, place))
+    }
+
+    /// As [`parse_around`](Self::parse_around), in the old object of an update, for the subtrees that are unread in
+    /// `new` and the same here. Those that differ are divided further, in both.
+    pub fn parse_beside(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        place: Option<&'a Common>,
+        new: &mut Self,
+        may_stay: impl Fn(&Common) -> bool,
+    ) -> Result<Value, Malformed> {
+        unread::parse(scanner, place, &mut |scanner, place| {
+            let Some(index) = new.unread.iter().position(|it| std::ptr::eq(it.place, place)) else { return false };
+            let is_same = scanner.skip_exactly(new.unread[index].json);
+            if is_same {
+                self.unread.push(new.unread[index]);
+            } else {
+                let changed = new.unread.swap_remove(index);
+                changed.parse_into(&mut new.value, &mut |scanner, place| {
+                    may_stay(place) && note(&mut new.unread, scanner, place)
+                });
+            }
+            is_same
+        })
+    }
+
+    /// Parses the subtrees that are unread so far, and are `wanted` after all.
+    pub fn parse_unread(&mut self, wanted: impl Fn(&Unread) -> bool) {
+        for subtree in self.unread.extract_if(.., |subtree| wanted(subtree)) {
+            subtree.parse_into(&mut self.value, &mut |_, _| false);
+        }
+    }
+
+    /// Parses the subtrees that saved annotations may belong to.
+    pub fn parse_where_saved(&mut self, converter: &Converter) {
+        let is_saved = |subtree: &&Unread| converter.saved_entries(&self.value).any(|it| subtree.may_be_saved_in(it));
+        let saved = Vec::from_iter(self.unread.iter().filter(is_saved).map(|subtree| subtree.path));
+        self.parse_unread(|subtree| saved.contains(&subtree.path));
+    }
+
+    /// A field of the metadata that has not been parsed.
+    pub fn raw(&self, field: &str) -> Option<&'a str> {
+        self.raw_metadata.iter().find(|(name, _)| name == field).map(|(_, raw)| *raw)
+    }
+
+    pub fn entries(&self) -> &[Entry<'a>] {
+        self.managed_fields.as_deref().unwrap_or_default()
+    }
+
+    pub fn raw_status(&self) -> Option<&'a str> {
+        self.raw_status
+    }
+
+    pub fn parse_metadata(&mut self, wanted: impl Fn(&str) -> bool) -> Result<(), Malformed> {
+        let Some(Value::Object(metadata)) = self.value.get_mut("metadata") else { return Ok(()) };
+        for (name, raw) in self.raw_metadata.extract_if(.., |(name, _)| name != "managedFields" && wanted(name)) {
+            metadata.insert(name.into_owned(), Scanner::new(raw).value()?);
+        }
+        Ok(())
+    }
+
+    /// With a `place`, its plain subtrees stay unread.
+    pub fn parse_status(&mut self, place: Option<&'a Common>) -> Result<(), Malformed> {
+        if let Some(raw) = self.raw_status.take() {
+            self.value["status"] = self.parse_around(&mut Scanner::new(raw), place, |_| true)?;
+        }
+        Ok(())
+    }
+
+    /// Whether it has the form of a Kubernetes object. Conversion takes others too, since one must not fail a whole list.
+    pub fn is_well_formed(&self) -> bool {
+        self.value.is_object()
+            && self.value.get("metadata").is_none_or(Value::is_object)
+            && (self.managed_fields.is_some() || self.raw("managedFields").is_none_or(|raw| raw == "null"))
+    }
+
+    pub fn has_every_placeholder(&self) -> bool {
+        self.unread.iter().all(|subtree| find(&self.value, subtree.path).is_some_and(|value| *value == PLACEHOLDER))
+    }
+
+    /// Appends its JSON, with what was not parsed as it came.
+    pub fn write(&self, body: &mut Vec<u8>) {
+        let Value::Object(fields) = &self.value else { return write_json(body, &self.value) };
+        let status = self.raw_status.map(|raw| ("status", raw));
+        write_object(body, fields, status, |body, name, value| match value {
+            Value::Object(parsed) if name == "metadata" => {
+                let raw = self.raw_metadata.iter().map(|(name, raw)| (&**name, *raw));
+                write_object(body, parsed, raw, |body, _, value| write_json(body, value));
+            }
+            _ => write_field(body, &self.unread, 0, name, value),
+        });
+    }
+}
+
+fn note<'a>(unread: &mut Vec<Unread<'a>>, scanner: &mut Scanner<'a>, place: &'a Common) -> bool {
+    Unread::skip(scanner, place).map(|subtree| unread.push(subtree)).is_some()
+}
+
+/// Writes the value of a field that is `depth` steps from the root. `unread` has the subtrees in its parent.
+fn write_field(body: &mut Vec<u8>, unread: &[Unread], depth: usize, name: &str, value: &Value) {
+    let inside = Vec::from_iter(unread.iter().filter(|it| it.path[depth].name() == Some(name)).copied());
+    match (inside.iter().find(|it| it.path.len() == depth + 1), value) {
+        (Some(subtree), _) => body.extend(subtree.json.as_bytes()),
+        (None, Value::Object(fields)) if !inside.is_empty() => {
+            write_object(body, fields, None, |body, name, value| write_field(body, &inside, depth + 1, name, value));
+        }
+        _ => write_json(body, value),
+    }
+}
+
+fn write_object<'r>(
+    body: &mut Vec<u8>,
+    parsed: &Map<String, Value>,
+    raw: impl IntoIterator<Item = (&'r str, &'r str)>,
+    write_value: impl Fn(&mut Vec<u8>, &str, &Value),
+) {
+    body.push(b'{');
+    let start = body.len();
+    let write_key = |body: &mut Vec<u8>, name: &str| {
+        body.extend((body.len() > start).then_some(b','));
+        write_json(body, name);
+        body.push(b':');
+    };
+    for (name, value) in parsed {
+        write_key(body, name);
+        write_value(body, name, value);
+    }
+    for (name, json) in raw {
+        write_key(body, name);
+        body.extend(json.as_bytes());
+    }
+    body.push(b'}');
+}

@@ -1,0 +1,76 @@
+//! Subtrees that stay as the text that they came in. The parsed object has a placeholder for each.
+
+use crdhook_schema::FieldPath;
+use crdhook_schema::path::find_mut;
+use crdhook_schema::scanner::{Malformed, Scanner};
+use serde_json::{Map, Value};
+
+use crate::conversion::Common;
+use crate::sabotage::Step;
+
+/// Any single value would do, since a placeholder is known by its place. This one equals nothing that an API server sends.
+pub(super) const PLACEHOLDER: u64 = u64::MAX;
+
+#[derive(Clone, Copy)]
+pub(super) struct Unread<'a> {
+    pub place: &'a Common,
+    pub path: &'a FieldPath,
+    pub json: &'a str,
+}
+
+impl<'a> Unread<'a> {
+    /// Steps over the next value, if it is plain.
+    pub fn skip(scanner: &mut Scanner<'a>, place: &'a Common) -> Option<Self> {
+        let (path, mut trial) = (place.path.as_ref().filter(|_| Step::SkipCommonSubtrees.is_on())?, *scanner);
+        let (json, ()) = trial.spanned(|trial| place.skip_plain(trial)).ok()?;
+        *scanner = trial;
+        Some(Self { place, path, json })
+    }
+
+    /// Parses it into the object, but for the subtrees in it that `skips` steps over.
+    pub fn parse_into(self, object: &mut Value, skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool) {
+        let value = parse_inside(&mut Scanner::new(self.json), self.place, skips);
+        if let Some(place) = find_mut(object, self.path) {
+            // Only a text with half a surrogate pair can be skipped and not parsed, and Go writes none.
+            *place = value.unwrap_or_else(|_| self.json.into());
+        }
+    }
+
+    /// Whether a saved annotation may hold something of this subtree. An earlier release, or one that has seen other
+    /// content, may have written it.
+    pub fn may_be_saved_in(&self, (key, value): (&String, &Value)) -> bool {
+        let name = self.path.last().and_then(|last| last.name()).unwrap_or_default();
+        // JSON may spell any other name with escapes.
+        !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+            || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
+            || value.as_str().is_some_and(|text| text.contains(name))
+    }
+}
+
+/// Parses a value. `skips` is offered each object and list that is copied, the largest first, and may step over it.
+pub(super) fn parse<'a>(
+    scanner: &mut Scanner<'a>,
+    place: Option<&'a Common>,
+    skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool,
+) -> Result<Value, Malformed> {
+    match place.filter(|place| place.path.is_some() && matches!(scanner.peek(), b'{' | b'[')) {
+        Some(place) if place.is_copied && skips(scanner, place) => Ok(PLACEHOLDER.into()),
+        Some(place) => parse_inside(scanner, place, skips),
+        None => scanner.value(),
+    }
+}
+
+fn parse_inside<'a>(
+    scanner: &mut Scanner<'a>,
+    place: &'a Common,
+    skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool,
+) -> Result<Value, Malformed> {
+    if scanner.peek() != b'{' {
+        return scanner.value();
+    }
+    let mut fields = Map::new();
+    scanner.fields(|scanner, name| {
+        parse(scanner, place.property(&name), skips).map(|value| _ = fields.insert(name.into_owned(), value))
+    })?;
+    Ok(fields.into())
+}
