@@ -24,3 +24,4 @@ mod rules;
 mod rules_examples;
 mod serve;
 mod stored_data;
+mod unread;

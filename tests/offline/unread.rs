@@ -1,0 +1,218 @@
+//! Leaving unread what all versions have in common changes no result.
+
+use crdhook::apiserver::ApiServer;
+use crdhook::conversion::review;
+use crdhook::scenario::{Backend, Rejection, Reply, Request, Verb};
+use crdhook::schema::Version;
+use crdhook::verify::Verifier;
+use crdhook::{Webhook, rules};
+use crdhook_core::sabotage::Step;
+use serde_json::{Value, json};
+
+use crate::support::{Definition, generated, moving, projects, repository, schema};
+
+fn pod() -> Value {
+    let port = json!({"number": "count", "protocol": "text=TCP"});
+    let container = json!({"name": "text", "args": ["text"], "ports": [port, "number"], "limits": {"*": "int"}});
+    json!({"containers": [container, "name"], "security": {"user": "int", "groups": "set"}, "extra": "any", "policy": "text=Always"})
+}
+
+/// Every version gets a `spec.pod`, of which `security` is read by rules or differs in some.
+fn with_pod(mut definition: Definition, number: usize) -> Definition {
+    for (index, version) in definition.crd["spec"]["versions"].as_array_mut().unwrap().iter_mut().enumerate() {
+        let mut pod = pod();
+        if number % 3 == 1 && index > 0 {
+            pod["containers"][0]["newer"] = "text".into();
+        }
+        version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["pod"] = schema(&pod);
+    }
+    let rule = "!has(self.security) || !has(self.security.user) || self.security.user != 1";
+    let default = json!({"field": "spec.pod.security.user", "value": 7, "when": {"has": "spec.pod.security.groups"}});
+    match number % 4 {
+        0 => definition.with("validations", json!({"v2": [{"field": "spec.pod", "rule": rule}]})),
+        1 => definition.with("defaults", json!({"v1": [default]})),
+        _ => definition,
+    }
+}
+
+/// Two API servers, of which one has a webhook that parses everything.
+struct Both<'a> {
+    skipping: ApiServer<'a>,
+    parsing: ApiServer<'a>,
+    compared: usize,
+}
+
+impl<'a> Both<'a> {
+    fn new(webhook: &'a Webhook) -> Self {
+        let [skipping, parsing] = [(); 2].map(|()| ApiServer::serving(webhook).validating());
+        Self { skipping, parsing, compared: 0 }
+    }
+
+    fn compare(&mut self, request: &Request) -> Result<Reply, Rejection> {
+        let skipped = self.skipping.send(request);
+        let parsed = Step::SkipCommonSubtrees.without(|| self.parsing.send(request));
+        let whole = |reply: &Result<Reply, Rejection>| reply.clone().map(|it| (it.object.to_string(), it.warnings));
+        assert_eq!(whole(&skipped), whole(&parsed), "{request:?}");
+        self.compared += usize::from(skipped.is_ok());
+        skipped
+    }
+}
+
+impl Backend for Both<'_> {
+    fn send(&mut self, request: &Request) -> Result<Reply, Rejection> {
+        let (reply, stored) = (self.compare(request), self.skipping.stored_version().to_owned());
+        if request.verb != Verb::Get {
+            let _ = self.compare(&Request::new(Verb::Get, &stored, request.name));
+        }
+        reply
+    }
+
+    fn stored_version(&self) -> &str {
+        self.skipping.stored_version()
+    }
+
+    fn fresh_view(&mut self, object: &Value, version: &Version) -> Option<Value> {
+        self.skipping.fresh_view(object, version)
+    }
+
+    fn defaulted(&mut self, object: &Value) -> Option<Value> {
+        self.skipping.defaulted(object)
+    }
+}
+
+fn compare_generated_writes(webhook: &Webhook, seed: usize, cases: usize) {
+    let guarded = webhook.with_safeguards(webhook.safeguards().guarded(true));
+    let mut both = Both::new(&guarded);
+    let _ = Verifier::new(webhook).seed(seed as u64).cases(cases).run_on(&mut both, &mut |_| true);
+    assert!(both.compared > cases, "{}: {}", webhook.crd().name, both.compared);
+}
+
+/// `CRDS`, from `FIRST`, with `CASES` each.
+#[test]
+fn the_same_is_stored_whether_subtrees_are_skipped_or_parsed() {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = setting("FIRST", 0);
+    for number in first..first + setting("CRDS", 24) {
+        compare_generated_writes(&with_pod(generated(number), number).webhook(), number, setting("CASES", 40));
+    }
+}
+
+#[test]
+fn the_same_is_stored_by_the_example_rules() {
+    for (name, set) in
+        [("cronjob", "kubebuilder-cronjob"), ("cert-manager", "cert-manager"), ("shipwright", "shipwright-build")]
+    {
+        let (file, crds) = (repository(&format!("examples/{name}/rules.yaml")), projects().join(set).join("crds"));
+        rules::load(&[file], &[crds]).unwrap().iter().for_each(|webhook| compare_generated_writes(webhook, 1, 40));
+    }
+}
+
+fn renaming(more_rules: &[Value]) -> Definition {
+    let versions =
+        json!({"v1": {"spec": {"a": "text", "pod": pod()}}, "v2": {"spec": {"b": "text", "c": "int", "pod": pod()}}});
+    Definition::new("unread.example.com", versions, [moving("a", "b")].iter().chain(more_rules).cloned().collect())
+}
+
+fn body(annotations: &Value, pod: &str) -> String {
+    let object = format!(
+        r#"{{"apiVersion":"unread.example.com/v1","kind":"Thing","metadata":{{"uid":"1","annotations":{annotations}}},"spec":{{"a":"x","pod":{pod}}}}}"#
+    );
+    format!(
+        r#"{{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{{"uid":"1","desiredAPIVersion":"v2","objects":[{object}]}}}}"#
+    )
+}
+
+/// Whether `pod` came back as the very text that was sent. The reply must be the same either way.
+fn is_copied(webhook: &Webhook, annotations: &Value, pod: &str) -> bool {
+    let body = body(annotations, pod);
+    let convert = || review(std::slice::from_ref(webhook), body.as_bytes(), |_| {}).unwrap().body;
+    let [skipped, parsed] =
+        [convert(), Step::SkipCommonSubtrees.without(convert)].map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(
+        serde_json::from_str::<Value>(&skipped).unwrap(),
+        serde_json::from_str::<Value>(&parsed).unwrap(),
+        "{pod}"
+    );
+    assert!(!parsed.contains(pod));
+    skipped.contains(pod)
+}
+
+#[test]
+fn only_what_conversion_would_leave_alone_is_copied() {
+    let webhook = renaming(&[]).webhook();
+    for (fields, expected) in [
+        (r#""containers": [{"name": "a", "args": []}, {"name": "b", "limits": {"cpu": 1}}]"#, true),
+        (r#""extra": {"any": [null, {"thing": 1.5}]}, "security": {"groups": ["a", "b"]}"#, true),
+        (r#""containers": [{"name": "a", "fromANewerCrd": 1}]"#, false),
+        (r#""containers": [{"name": "a", "ports": [{"number": 1}]}]"#, false),
+        (r#""containers": [{"name": "a"}, {"name": "a"}]"#, false),
+        (r#""containers": [{"args": ["keyless"]}]"#, false),
+        (r#""containers": []"#, false),
+        (r#""security": {"groups": ["a", "a"]}"#, false),
+        (r#""security": {"user": "mistyped"}"#, false),
+        (r#""security": null"#, false),
+    ] {
+        assert_eq!(
+            is_copied(&webhook, &json!({}), &format!(r#"{{"policy": "Never", {fields}}}"#)),
+            expected,
+            "{fields}"
+        );
+    }
+}
+
+#[test]
+fn a_subtree_is_parsed_if_a_rule_reads_it_or_an_annotation_belongs_to_it() {
+    let pod = r#"{"policy": "Never", "security": {"user": 1}}"#;
+    let saved = |name: &str, value: &str| json!({format!("v2.things.unread.example.com/{name}"): value});
+    let webhook = renaming(&[]).webhook();
+    assert!(is_copied(&webhook, &saved("spec.c", "1"), pod));
+    assert!(!is_copied(&webhook, &saved("spec.pod.security.groups", r#"["a"]"#), pod));
+    is_copied(&webhook, &saved("spec", r#"{"c":1}"#), pod);
+    is_copied(&webhook, &saved("spec_absent", ""), pod);
+
+    for (expression, expected) in [
+        ("size(object.spec.a)", true),
+        ("object.spec.pod.security.user", false),
+        ("self.spec.?pod.security.user.orValue(0)", false),
+        ("cel.bind(it, object.spec, it.pod.security.user)", false),
+    ] {
+        let rule = json!({"set": {"newer": "spec.c", "cel": expression}});
+        assert_eq!(is_copied(&renaming(&[rule]).webhook(), &json!({}), pod), expected, "{expression}");
+    }
+}
+
+#[test]
+fn a_subtree_that_is_copied_must_be_well_formed_and_within_the_limit_on_nesting() {
+    let webhook = renaming(&[]).webhook();
+    let outcome = |extra: &str| {
+        let pod = format!(r#"{{"policy":"Never","extra":{{"a":{extra}}}}}"#);
+        let reviewed = review(std::slice::from_ref(&webhook), body(&json!({}), &pod).as_bytes(), |_| {});
+        reviewed.map_or_else(|error| error.to_string(), |reviewed| reviewed.failure.unwrap_or_default())
+    };
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    assert_eq!(outcome(&nested(123)), "");
+    assert!(outcome(&nested(124)).starts_with("object 0 cannot be read: recursion limit"));
+    for damaged in ["[1,]", "01", "tru", r#""\x""#, "\"\n\"", "{1:2}"] {
+        assert!(outcome(damaged).contains("unexpected JSON at byte"), "{damaged}");
+    }
+}
+
+#[test]
+fn validations_and_defaults_see_what_an_update_leaves_alone() {
+    let webhook = renaming(&[])
+        .with("validations", json!({"v2": [{"field": "spec", "rule": "self.c <= self.pod.security.user"}]}))
+        .with("defaults", json!({"v2": [{"field": "spec.b", "cel": "self.spec.pod.containers[0].name"}]}))
+        .webhook();
+    let mut server = ApiServer::serving(&webhook).validating();
+    let mut write = |verb, spec: Value| {
+        let body =
+            json!({"apiVersion": "unread.example.com/v2", "kind": "Thing", "metadata": {"name": "a"}, "spec": spec});
+        let mut request = Request::new(verb, "v2", "a");
+        request.body = &body;
+        server.send(&request).map(|reply| reply.object["spec"]["b"].clone()).map_err(|rejection| rejection.message)
+    };
+    let pod = json!({"containers": [{"name": "first"}], "security": {"user": 2}});
+    assert_eq!(write(Verb::Create, json!({"b": "own", "c": 1, "pod": pod})), Ok(json!("own")));
+    assert_eq!(write(Verb::Patch, json!({"b": null, "c": 2})), Ok(json!("first")));
+    assert!(write(Verb::Patch, json!({"c": 3})).unwrap_err().contains("failed rule"));
+}
