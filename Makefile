@@ -103,8 +103,8 @@ fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECOND
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
 
-bench: release ## Measure the webhook beside two baselines; PARTS="calls paths growth limits cluster" PLOT=FILE.svg
-	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
+bench: release ## Measure the webhook beside two baselines; PARTS="calls paths corpus growth limits cluster" PLOT=FILE.svg
+	$(if $(wildcard $(CORPUS)),CORPUS_DIR=$(CORPUS)) PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale controller -- --nocapture

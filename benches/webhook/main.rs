@@ -1,6 +1,7 @@
 //! `make bench`: what a webhook call costs, beside a plain kube-rs webhook and a constant reply. Linux only.
 //!
-//! Arguments choose among the parts `calls`, `paths`, `growth`, `limits` and `cluster`; with none, all run.
+//! Arguments choose among the parts `calls`, `paths`, `growth`, `limits` and `cluster`; with none, all run. `corpus`
+//! runs if `CORPUS_DIR` is set.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -9,6 +10,7 @@ mod baselines;
 mod calls;
 mod client;
 mod cluster;
+mod corpus;
 mod growth;
 mod limits;
 mod paths;
@@ -44,6 +46,9 @@ fn main() -> ExitCode {
         }
         if wanted("paths") {
             paths::run(&certificate).await;
+        }
+        if wanted("corpus") && std::env::var_os("CORPUS_DIR").is_some() {
+            corpus::run(&certificate).await;
         }
         if wanted("growth") {
             growth::run(&certificate).await;

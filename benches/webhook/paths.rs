@@ -10,7 +10,6 @@ use crate::servers::{Certificate, OtherCore, Server};
 use crate::subjects;
 
 pub async fn run(certificate: &Certificate) {
-    let constant = Server::start("constant", certificate, true).await;
     let hello = Server::start("hello-webhook", certificate, true).await;
     let typed = Server::start("typed", certificate, true).await;
     let cel = Server::with_rules(&[subjects::cel()], certificate).await;
@@ -34,6 +33,8 @@ pub async fn run(certificate: &Certificate) {
         calls.extend([(subject, "convert down", server, CONVERT, down), (subject, "convert up", server, CONVERT, up)]);
     }
     let older = hello_operator::webhook::hello(Policy::default()).convert(stored(0), "v1alpha1").unwrap();
+    let mut older_with_pod = older.clone();
+    older_with_pod["spec"]["pod"] = reviews::with_pod()["spec"]["pod"].take();
     let edit = |old: &Value, field: &str| {
         let mut edited = old.clone();
         *edited.pointer_mut(field).unwrap() = "Good morning".into();
@@ -44,9 +45,15 @@ pub async fn run(certificate: &Certificate) {
         ("typed functions", "default", &typed, DEFAULT, reviews::creation()),
         ("CEL rules", "validate", &cel, VALIDATE, reviews::update()),
         ("a pod template", "validate", &pod, VALIDATE, edit(&reviews::with_pod(), "/spec/greeting/text")),
+        ("a pod template", "guard an edit", &pod, GUARD, edit(&older_with_pod, "/spec/message")),
         ("Hello, with saved fields", "guard an edit", &hello, GUARD, edit(&older, "/spec/message")),
     ]);
+    report(calls, certificate).await;
+}
 
+/// Measures each call beside a constant reply. A call is a subject, a name, a server, a route and a body.
+pub async fn report(calls: Vec<(&str, &str, &Server, &str, String)>, certificate: &Certificate) {
+    let constant = Server::start("constant", certificate, true).await;
     let _apart = OtherCore::enter();
     println!("| Path | Call | constant, µs | ours, µs | ÷ constant |\n|---|---|--:|--:|--:|");
     for (subject, call, server, path, body) in calls {

@@ -1,6 +1,7 @@
 //! The servers under measurement, each a process of its own on one core.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -65,16 +66,23 @@ impl Server {
 
     /// `crdhook` with these CRDs, pinned.
     pub async fn with_rules(subjects: &[Subject], certificate: &Certificate) -> Self {
+        let (name, mut files) = (free_port(), Vec::new());
+        for (index, Subject { crd, rules }) in subjects.iter().enumerate() {
+            for (flag, content) in [("crd", crd), ("rules", rules)] {
+                let file = certificate.folder.path().join(format!("{flag}-{name}-{index}.json"));
+                std::fs::write(&file, content.to_string()).unwrap();
+                files.push((flag, file));
+            }
+        }
+        Self::with_files(&files, certificate).await
+    }
+
+    /// `crdhook` with these files, each after its flag, pinned.
+    pub async fn with_files(files: &[(&str, PathBuf)], certificate: &Certificate) -> Self {
         let port = free_port();
         let mut command = Command::new("taskset");
         serve(command.args(["--cpu-list", "0"]).arg(program("crdhook")), port, certificate);
-        for (index, Subject { crd, rules }) in subjects.iter().enumerate() {
-            for (flag, content) in [("crd", crd), ("rules", rules)] {
-                let file = certificate.folder.path().join(format!("{flag}-{port}-{index}.json"));
-                std::fs::write(&file, content.to_string()).unwrap();
-                command.arg(format!("--{flag}")).arg(file);
-            }
-        }
+        files.iter().for_each(|(flag, file)| _ = command.arg(format!("--{flag}")).arg(file));
         // Status is saved only behind the guard.
         command.arg("--guarded");
         Self::listening("crdhook", command, port).await
@@ -95,7 +103,7 @@ impl Server {
     }
 
     /// The process's own total counts only in hundredths of a second.
-    fn thread_nanoseconds(&self) -> HashMap<std::path::PathBuf, u64> {
+    fn thread_nanoseconds(&self) -> HashMap<PathBuf, u64> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap().flatten();
         let read = |thread: std::fs::DirEntry| {
             let stat = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
