@@ -1,5 +1,6 @@
 //! The field manager: who owns what after an update or an apply, and what an apply prunes.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crdhook_schema::compare::Comparison;
@@ -70,6 +71,8 @@ pub(crate) struct FieldManager<'a> {
     pub convert: &'a dyn Fn(&Value, &str) -> Result<Value, Rejection>,
     /// The top-level field that this request cannot change.
     pub reset: Option<&'a str>,
+    /// The API server visits the other managers' versions in the order of a Go map, which is random.
+    pub visits_in_reverse: bool,
 }
 
 impl FieldManager<'_> {
@@ -125,6 +128,10 @@ impl FieldManager<'_> {
         let mut owned: BTreeMap<(bool, &str), FieldSet> = BTreeMap::new();
         for Manager { api_version, owns, .. } in managers {
             owned.entry((*api_version != last.api_version, api_version)).or_default().extend(owns.iter().cloned());
+        }
+        let mut owned = Vec::from_iter(owned);
+        if self.visits_in_reverse {
+            owned.sort_by_key(|&((is_other, api_version), _)| (is_other, Reverse(api_version)));
         }
         let all_paths =
             |schema: &Schema, object: &Value| Typed::new(schema, object).to_field_set().with_named_parents(schema);

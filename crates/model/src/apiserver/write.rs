@@ -43,9 +43,14 @@ impl ApiServer<'_> {
 
     /// The request's object with its defaults and its `managedFields`.
     fn managed(&self, request: &Request, version: &Version, old: Option<&Value>) -> Result<Value, Rejection> {
-        let convert = |object: &Value, api_version: &str| self.convert(object, api_version);
+        // Between two other versions, the field manager goes by way of the request's.
+        let convert = |object: &Value, api_version: &str| match object["apiVersion"] == api_version {
+            true => Ok(object.clone()),
+            false => self.convert(&self.convert(object, &version.api_version)?, api_version),
+        };
         let reset = if request.status { Some("spec") } else { version.status_subresource.then_some("status") };
-        let field_manager = FieldManager { schemas: &self.schemas, convert: &convert, reset };
+        let visits_in_reverse = self.revision % 2 == 1;
+        let field_manager = FieldManager { schemas: &self.schemas, convert: &convert, reset, visits_in_reverse };
         let subresource = request.subresource();
         let writer = Manager {
             name: request.manager.into(),
