@@ -1,6 +1,7 @@
 //! No write through any version is silently wrong, on CRDs unlike Hello, behind a real API server.
 
 mod agreement;
+mod shared_fields;
 mod stand_ins;
 mod trial;
 mod typed;

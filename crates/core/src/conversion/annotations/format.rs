@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 
 use super::change::{Change, State};
 
+/// The index counts towards the cap on annotations. Past this many, a dropped field may stay for the guard to remove.
+pub(crate) const MOST_LISTED_PATHS: usize = 32;
+
 const MAX_NAME: usize = 63;
 const MAX_PREFIX: usize = 253;
 const HASH_DIGITS: usize = 20;

@@ -1,14 +1,16 @@
 //! The way back from a version in which apply has pruned: removing the fields whose annotations it has removed.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crdhook_schema::Path;
 use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::{Path, Schema};
 use serde_json::Value;
 
-use crate::conversion::annotations::change::{MissingItems, State, with_changes, without};
+use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes, without};
 use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::format::MOST_LISTED_PATHS;
 use crate::conversion::annotations::saved::Saved;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::items::drop_empty_keyed_lists;
@@ -59,13 +61,24 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
         }
     }
 
+    // A value that is left, though it was on show and nothing yields it now, came from a field whose marker is gone.
+    let has_lost_its_source = |(path, value): (&Path, &Option<&Value>)| {
+        value.is_some_and(|value| !value.is_array())
+            && hop.rewritten.includes(path)
+            && !protected.contains_key(path)
+            && !saved.index.hidden.iter().any(|hidden| path.starts_with(hidden))
+    };
+    let lists_all_hidden = hop.guarded && saved.index.hidden.len() < MOST_LISTED_PATHS;
+    let keeps_sources = lists_all_hidden && !keep_values && left.iter().any(has_lost_its_source);
+
     // Removing a field that the other version never shows seldom harms a protected path, so those are tried as a group.
     let yielded = ownable_fields(hop.to.schema(), &plain);
     pruned.sort_by_key(|path| Reverse(path.len()));
     let (shown, hidden): (Vec<_>, Vec<_>) = pruned.into_iter().partition(|path| yielded.contains_key(path.segments()));
     let budget = Budget::for_object(&target);
     let mut attempt = |paths: &[Path]| {
-        let smaller = without(target.clone(), paths);
+        let mut smaller = without(target.clone(), paths);
+        drop_empty_keyed_lists(hop.to.schema(), &mut smaller);
         let view = hop.back(&smaller);
         let fields = ownable_fields(schema, &view);
         let survives = |(path, value): (&Path, _)| {
@@ -86,7 +99,18 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
         }
     }
     drop_empty_keyed_lists(hop.to.schema(), &mut target);
-    target
+    if keeps_sources { with_paths_of_rewritten_values(hop, target, hidden) } else { target }
+}
+
+/// `target` with a `null` at those of the paths where the mapping rewrites a single value. The API server reads only
+/// the paths of what comes back from pruning, and takes the values from the object that it has merged.
+fn with_paths_of_rewritten_values(hop: &Hop, target: Value, mut paths: Vec<Path>) -> Value {
+    let is_scalar =
+        |schema: &Schema| schema.properties.is_empty() && schema.items.is_none() && schema.additional.is_none();
+    paths.retain(|path| hop.rewritten.includes(path) && hop.to.schema().at(path).is_some_and(is_scalar));
+    let nulls =
+        Vec::from_iter(paths.into_iter().map(|path| Change { path, state: State::Set(Cow::Owned(Value::Null)) }));
+    with_changes(target, &nulls, MissingItems::StayDeleted)
 }
 
 /// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.

@@ -4,10 +4,10 @@ use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::owned_in;
 use serde_json::Value;
 
-use super::restore::{MOST_LISTED_PATHS, Options};
+use super::restore::Options;
 use crate::conversion::annotations::change::Change;
 use crate::conversion::annotations::diff::{Granularity, diff};
-use crate::conversion::annotations::format::Index;
+use crate::conversion::annotations::format::{Index, MOST_LISTED_PATHS};
 use crate::conversion::annotations::unpacked::Unpacked;
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
@@ -98,8 +98,10 @@ impl Hop<'_> {
         options: Options,
     ) -> Option<(String, Value)> {
         if self.rewritten.is_empty() || !Step::WriteMarkers.is_on() {
-            // An empty index still tells the way back to add no defaults.
-            return (!self.from.defaults.is_empty()).then(|| self.from.format.write_index(&[], &Index::default()));
+            // An empty index still tells the way back to add no defaults. It also keeps `metadata` from being pruned to
+            // `null`, which the API server cannot convert on to a third version.
+            let is_needed = !self.from.defaults.is_empty() || self.versions.len() > 2;
+            return is_needed.then(|| self.from.format.write_index(&[], &Index::default()));
         }
         let granularities = self.granularities(options.purpose, options.fine);
         self.rewritten.add_markers(lost, self.from.schema(), [source, target], granularities);

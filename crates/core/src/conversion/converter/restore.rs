@@ -1,11 +1,15 @@
 //! The first half of a hop: mapping the object, and putting back what was saved for the target version.
 
-use crdhook_schema::managed_fields::Entry;
+use std::cell::LazyCell;
+
+use crdhook_schema::FieldPath;
+use crdhook_schema::managed_fields::{Entry, owned_in};
 use crdhook_schema::path::root;
 use serde_json::{Map, Value};
 
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::format::MOST_LISTED_PATHS;
 use crate::conversion::annotations::keys::version_of_saved;
 use crate::conversion::annotations::retired;
 use crate::conversion::annotations::saved::Saved;
@@ -15,9 +19,6 @@ use crate::conversion::lens::hop::Hop;
 use crate::conversion::rebase::earlier;
 use crate::conversion::rebase::sent::{Restored, Sent};
 use crate::sabotage::Step;
-
-/// The index counts towards the cap on annotations. Past this many, a dropped field may stay for the guard to remove.
-pub(super) const MOST_LISTED_PATHS: usize = 32;
 
 /// Options that apply to every hop of one conversion.
 #[derive(Clone, Copy)]
@@ -49,11 +50,9 @@ impl Hop<'_> {
         let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
         let mut restored = Restored { was_moving, ..self.put_back(source, &saved, options) };
         self.to.coerce_embedded(&mut restored.target);
-        if self.guarded && options.purpose.mid_write {
-            let is_hidden = |change: &&Change| matches!(change.state, State::Present | State::Set(_));
-            let hidden = saved.changes.iter().filter(is_hidden).filter(|change| self.rewritten.includes(&change.path));
-            let to_static = |change: &Change| change.path.to_static();
-            restored.hidden = hidden.take(MOST_LISTED_PATHS).map(to_static).collect();
+        let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
+        if self.guarded && may_be_pruned {
+            restored.hidden = self.hidden_paths(source, &restored.target, &saved, options.managers);
         }
 
         let mut carried = saved.carried;
@@ -68,6 +67,23 @@ impl Hop<'_> {
         inherited.iter().for_each(|key| _ = annotations.remove(key));
         annotations.extend(carried);
         restored
+    }
+
+    /// The rewritten paths of `target` that only saved data has filled.
+    fn hidden_paths(&self, source: &Value, target: &Value, saved: &Saved, managers: &[Entry]) -> Vec<FieldPath> {
+        // With an index come markers, which hold what is on show. They are here if the API server is converting between
+        // two managers' versions, which it does by way of the request's.
+        let fields = |field: &str| self.saves(field).then_some(Granularity::Fields);
+        let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &self.there(source), fields));
+        // An atomic list is saved whole even if a part of it is on show, and its owner must not lose it with that part.
+        let owned = LazyCell::new(|| owned_in(managers, &self.to.version.api_version));
+        let is_hidden = |change: &&Change| match &change.state {
+            _ if !self.rewritten.includes(&change.path) => false,
+            State::Set(value) => !(value.is_array() && owned.contains(&change.path[..])),
+            state => *state == State::Present,
+        };
+        let hidden = unmarked.as_ref().unwrap_or(&saved.changes).iter().filter(is_hidden);
+        hidden.take(MOST_LISTED_PATHS).map(|change| change.path.to_static()).collect()
     }
 
     /// The changes that turn `plain` into `target`, both in the target version.

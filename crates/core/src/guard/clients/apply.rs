@@ -162,8 +162,10 @@ impl<'a> Apply<'a> {
             let loss = |path: &&Path| Loss { version, path: display(path), reason: Reason::Undecided };
             guarded.losses.extend(staying.first().map(loss));
         } else if !staying.is_empty() {
-            // A field that stays only for the sake of a hidden one is removed after all. The audit then refuses the write.
-            let unowned = self.held_by_hidden_fields(&object, &staying, &budget);
+            // A value that stays only for the sake of a hidden one is removed after all, and the audit refuses the write.
+            // A parent stays, as in any CRD where another manager owns a field inside it.
+            let mut unowned = self.held_by_hidden_fields(&object, &staying, &budget);
+            unowned.retain(|path| path.find(&object).is_some_and(|value| !value.is_object() && !value.is_array()));
             object = without(object, unowned);
         }
         schema.apply_defaults(&mut object);
