@@ -1,7 +1,7 @@
 //! Ownership: a write takes from other managers only what it changes, and an apply prunes nothing of theirs.
 
 use crdhook_schema::path::display;
-use crdhook_schema::typed::ownable_fields;
+use crdhook_schema::typed::{is_entry, ownable_fields};
 use crdhook_schema::{FieldPath, FieldSet, Path, Segment, Typed, Version};
 use serde_json::Value;
 
@@ -20,6 +20,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
         let is_scaled = step.verb == Verb::Scale && !manager.applies && manager.owns_replicas(crd);
         is_scaled || earlier.iter().filter(|it| it.is(manager)).count() > 1
     };
+    let only_drops = changes_no_value(judge, step, before);
     earlier.iter().filter(|manager| !is_writer(manager)).find_map(|manager| {
         let kept = FieldSet::from_iter(now.iter().filter(|later| later.is(manager)).flat_map(|it| it.owns.clone()));
         if kept == manager.owns {
@@ -51,11 +52,31 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
                 && judge.is_default(version, &difference, [None, Some(&is)])
         };
         let mut lost = manager.owns.iter().filter(|path| !kept.contains(path));
+        // As in a CRD with one version, owning a field inside a list item or a map's entry does not keep that.
+        let is_pruned = |path: &&FieldPath| {
+            let is_element = |end: usize| path[end].name().is_none_or(|name| is_entry(schema.at(&path[..end]), name));
+            let went_with = |end: usize| is_element(end) && !new.contains_key(&path[..=end]);
+            let is_gone = old.get(*path).is_some_and(Option::is_some) && !new.contains_key(*path);
+            only_drops && is_gone && !(0..path.len() - 1).any(went_with)
+        };
+        if let Some(path) = lost.clone().find(is_pruned) {
+            let problem =
+                format!("in {}, apply has pruned {}, which {} owns", version.name, display(path), manager.name);
+            return Some(Mistake { needs_guard: true, ..Mistake::of_object(Wrong::Disowned, version, problem) });
+        }
         let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
         let problem =
             format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, display(path));
         Some(Mistake { needs_guard: true, ..Mistake::of_object(Wrong::Disowned, version, problem) })
     })
+}
+
+/// Whether the step is an apply of values that the object has already.
+fn changes_no_value(judge: &mut Judge, step: &Step, before: &Views) -> bool {
+    let Some(version) = judge.crd.version(&step.version).filter(|_| step.verb == Verb::Apply) else { return false };
+    let live = judge.content(version, &before[&version.name]);
+    let merged = Typed::new(&managed_schema(version), &live).merge(&step.whole_body(version, &judge.name));
+    judge.content(version, &merged) == live
 }
 
 /// The old object in `version`, less the values that an apply replaces and that defaults then make as they were, such as
