@@ -111,13 +111,14 @@ impl Walk<'_> {
         for hop in converter.hops_away(version, self.rebase.version) {
             let old_annotations = keeps_annotations.then(|| self.unread.clone());
             let full = hop.restore(&edit.before, &mut self.unread, Options::plain()).target;
+            let after = hop.there_with_every_item(&edit.after);
+            let now = hop.nameable(after.clone(), &edit.after, [hop.from, hop.to]);
             let (far, fates) = match edit.before == edit.after {
                 true => (Edit { before: full.clone(), after: full.clone(), undeleted: full }, Fates::new()),
-                false => self.carry_edit(&hop, edit, evidence, full, old_annotations),
+                false => self.carry_edit(&hop, edit, evidence, [full, after], &now, old_annotations),
             };
             let [before, after] = [&far.before, &far.after].map(|object| hop.defaulted(hop.to, object));
             self.rewritten.changes_another_spec |= !super::same_content(&before, &after);
-            let now = hop.there(&edit.after);
             self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Subtrees));
             if purpose.needs_field_annotations() {
                 self.fine.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Fields));
@@ -126,26 +127,27 @@ impl Walk<'_> {
         }
     }
 
-    /// The edit in the hop's target version, where the object was `full`, and what became of the items there.
+    /// The edit in the hop's target version, where the object was `full`, and what became of the items there. `after` and
+    /// `now` are the plain mapping of the edited object, with every item and with those that can be named.
     fn carry_edit(
         &mut self,
         hop: &Hop,
         edit: &Edit,
         evidence: &Evidence,
-        full: Value,
+        [full, after]: [Value; 2],
+        now: &Value,
         old_annotations: Option<Map<String, Value>>,
     ) -> (Edit, Fates) {
-        let [before, after, undeleted] =
-            [&edit.before, &edit.after, &edit.undeleted].map(|it| hop.there_with_every_item(it));
-        let plain = Edit { before, after, undeleted };
+        let undeleted =
+            if edit.undeleted == edit.after { after.clone() } else { hop.there_with_every_item(&edit.undeleted) };
+        let plain = Edit { before: hop.there_with_every_item(&edit.before), after, undeleted };
         let evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
             true => fates::across(hop, [&edit.before, &edit.after], evidence),
             false => Fates::new(),
         });
         let meant = Sent::new(hop, &edit.after).rebased([&full, &plain.before, &plain.after], &evidence);
-        let mut annotations = old_annotations.unwrap_or_else(|| {
-            hop.annotations_for(&meant, &hop.there(&edit.after), self.rebase.purpose, Granularity::Subtrees)
-        });
+        let mut annotations = old_annotations
+            .unwrap_or_else(|| hop.annotations_for(&meant, now, self.rebase.purpose, Granularity::Subtrees));
         let kept = hop.restore(&edit.after, &mut annotations, Options::plain()).target;
         let mut audit = audit(hop, &plain, [&full, &kept], &evidence);
         self.rewritten.losses.append(&mut audit.losses);
