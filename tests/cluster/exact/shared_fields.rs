@@ -38,6 +38,14 @@ steps:
   - {version: v1, manager: git, apply: {spec: {backend: {}, size: 2}}}
   - {version: v1, manager: git, apply: {}}
   - {version: v2, get: {}, expect: {spec: {backends: [{host: web, weight: 8}]}}}
+---
+name: an item with a hidden key
+laws: true
+steps:
+  - {version: v2, manager: edit, create: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
+  - {version: v1, manager: git, apply: {spec: {ports: [{port: 1, target: web}]}}}
+  - {version: v1, manager: git, apply: {}}
+  - {version: v2, get: {}, expect: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
 "#;
 
 /// With no rule there are no markers, so nothing else is left in `metadata` once the label has gone.
@@ -53,7 +61,8 @@ steps:
 
 #[tokio::test(flavor = "multi_thread")]
 async fn what_another_manager_owns_stays() {
-    let (plane, shapes) = (ControlPlane::shared(), ["first item", "rename", "renamed key", "split", "wrap"]);
+    let (plane, shapes) =
+        (ControlPlane::shared(), ["first item", "rename", "renamed key", "split", "wider key", "wrap"]);
     for (group, shapes, scenarios) in [("shared", &shapes[..], SCENARIOS), ("unlabelled", &[], LAST_LABEL)] {
         let things = Things::new(&format!("{group}.example.com"));
         things.write(&with_shapes(&things.group, shapes, true));

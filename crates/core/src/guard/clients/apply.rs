@@ -163,9 +163,13 @@ impl<'a> Apply<'a> {
             guarded.losses.extend(staying.first().map(loss));
         } else if !staying.is_empty() {
             // A value that stays only for the sake of a hidden one is removed after all, and the audit refuses the write.
-            // A parent stays, as in any CRD where another manager owns a field inside it.
+            // A parent stays, as in any CRD where another manager owns a field inside it. So do a list item's values: a
+            // hidden key can make it look as if nobody owned them.
             let mut unowned = self.held_by_hidden_fields(&object, &staying, &budget);
-            unowned.retain(|path| path.find(&object).is_some_and(|value| !value.is_object() && !value.is_array()));
+            let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
+            unowned.retain(|path| {
+                path.iter().all(|step| step.name().is_some()) && path.find(&object).is_some_and(is_scalar)
+            });
             object = without(object, unowned);
         }
         schema.apply_defaults(&mut object);
