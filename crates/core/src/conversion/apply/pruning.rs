@@ -47,6 +47,7 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     let owned = Vec::from_iter(saved.index.owned.iter().flatten());
     let plain = hop.there(sent);
     let mut target = with_changes(plain.clone(), &saved.changes, MissingItems::ComeBack);
+    drop_empty_keyed_lists(hop.to.schema(), &mut target);
     let view = hop.back(&target);
     let (schema, mut protected) = (hop.from.schema(), ownable_fields(hop.from.schema(), &view));
     let mut with_paths = sent.clone();
@@ -98,7 +99,6 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
             budget.bisect(&shown, &mut attempt);
         }
     }
-    drop_empty_keyed_lists(hop.to.schema(), &mut target);
     if keeps_sources { with_paths_of_rewritten_values(hop, target, hidden) } else { target }
 }
 
