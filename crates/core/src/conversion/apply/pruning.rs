@@ -63,8 +63,10 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     }
 
     // A value that is left, though it was on show and nothing yields it now, came from a field whose marker is gone.
+    // That does not hold in a list, whose items the other version may show under other keys.
     let has_lost_its_source = |(path, value): (&Path, &Option<&Value>)| {
         value.is_some_and(|value| !value.is_array())
+            && path.iter().all(|step| step.name().is_some())
             && hop.rewritten.includes(path)
             && !protected.contains_key(path)
             && !saved.index.hidden.iter().any(|hidden| path.starts_with(hidden))

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::{Entry, owned_in};
-use crdhook_schema::path::root;
+use crdhook_schema::path::{find, root};
 use serde_json::{Map, Value};
 
 use crate::conversion::annotations::change::{Change, State};
@@ -74,12 +74,15 @@ impl Hop<'_> {
         // With an index come markers, which hold what is on show. They are here if the API server is converting between
         // two managers' versions, which it does by way of the request's.
         let fields = |field: &str| self.saves(field).then_some(Granularity::Fields);
-        let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &self.there(source), fields));
-        // An atomic list is saved whole even if a part of it is on show, and its owner must not lose it with that part.
+        let plain = LazyCell::new(|| self.there(source));
+        let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &plain, fields));
+        // A value is saved whole even if a part of it, or a stand-in, is on show. Its owner must not lose it with that.
         let owned = LazyCell::new(|| owned_in(managers, &self.to.version.api_version));
         let is_hidden = |change: &&Change| match &change.state {
             _ if !self.rewritten.includes(&change.path) => false,
-            State::Set(value) => !(value.is_array() && owned.contains(&change.path[..])),
+            State::Set(value) => {
+                !(owned.contains(&change.path[..]) && (value.is_array() || find(&plain, &change.path).is_some()))
+            }
             state => *state == State::Present,
         };
         let hidden = unmarked.as_ref().unwrap_or(&saved.changes).iter().filter(is_hidden);
