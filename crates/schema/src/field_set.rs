@@ -1,10 +1,13 @@
 //! A set of paths, as a manager owns them in `managedFields`.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::ops::{BitAnd, BitOr, Bound, Deref, DerefMut, Sub};
 
 use serde_json::{Value, json};
 
+use crate::scanner::{Malformed, Scanner};
 use crate::{FieldPath, ListType, Path, Schema, Segment, json};
 
 /// A set of paths that name list items by their keys. `|`, `&` and `-` are union, intersection and difference.
@@ -14,20 +17,16 @@ pub struct FieldSet(BTreeSet<FieldPath>);
 impl FieldSet {
     /// Reads the `fieldsV1` of an entry in `managedFields`.
     pub fn from_fields_v1(fields: &Value) -> Self {
-        fn visit(fields: &Value, path: &mut FieldPath, found: &mut FieldSet) {
-            let Some(fields) = fields.as_object() else { return };
-            if !path.is_empty() && (fields.is_empty() || fields.contains_key(".")) {
-                found.insert(path.clone());
-            }
-            for (segment, child) in fields.iter().filter_map(|(key, child)| Some((segment(key)?, child))) {
-                path.push(segment);
-                visit(child, path, found);
-                path.pop();
-            }
+        Self::read(&fields.to_string(), &|_| true)
+    }
+
+    /// The same from its JSON, passing over the paths that are out of `scope`, with all that is beneath them.
+    pub(crate) fn read(fields: &str, scope: &dyn Fn(&[Segment]) -> bool) -> Self {
+        let mut found = Vec::new();
+        match read_members(&mut Scanner::new(fields), &mut Path::root(), scope, &mut found) {
+            Ok(()) => found.into_iter().collect(),
+            Err(_) => Self::default(),
         }
-        let mut found = Self::default();
-        visit(fields, &mut Path::root(), &mut found);
-        found
     }
 
     pub fn to_fields_v1(&self) -> Value {
@@ -76,11 +75,34 @@ impl FieldSet {
     }
 }
 
-fn segment(key: &str) -> Option<Segment<'static>> {
-    match key.split_once(':')? {
-        ("f", name) => Some(Segment::Field(name.to_owned().into())),
-        ("k", keys) => Some(Segment::item(json::parse(keys).ok()?.as_object()?.clone())),
-        ("v", member) => json::parse(member).ok().map(Segment::Member),
+fn read_members<'a>(
+    fields: &mut Scanner<'a>,
+    path: &mut Path<'a>,
+    scope: &dyn Fn(&[Segment]) -> bool,
+    found: &mut Vec<FieldPath>,
+) -> Result<(), Malformed> {
+    if fields.peek() != b'{' {
+        return fields.skip().map(drop);
+    }
+    let (mut is_empty, mut has_dot) = (true, false);
+    fields.fields(|inner, key| {
+        (is_empty, has_dot) = (false, has_dot || key == ".");
+        let Some(segment) = segment(key) else { return inner.skip().map(drop) };
+        path.push(segment);
+        let read = if scope(path) { read_members(inner, path, scope, found) } else { inner.skip().map(drop) };
+        path.pop();
+        read
+    })?;
+    found.extend(((is_empty || has_dot) && !path.is_empty()).then(|| path.to_static()));
+    Ok(())
+}
+
+fn segment(key: Cow<str>) -> Option<Segment> {
+    match (key.get(..2)?, &key) {
+        ("f:", Cow::Borrowed(key)) => Some(Segment::Field(key[2..].into())),
+        ("f:", _) => Some(Segment::Field(key[2..].to_owned().into())),
+        ("k:", _) => Some(Segment::item(take(json::parse(&key[2..]).ok()?.as_object_mut()?))),
+        ("v:", _) => json::parse(&key[2..]).ok().map(Segment::Member),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::scanner::{Malformed, Scanner};
-use crate::{FieldSet, json};
+use crate::{FieldSet, Segment, json};
 
 const FIELDS: &str = "fieldsV1";
 
@@ -22,7 +22,13 @@ pub fn entries_of(object: &Value) -> Vec<Entry<'static>> {
 
 /// What the managers that last wrote in this version own.
 pub fn owned_in(entries: &[Entry], api_version: &str) -> FieldSet {
-    entries.iter().filter(|entry| entry.api_version() == api_version).flat_map(Entry::field_set).collect()
+    owned_within(entries, api_version, &|_| true)
+}
+
+/// As [`owned_in`], without the paths that are out of `scope` or lie beneath one that is.
+pub fn owned_within(entries: &[Entry], api_version: &str, scope: &dyn Fn(&[Segment]) -> bool) -> FieldSet {
+    let fields = entries.iter().filter(|entry| entry.api_version() == api_version).filter_map(Entry::raw_fields);
+    fields.flat_map(|json| FieldSet::read(json, scope)).collect()
 }
 
 /// The entries as `metadata.managedFields` has them.
@@ -78,7 +84,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn field_set(&self) -> FieldSet {
-        FieldSet::from_fields_v1(&self.raw_fields().and_then(|raw| json::parse(raw).ok()).unwrap_or_default())
+        FieldSet::read(self.raw_fields().unwrap_or_default(), &|_| true)
     }
 
     pub fn set_field_set(&mut self, fields: &FieldSet) {

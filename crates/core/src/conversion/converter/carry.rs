@@ -1,7 +1,7 @@
 //! The second half of a hop: saving what the target version has no place for.
 
-use crdhook_schema::FieldPath;
-use crdhook_schema::managed_fields::owned_in;
+use crdhook_schema::managed_fields::owned_within;
+use crdhook_schema::{FieldPath, Segment};
 use serde_json::Value;
 
 use super::restore::Options;
@@ -108,8 +108,8 @@ impl Hop<'_> {
         let applier_is_moving = applier != Applier::Stays;
         let value_count = if applier_is_moving { self.rewritten.value_count(target) } else { 0 };
         let owned = (applier == Applier::StartsToMove).then(|| {
-            let owned = owned_in(options.managers, &self.to.version.api_version).into_iter();
-            Vec::from_iter(owned.filter(|path| self.rewritten.includes(path)))
+            let is_rewritten = |path: &[Segment]| self.rewritten.includes(path);
+            Vec::from_iter(owned_within(options.managers, &self.to.version.api_version, &is_rewritten))
         });
         let owned = owned.filter(|owned| owned.len() <= MOST_LISTED_PATHS);
         let index = Index { applier_is_moving, value_count, owned, hidden, paths: Vec::new() };
