@@ -1,5 +1,6 @@
 //! Defaults and CEL validations.
 
+use std::borrow::Borrow;
 use std::sync::LazyLock;
 
 use crdhook_core::admission::{Context, Report};
@@ -157,13 +158,13 @@ impl Validation {
         })
     }
 
-    pub(super) fn check(&self, object: &Value, context: &Context<Value>, report: &mut Report) {
+    pub(super) fn check(&self, object: &Value, context: &Context<impl Borrow<Value>>, report: &mut Report) {
         if context.subresource == Some("status") && !self.reads_status {
             return;
         }
         let user = (self.variables.contains(&"user"))
             .then(|| serde_json::json!({"username": context.user.username, "groups": context.user.groups}));
-        let old_object = context.old.as_ref();
+        let old_object = context.old.as_ref().map(Borrow::borrow);
         visit(&self.path, object, old_object, FieldPath::root(), &mut |path, value, old| {
             let all = [
                 ("self", Some(value)),

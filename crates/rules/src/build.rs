@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
-use crdhook_core::admission::{Context, Report};
+use crdhook_core::admission::Context;
 use crdhook_manifest::File;
 use crdhook_schema::{Crd, Version};
 use serde_json::Value;
@@ -56,17 +56,17 @@ pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Resul
         let (on_delete, on_write): (Vec<_>, Vec<_>) = all.into_iter().partition(|validation| validation.on_delete);
         if !on_write.is_empty() {
             let reads = on_write.iter().flat_map(|validation| validation.reads.clone()).collect();
-            builder = crdhook_core::validate_json(builder, &version.name, reads, check_all(on_write));
+            builder = crdhook_core::validate_json(builder, &version.name, reads, move |object, context, report| {
+                on_write.iter().for_each(|validation| validation.check(object, context, report));
+            });
         }
         if !on_delete.is_empty() {
-            builder = builder.validate_delete(&version.name, check_all(on_delete));
+            builder = builder.validate_delete(&version.name, move |object: &Value, context, report| {
+                on_delete.iter().for_each(|validation| validation.check(object, context, report));
+            });
         }
     }
     builder.build().map_err(|error| document.at.mistake(error.to_string()))
-}
-
-fn check_all(validations: Vec<Validation>) -> impl Fn(&Value, &Context<Value>, &mut Report) + Send + Sync {
-    move |object, context, report| validations.iter().for_each(|validation| validation.check(object, context, report))
 }
 
 fn version<'a>(crd: &'a Crd, name: &Name) -> Result<&'a Version> {

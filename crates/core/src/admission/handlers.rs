@@ -109,6 +109,18 @@ impl Handlers {
         Function { call: Box::new(call), reads: Reads::of::<T>(extent) }
     }
 
+    /// One that has said what it `reads`, and so can be lent the objects as they are.
+    pub fn json_validator(
+        reads: Reads,
+        function: impl Fn(&Value, &Context<&Value>, &mut Report) + Send + Sync + 'static,
+    ) -> Validator {
+        let call = move |version: &Version, request: &Request, report: &mut Report| {
+            function(request.object, &Context::of(request, &version.api_version, request.old), report);
+            None
+        };
+        Function { call: Box::new(call), reads }
+    }
+
     pub fn async_validator<T: DeserializeOwned + 'static, F: Future<Output = Report> + Send + 'static>(
         extent: Extent,
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,

@@ -270,12 +270,9 @@ pub fn validate_json(
     builder: Builder,
     version: &str,
     fields: Vec<FieldPath>,
-    function: impl Fn(&Value, &Context<Value>, &mut Report) + Send + Sync + 'static,
+    function: impl Fn(&Value, &Context<&Value>, &mut Report) + Send + Sync + 'static,
 ) -> Builder {
-    let reads = Reads::only(fields);
-    let extent = if reads.metadata || reads.status { Extent::Whole } else { Extent::Content };
-    let mut validator = Handlers::validator(extent, function);
-    validator.reads = reads;
+    let validator = Handlers::json_validator(Reads::only(fields), function);
     builder.register::<Value>(version, |on, _| on.validators.push(validator))
 }
 
