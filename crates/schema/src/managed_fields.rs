@@ -38,10 +38,11 @@ pub fn to_json(entries: &[Entry]) -> Value {
 }
 
 impl<'a> Entry<'a> {
-    pub fn read(scanner: &mut Scanner<'a>) -> Result<Self, Malformed> {
+    /// It is quickest if the entry has the same fields as its `counterpart` in another copy of the object.
+    pub fn read(scanner: &mut Scanner<'a>, counterpart: Option<&Self>) -> Result<Self, Malformed> {
         const KEYS_OF_AN_ENTRY: usize = 7;
-        let mut pairs = Vec::with_capacity(KEYS_OF_AN_ENTRY);
-        scanner.fields(|scanner, key| scanner.skip().map(|raw| pairs.push((key, Cow::Borrowed(raw)))))?;
+        let (mut pairs, likely) = (Vec::with_capacity(KEYS_OF_AN_ENTRY), counterpart.and_then(Self::raw_fields));
+        scanner.fields(|scanner, key| scanner.skip_like(likely).map(|raw| pairs.push((key, Cow::Borrowed(raw)))))?;
         Ok(Self(pairs))
     }
 

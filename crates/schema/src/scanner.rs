@@ -151,6 +151,13 @@ impl<'a> Scanner<'a> {
         self.spanned(Self::skip_value).map(|(json, ())| json)
     }
 
+    /// As [`skip`](Self::skip), and much quicker if the value is an object whose JSON is the `likely` one.
+    #[inline]
+    pub fn skip_like(&mut self, likely: Option<&str>) -> Result<&'a str> {
+        let is_like = |scanner: &mut Self| likely.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
+        self.spanned(|scanner| if is_like(scanner) { Ok(()) } else { scanner.skip_value() }).map(|(json, ())| json)
+    }
+
     #[inline(always)]
     fn skip_value(&mut self) -> Result<()> {
         match self.peek() {

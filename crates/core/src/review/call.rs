@@ -47,17 +47,18 @@ impl<'a> Call<'a> {
                 "options" => call.manager = scanner.string_in("fieldManager")?,
                 "object" if call.object.is_some() => return Err(Unreadable::Repeated("object")),
                 "object" => {
-                    let parse = |scanner: &mut _, field: &str, new: &mut Object<'a>| {
+                    let parse = |scanner: &mut _, field: &str, new: &mut Object<'a>, _: Option<&mut _>| {
                         new.parse_around(scanner, common.property(field), &may_stay)
                     };
-                    call.object = scanner.optional(|scanner| Object::read(scanner, parse))?;
+                    call.object = scanner.optional(|scanner| Object::read(scanner, None, parse))?;
                 }
                 "oldObject" => {
-                    let parse = |scanner: &mut Scanner<'a>, field: &str, old: &mut Object<'a>| match &mut call.object {
-                        Some(new) => old.parse_beside(scanner, common.property(field), new, &may_stay),
-                        None => scanner.value(),
-                    };
-                    call.old_object = scanner.optional(|scanner| Object::read(scanner, parse))?;
+                    let parse =
+                        |scanner: &mut Scanner<'a>, field: &str, old: &mut Object<'a>, new: Option<&mut _>| match new {
+                            Some(new) => old.parse_beside(scanner, common.property(field), new, &may_stay),
+                            None => scanner.value(),
+                        };
+                    call.old_object = scanner.optional(|scanner| Object::read(scanner, call.object.as_mut(), parse))?;
                 }
                 _ => _ = scanner.skip()?,
             }

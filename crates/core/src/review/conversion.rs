@@ -136,7 +136,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         let webhook_for = |object: &Value| self.webhooks.iter().find(|webhook| webhook.crd().defines(object));
         let common = |webhook: &'a Webhook, field: &str| webhook.converter().common.property(field).filter(|_| skips);
         // The API server sorts an object's fields, so `apiVersion` and `kind` come before `spec`.
-        let read = Object::read(scanner, |scanner, field, object| {
+        let read = Object::read(scanner, None, |scanner, field, object, _| {
             object.parse_around(scanner, webhook_for(&object.value).and_then(|it| common(it, field)), |_| true)
         });
         let unreadable =

@@ -25,9 +25,11 @@ pub(super) struct Object<'a> {
 
 impl<'a> Object<'a> {
     /// Reads anything that is JSON. `parse` reads each field of an object's content, and is given what has been read so far.
+    /// The old object of an update comes with the `new` one, which is mostly the same text.
     pub fn read(
         scanner: &mut Scanner<'a>,
-        mut parse: impl FnMut(&mut Scanner<'a>, &str, &mut Self) -> Result<Value, Malformed>,
+        mut new: Option<&mut Self>,
+        mut parse: impl FnMut(&mut Scanner<'a>, &str, &mut Self, Option<&mut Self>) -> Result<Value, Malformed>,
     ) -> Result<Self, Malformed> {
         if scanner.peek() != b'{' {
             return Ok(Self { value: scanner.value()?, ..Self::default() });
@@ -35,10 +37,15 @@ impl<'a> Object<'a> {
         let mut object = Self { value: Map::new().into(), ..Self::default() };
         scanner.fields(|scanner, name| {
             let value = match &*name {
-                "status" => return scanner.skip().map(|raw| object.raw_status = Some(raw)),
-                "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner)?,
+                "status" => {
+                    let likely = new.as_ref().and_then(|new| new.raw_status);
+                    return scanner.skip_like(likely).map(|raw| object.raw_status = Some(raw));
+                }
+                "metadata" if scanner.peek() == b'{' => {
+                    object.read_metadata(scanner, new.as_deref().map_or(&[], Self::entries))?
+                }
                 "apiVersion" | "kind" | "metadata" => scanner.value()?,
-                name => parse(scanner, name, &mut object)?,
+                name => parse(scanner, name, &mut object, new.as_deref_mut())?,
             };
             object.value.as_object_mut().map(|fields| fields.insert(name.into_owned(), value));
             Ok(())
@@ -46,14 +53,14 @@ impl<'a> Object<'a> {
         Ok(object)
     }
 
-    fn read_metadata(&mut self, scanner: &mut Scanner<'a>) -> Result<Value, Malformed> {
+    fn read_metadata(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<Value, Malformed> {
         const USUAL_METADATA: usize = 10;
         let mut parsed = Map::new();
         self.raw_metadata = Vec::with_capacity(USUAL_METADATA);
         scanner.fields(|scanner, name| {
             let raw = match &*name {
                 "annotations" => return scanner.value().map(|value| _ = parsed.insert(name.into_owned(), value)),
-                "managedFields" => self.read_entries(scanner)?,
+                "managedFields" => self.read_entries(scanner, likely)?,
                 _ => scanner.skip()?,
             };
             self.raw_metadata.push((name, raw));
@@ -62,9 +69,10 @@ impl<'a> Object<'a> {
         Ok(parsed.into())
     }
 
-    fn read_entries(&mut self, scanner: &mut Scanner<'a>) -> Result<&'a str, Malformed> {
+    fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
         let (mut entries, mut trial) = (Vec::new(), *scanner);
-        let listed = trial.spanned(|list| list.items(|item| Entry::read(item).map(|entry| entries.push(entry))));
+        let each = |item: &mut Scanner<'a>| Entry::read(item, likely.get(entries.len())).map(|it| entries.push(it));
+        let listed = trial.spanned(|list| list.items(each));
         let Ok((raw, ())) = listed else { return scanner.skip() };
         (*scanner, self.managed_fields) = (trial, Some(entries));
         Ok(raw)
