@@ -60,7 +60,7 @@ impl<'a> Evaluator<'a, '_> {
 
     fn call(&mut self, function: &Function, terms: &'a [Term]) -> Result<Val<'a>> {
         let arguments: Vec<Val> = terms.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
-        self.meter.spend(|| prices::of_call(function.name(), terms, &arguments))?;
+        self.meter.spend(|| prices::of_call(function.name, terms, &arguments))?;
         function.call(&arguments, self.meter)
     }
 

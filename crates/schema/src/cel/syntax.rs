@@ -119,7 +119,7 @@ impl Term {
         match self {
             Self::List(items) => items.iter().all(|item| item.value.is_constant()),
             Self::Map(entries) => entries.iter().all(|(key, item)| key.is_constant() && item.value.is_constant()),
-            Self::Call(function, arguments) => CONVERSIONS.contains(&function.name()) && arguments[0].is_constant(),
+            Self::Call(function, arguments) => CONVERSIONS.contains(&function.name) && arguments[0].is_constant(),
             _ => false,
         }
     }

@@ -79,9 +79,9 @@ fn no_function_panics_on_odd_arguments() {
     let values: Vec<Expression> = values.split(' ').map(|source| Expression::compile(source).unwrap()).collect();
     let mut random = StdRng::seed_from_u64(1);
     let mut answered = 0;
-    for (name, counts, _) in super::library::declarations() {
+    for signature in super::library::declarations() {
+        let (name, count) = (signature.name, signature.parameters.len());
         for _ in 0..1_000 {
-            let count = usize::from(counts.as_bytes()[random.random_range(0..counts.len())] - b'0');
             let meter = &mut super::Meter::default();
             let mut pick = || values.choose(&mut random).unwrap().run(Vec::new(), meter).unwrap();
             let arguments: Vec<_> = (0..count).map(|_| pick()).collect();

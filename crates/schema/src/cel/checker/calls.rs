@@ -1,7 +1,8 @@
 //! Finding the overloads that fit a call.
 
-use super::overloads::{self, Availability, Overload};
+use super::overloads::{self, Overload};
 use super::{Checker, Dialect, Node, Result, Shape, Type, wrong};
+use crate::cel::library::Availability;
 use crate::cel::syntax::Term;
 
 impl<'s> Checker<'s> {

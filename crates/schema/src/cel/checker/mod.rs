@@ -141,10 +141,10 @@ impl<'s> Checker<'s> {
             }
             Term::Bind(binding, name, operands) => self.expand_binding(*binding, name, operands),
             Term::Loop(each) => self.expand_loop(each),
-            Term::Call(function, arguments) if function.name() == ".format" => self.format(arguments),
-            Term::Call(function, arguments) => self.call_on(function.name(), arguments),
+            Term::Call(function, arguments) if function.name == ".format" => self.format(arguments),
+            Term::Call(function, arguments) => self.call_on(function.name, arguments),
         }?;
-        let is_sum = matches!(term, Term::Call(function, _) if function.name() == ".sum");
+        let is_sum = matches!(term, Term::Call(function, _) if function.name == ".sum");
         let typed: fn(i64) -> Val<'static> = match node.value_type.name() {
             "double" => |whole| Val::Double(whole as f64),
             "uint" if is_sum => |whole| Val::Uint(whole.unsigned_abs()),

@@ -1,15 +1,12 @@
 use super::operators::overflow;
 use super::time::{duration_text, timestamp_text};
-use super::{Called, Library, charge_arguments, not_a};
+use super::{Called, charge_arguments, not_a};
 use crate::cel::Error;
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Bytes, Double, Duration, Int, Timestamp, Uint};
 use crate::golang;
 
-pub(super) const LIBRARY: Library =
-    Library { declares: "bool:1 bytes:1 double:1 dyn:1 int:1 string:1 type:1 uint:1", call };
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     let [value] = arguments else { return Ok(None) };
     match name {
         "type" => return Ok(Some(Val::Type(value.type_name()))),

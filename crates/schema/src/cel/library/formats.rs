@@ -1,19 +1,11 @@
 //! `format.dns1123Label().validate(name)` and its kin.
 
+use super::Called;
 use super::strings::texts;
-use super::{Called, Library};
 use crate::cel::meter::Meter;
 use crate::cel::value::{NamedFormat, Val};
 use crate::names::InvalidName;
 use crate::{format, names};
-
-pub(super) const LIBRARY: Library = Library {
-    declares: "format.byte:0 format.date:0 format.datetime:0 format.dns1035Label:0 format.dns1035LabelPrefix:0 \
-               format.dns1123Label:0 format.dns1123LabelPrefix:0 format.dns1123Subdomain:0 \
-               format.dns1123SubdomainPrefix:0 format.labelValue:0 format.named:1 format.qualifiedName:0 format.uri:0 \
-               format.uuid:0 .validate:2",
-    call,
-};
 
 static FORMATS: [NamedFormat; 13] = [
     NamedFormat { name: "byte", pattern_length: 84, check: |text| by_schema("byte", text, "invalid base64") },
@@ -47,7 +39,7 @@ static FORMATS: [NamedFormat; 13] = [
     },
 ];
 
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     let named = |name: &str| FORMATS.iter().find(|format| format.name == name).map(Val::Format);
     match (name, arguments) {
         ("format.named", [Val::String(name)]) => Val::optional(named(name)).map(Some),

@@ -5,14 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Number, Value};
 
 use super::conversions::to_text;
-use super::{Called, Library, charge_arguments, not_a};
+use super::{Called, charge_arguments, not_a};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val;
 use crate::cel::{Error, Result};
 
-pub(super) const LIBRARY: Library = Library { declares: "json.decode:1 json.encode:1", call };
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     match (name, arguments) {
         ("json.decode", [Val::String(text)]) => {

@@ -1,19 +1,13 @@
 use std::cmp::Ordering;
 
-use super::{Called, Library, operators};
+use super::{Called, operators};
 use crate::cel::compare::{order, position};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Int, List};
 use crate::cel::value::{List as Items, no_overload};
 use crate::cel::{Result, failed};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".distinct:1 .flatten:12 .indexOf:2 .isSorted:1 .lastIndexOf:2 lists.range:1 .max:1 .min:1 .reverse:1 \
-               sets.contains:2 sets.equivalent:2 sets.intersects:2 .slice:3 .sort:1 .sum:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     let (mut items, rest) = match (name, arguments) {
         ("lists.range", &[Int(count)]) => {
             meter.charge(count.max(0).try_into().unwrap_or(usize::MAX))?;
@@ -109,7 +103,7 @@ fn sum<'a>(items: Vec<Val<'a>>, meter: &mut Meter) -> Called<'a> {
         return Ok(None);
     }
     for item in items {
-        let Some(next) = (operators::LIBRARY.call)("_+_", &[total, item], meter)? else { return Ok(None) };
+        let Some(next) = operators::call("_+_", &[total, item], meter)? else { return Ok(None) };
         total = next;
     }
     Ok(Some(total))

@@ -9,6 +9,7 @@ mod network;
 mod operators;
 mod optionals;
 mod quantity;
+mod signatures;
 mod strings;
 mod time;
 mod urls;
@@ -17,83 +18,57 @@ mod versions;
 pub(super) use self::conversions::to_text;
 pub(super) use self::json::write_json;
 pub(super) use self::lists::sorted_by_key;
+pub(super) use self::signatures::{Availability, SIGNATURES, Signature};
 use super::meter::Meter;
 use super::value::{Val, no_overload};
 use super::{Error, Result};
 use crate::nearest;
 
-/// A group of functions.
-#[derive(Debug)]
-pub(super) struct Library {
-    /// Each function's name, and after a colon the numbers of arguments that it takes, one digit each.
-    /// A method's name starts with a dot, and its receiver counts as the first argument.
-    declares: &'static str,
-    call: for<'a> fn(&str, &[Val<'a>], &mut Meter) -> Called<'a>,
-}
+/// Evaluates any of a group of functions, by its name.
+type Library = for<'a> fn(&str, &[Val<'a>], &mut Meter) -> Called<'a>;
 
 /// `None` if the library has no overload for the arguments' types.
 type Called<'a> = Result<Option<Val<'a>>>;
 
-static LIBRARIES: [Library; 12] = [
-    operators::LIBRARY,
-    conversions::LIBRARY,
-    strings::LIBRARY,
-    lists::LIBRARY,
-    optionals::LIBRARY,
-    time::LIBRARY,
-    network::LIBRARY,
-    urls::LIBRARY,
-    quantity::LIBRARY,
-    versions::LIBRARY,
-    formats::LIBRARY,
-    json::LIBRARY,
-];
-
 /// A name, and the libraries that have overloads for it.
 #[derive(Debug)]
 pub(super) struct Function {
-    name: String,
-    libraries: Vec<&'static Library>,
+    pub(super) name: &'static str,
+    libraries: Vec<Library>,
 }
 
 impl Function {
-    pub(super) fn name(&self) -> &str {
-        &self.name
-    }
-
     pub(super) fn call<'a>(&self, arguments: &[Val<'a>], meter: &mut Meter) -> Result<Val<'a>> {
         for library in &self.libraries {
-            if let Some(value) = (library.call)(&self.name, arguments, meter)? {
+            if let Some(value) = library(self.name, arguments, meter)? {
                 return Ok(value);
             }
         }
-        Err(no_overload(&self.name, arguments))
+        Err(no_overload(self.name, arguments))
     }
+}
+
+/// The signatures of the functions that an expression can call.
+pub(super) fn declarations() -> impl Iterator<Item = &'static Signature> {
+    SIGNATURES.iter().filter(|signature| signature.library.is_some())
 }
 
 pub(super) fn declares(name: &str) -> bool {
-    declarations().any(|(declared, ..)| declared == name)
+    declarations().any(|signature| signature.name == name)
 }
 
 pub(super) fn find(name: &str, arguments: usize) -> Result<Function> {
-    let takes = |counts: &str| counts.bytes().any(|count| usize::from(count - b'0') == arguments);
-    let overloads = declarations().filter(|&(declared, counts, _)| declared == name && takes(counts));
-    let libraries: Vec<&Library> = overloads.map(|(.., library)| library).collect();
-    if !libraries.is_empty() {
-        return Ok(Function { name: name.into(), libraries });
+    let fitting = Vec::from_iter(declarations().filter(|it| it.name == name && it.parameters.len() == arguments));
+    if let Some(first) = fitting.first() {
+        let mut libraries = Vec::from_iter(fitting.iter().filter_map(|signature| signature.library));
+        libraries.dedup_by(|one, other| std::ptr::fn_addr_eq(*one, *other));
+        return Ok(Function { name: first.name, libraries });
     }
-    Err(Error::Invalid(match nearest(name, declarations().map(|(declared, ..)| declared)) {
+    Err(Error::Invalid(match nearest(name, declarations().map(|signature| signature.name)) {
         Some(near) if near == name => format!("{name}() does not take that number of arguments"),
         Some(near) => format!("unknown function {name}(); did you mean {near}()?"),
         None => format!("unknown function {name}()"),
     }))
-}
-
-pub(super) fn declarations() -> impl Iterator<Item = (&'static str, &'static str, &'static Library)> {
-    LIBRARIES.iter().flat_map(|library| {
-        let declared = library.declares.split(' ').filter_map(|function| function.split_once(':'));
-        declared.map(move |(name, counts)| (name, counts, library))
-    })
 }
 
 /// Pays for reading each text among the arguments once.

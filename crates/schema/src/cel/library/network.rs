@@ -2,20 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{Called, Library, charge_arguments, not_a};
+use super::{Called, charge_arguments, not_a};
 use crate::cel::Result;
 use crate::cel::meter::Meter;
 use crate::cel::value::Cidr;
 use crate::cel::value::Val::{self, Bool, Int, Ip, String as Str};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: "cidr:1 .containsCIDR:2 .containsIP:2 .family:1 ip:1 .ip:1 ip.isCanonical:1 isCIDR:1 .isGlobalUnicast:1 \
-               isIP:1 .isLinkLocalMulticast:1 .isLinkLocalUnicast:1 .isLoopback:1 .isUnspecified:1 .masked:1 \
-               .prefixLength:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     Ok(Some(match (name, arguments) {
         ("ip", [Str(text)]) => Ip(parse_ip(text)?),

@@ -1,18 +1,13 @@
 use chrono::TimeDelta;
 
 use super::time::in_range;
-use super::{Called, Library, charge_arguments};
+use super::{Called, charge_arguments};
 use crate::cel::compare::{concatenate, equal, order, position};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Bytes, Double, Duration, Int, List, Map, Timestamp, Uint};
 use crate::cel::{Error, failed};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: "_==_:2 _!=_:2 _<_:2 _<=_:2 _>_:2 _>=_:2 !_:1 -_:1 _+_:2 _-_:2 _*_:2 _/_:2 _%_:2 @in:2 size:1 .size:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     Ok(Some(match (name, arguments) {
         ("_==_", [left, right]) => Bool(equal(left, right, meter)?),
         ("_!=_", [left, right]) => Bool(!equal(left, right, meter)?),

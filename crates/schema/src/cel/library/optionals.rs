@@ -1,15 +1,9 @@
-use super::{Called, Library};
+use super::Called;
 use crate::cel::failed;
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, List, Optional};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".first:1 .hasValue:1 .last:1 optional.none:0 optional.of:1 optional.ofNonZeroValue:1 optional.unwrap:1 \
-               .unwrapOpt:1 .value:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     Ok(Some(match (name, arguments) {
         ("optional.none", []) => Optional(None),
         ("optional.ofNonZeroValue", [value]) if is_zero(value) => Optional(None),

@@ -2,21 +2,15 @@
 
 use std::rc::Rc;
 
-use super::{Called, Library, charge_arguments, comparison, not_a};
+use super::{Called, charge_arguments, comparison, not_a};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Int, String as Str};
 use crate::cel::{Error, Result};
 use crate::quantity::{Quantity, QuantityError, UNIT};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".add:2 .asApproximateFloat:1 .asInteger:1 .compareTo:2 .isGreaterThan:2 .isInteger:1 .isLessThan:2 \
-               isQuantity:1 quantity:1 sign:1 .sign:1 .sub:2",
-    call,
-};
-
 const TOO_LARGE: Error = Error::Unsupported("a quantity of more than 29 digits");
 
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     let wrap = |quantity| Val::Quantity(Rc::new(quantity));
     let (quantity, other) = match (name, arguments) {

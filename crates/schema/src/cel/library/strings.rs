@@ -2,19 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{Called, Library, charge_arguments, interpolation};
+use super::{Called, charge_arguments, interpolation};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Int, List, String as Str};
 use crate::cel::{Error, Result, failed};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".charAt:2 .contains:2 .endsWith:2 .find:2 .findAll:23 .format:2 .indexOf:23 .join:12 .lastIndexOf:23 \
-               .lowerAscii:1 matches:2 .matches:2 .replace:34 .split:23 .startsWith:2 strings.quote:1 .substring:23 \
-               .trim:1 .upperAscii:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     let (text, rest) = match (name, arguments) {
         (".join", [List(list)]) => return join(&list.to_vec(meter)?, "", meter),

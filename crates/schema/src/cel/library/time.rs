@@ -1,21 +1,15 @@
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDateTime, SecondsFormat, Timelike};
 
-use super::{Called, Library, charge_arguments, not_a};
+use super::{Called, charge_arguments, not_a};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Duration, Int, Timestamp};
 use crate::cel::value::parse_timestamp;
 use crate::cel::{Error, Result};
 use crate::golang;
 
-pub(super) const LIBRARY: Library = Library {
-    declares: "duration:1 timestamp:1 .getDate:12 .getDayOfMonth:12 .getDayOfWeek:12 .getDayOfYear:12 .getFullYear:12 \
-               .getHours:12 .getMilliseconds:12 .getMinutes:12 .getMonth:12 .getSeconds:12",
-    call,
-};
-
 const SECOND: i64 = 1_000_000_000;
 
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     Ok(Some(match (name, arguments) {
         ("duration", [same @ Duration(_)]) | ("timestamp", [same @ Timestamp(_)]) => same.clone(),

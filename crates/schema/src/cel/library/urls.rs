@@ -2,18 +2,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::strings::texts;
-use super::{Called, Library, charge_arguments, not_a};
+use super::{Called, charge_arguments, not_a};
 use crate::cel::Result;
 use crate::cel::meter::Meter;
 use crate::cel::value::Val;
 use crate::golang::{request_uri, unescape};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".getEscapedPath:1 .getHost:1 .getHostname:1 .getPort:1 .getQuery:1 .getScheme:1 isURL:1 url:1",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     let url = match (name, arguments) {
         ("isURL", [Val::String(text)]) => return Ok(Some(Val::Bool(request_uri(text).is_some()))),

@@ -4,16 +4,11 @@ use std::rc::Rc;
 
 use semver::Version;
 
-use super::{Called, Library, charge_arguments, comparison, not_a};
+use super::{Called, charge_arguments, comparison, not_a};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Int, Semver};
 
-pub(super) const LIBRARY: Library = Library {
-    declares: ".compareTo:2 .isGreaterThan:2 .isLessThan:2 isSemver:12 .major:1 .minor:1 .patch:1 semver:12",
-    call,
-};
-
-fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
+pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> Called<'a> {
     charge_arguments(arguments, meter)?;
     Ok(Some(match (name, arguments) {
         ("semver" | "isSemver", [Val::String(text)] | [Val::String(text), Bool(_)]) => {
