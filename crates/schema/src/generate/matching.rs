@@ -9,9 +9,8 @@ use std::ops::RangeInclusive;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::{Input, MatchKind};
-use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::pattern;
+use crate::pattern::{self, Classes};
 
 /// Bounds the time of one search, and the length of an example.
 const MAX_STATES: usize = 300_000;
@@ -100,34 +99,13 @@ impl Automaton {
     }
 }
 
-type Ranges = Vec<RangeInclusive<char>>;
-
 /// One letter for each sort that the patterns tell apart, the most readable first.
-fn alphabet(patterns: &[String]) -> Option<Vec<char>> {
-    // `\b` and `(?m)$` look at these.
-    let mut classes: Vec<Ranges> = vec![vec!['\n'..='\n'], vec!['0'..='9', 'A'..='Z', '_'..='_', 'a'..='z']];
-    for pattern in patterns {
-        collect_classes(&regex_syntax::parse(pattern).ok()?, &mut classes);
-    }
-    let edges = classes.iter().flatten().flat_map(|range| [Some(*range.start()), (*range.end()..=char::MAX).nth(1)]);
-    let edges: BTreeSet<char> = edges.flatten().collect();
+fn alphabet([wanted, avoided]: &[String; 2]) -> Option<Vec<char>> {
+    let parse = |pattern: &str| regex_syntax::parse(pattern).ok();
+    // `(?m)$` and `\b` look at the last two.
+    let classes = Classes::of(&[parse(wanted)?, parse(avoided)?, parse(r"\n")?, parse("[0-9A-Z_a-z]")?]);
     let readable = ('a'..='z').chain('1'..='9').chain('A'..='Z').chain(['-', '.']).chain('!'..='~');
+    let letters = readable.chain([' ', 'é']).chain(BTreeSet::from_iter(classes.edges())).chain(['\0']);
     let mut sorts = HashSet::new();
-    let sort = |letter: &char| {
-        classes.iter().map(|class| class.iter().any(|range| range.contains(letter))).collect::<Vec<_>>()
-    };
-    Some(readable.chain([' ', 'é']).chain(edges).chain(['\0']).filter(|letter| sorts.insert(sort(letter))).collect())
-}
-
-fn collect_classes(pattern: &Hir, classes: &mut Vec<Ranges>) {
-    match pattern.kind() {
-        HirKind::Literal(text) => classes.extend(String::from_utf8_lossy(&text.0).chars().map(|one| vec![one..=one])),
-        HirKind::Class(Class::Unicode(class)) => {
-            classes.push(class.iter().map(|part| part.start()..=part.end()).collect())
-        }
-        HirKind::Class(Class::Bytes(class)) => {
-            classes.push(class.iter().map(|part| char::from(part.start())..=char::from(part.end())).collect());
-        }
-        other => other.subs().iter().for_each(|part| collect_classes(part, classes)),
-    }
+    Some(letters.filter(|&letter| sorts.insert(classes.sort(letter))).collect())
 }

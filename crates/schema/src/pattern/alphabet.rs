@@ -15,17 +15,11 @@ pub(super) struct Alphabet(Vec<(char, char)>);
 
 impl Alphabet {
     pub fn of(pattern: &Hir) -> Self {
-        let mut classes = BTreeSet::new();
-        collect_classes(pattern, &mut classes);
-        let edges = classes.iter().flatten().flat_map(|range| [Some(range.start()), (range.end()..=char::MAX).nth(1)]);
-        let starts: BTreeSet<char> = edges.flatten().filter(|edge| !edge.is_ascii()).chain(['\u{80}']).collect();
-        let mut representatives: HashMap<Vec<bool>, char> = HashMap::new();
-        let runs = starts.into_iter().map(|start| {
-            let holds = |class: &Vec<ClassUnicodeRange>| {
-                class.get(class.partition_point(|range| range.end() < start)).is_some_and(|it| it.start() <= start)
-            };
-            (start, *representatives.entry(classes.iter().map(holds).collect()).or_insert(start))
-        });
+        let classes = Classes::of([pattern]);
+        let starts: BTreeSet<char> = classes.edges().filter(|edge| !edge.is_ascii()).chain(['\u{80}']).collect();
+        let mut representatives = HashMap::new();
+        let runs =
+            starts.into_iter().map(|start| (start, *representatives.entry(classes.sort(start)).or_insert(start)));
         Self(runs.collect())
     }
 
@@ -45,14 +39,40 @@ impl Alphabet {
     }
 }
 
-fn collect_classes(pattern: &Hir, classes: &mut BTreeSet<Vec<ClassUnicodeRange>>) {
-    match pattern.kind() {
-        HirKind::Class(Class::Unicode(class)) => _ = classes.insert(class.ranges().to_vec()),
-        HirKind::Literal(literal) => {
-            let text = String::from_utf8_lossy(&literal.0);
-            classes.extend(text.chars().filter(|it| !it.is_ascii()).map(|it| vec![ClassUnicodeRange::new(it, it)]));
+/// The sets of characters that some patterns name.
+pub(crate) struct Classes(BTreeSet<Vec<ClassUnicodeRange>>);
+
+impl Classes {
+    pub fn of<'p>(patterns: impl IntoIterator<Item = &'p Hir>) -> Self {
+        let (mut classes, mut parts) = (BTreeSet::new(), Vec::from_iter(patterns));
+        while let Some(part) = parts.pop() {
+            match part.kind() {
+                HirKind::Class(Class::Unicode(class)) => _ = classes.insert(class.ranges().to_vec()),
+                HirKind::Class(Class::Bytes(class)) => {
+                    classes.extend(class.to_unicode_class().map(|it| it.ranges().to_vec()))
+                }
+                HirKind::Literal(text) => {
+                    classes.extend(
+                        String::from_utf8_lossy(&text.0).chars().map(|it| vec![ClassUnicodeRange::new(it, it)]),
+                    );
+                }
+                other => parts.extend(other.subs()),
+            }
         }
-        other => other.subs().iter().for_each(|part| collect_classes(part, classes)),
+        Self(classes)
+    }
+
+    /// The first character of each range, and the first after it.
+    pub fn edges(&self) -> impl Iterator<Item = char> {
+        self.0.iter().flatten().flat_map(|range| [Some(range.start()), (range.end()..=char::MAX).nth(1)]).flatten()
+    }
+
+    /// Which of the classes hold a character. The patterns cannot tell two of one sort apart.
+    pub fn sort(&self, character: char) -> Vec<bool> {
+        let holds = |class: &Vec<ClassUnicodeRange>| {
+            class.get(class.partition_point(|range| range.end() < character)).is_some_and(|it| it.start() <= character)
+        };
+        self.0.iter().map(holds).collect()
     }
 }
 

@@ -9,6 +9,7 @@ use regex_automata::nfa::thompson::WhichCaptures;
 use regex_syntax::hir::Hir;
 
 use self::alphabet::Alphabet;
+pub(crate) use self::alphabet::Classes;
 pub use self::syntax::translate;
 
 /// Go's own limit on a compiled pattern.
