@@ -35,9 +35,7 @@ pub fn label_key(key: &str) -> Result<(), InvalidName> {
             name
         }
     };
-    if name.is_empty() {
-        return Err(InvalidName("name part must be non-empty".into()));
-    }
+    require(!name.is_empty(), || "name part must be non-empty")?;
     at_most(name, 63).map_err(|problem| InvalidName(format!("name part {problem}")))?;
     require(is_word(name, u8::is_ascii_alphanumeric, b"-_."), || {
         format!("name part must consist of alphanumeric characters, '-', '_' or '.', and {ALPHANUMERIC_ENDS}")
@@ -80,7 +78,6 @@ pub fn dns_1035_label(name: &str) -> Result<(), InvalidName> {
     require(is_dns_word(name) && name.starts_with(|first: char| first.is_ascii_lowercase()), || {
         "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic \
          character, and end with an alphanumeric character"
-            .into()
     })
 }
 
@@ -142,8 +139,8 @@ fn at_most(text: &str, limit: usize) -> Result<(), InvalidName> {
     require(text.len() <= limit, || format!("must be no more than {limit} characters"))
 }
 
-fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), InvalidName> {
-    if holds { Ok(()) } else { Err(InvalidName(problem())) }
+pub(crate) fn require<P: Into<String>>(holds: bool, problem: impl FnOnce() -> P) -> Result<(), InvalidName> {
+    if holds { Ok(()) } else { Err(InvalidName(problem().into())) }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Kind, Review, items, text};
-use crate::names::{self, InvalidName};
+use crate::names::{self, InvalidName, require};
 use crate::path::root;
 use crate::write::metadata;
 use crate::{FieldPath, Schema, Type, golang, json_path, shown};
@@ -26,10 +26,7 @@ impl Review<'_> {
         }
         self.check_name(&spec["group"], at.field("group"), |group| {
             names::dns_subdomain(group)?;
-            group
-                .contains('.')
-                .then_some(())
-                .ok_or_else(|| InvalidName("should be a domain with at least one dot".into()))
+            require(group.contains('.'), || "should be a domain with at least one dot")
         });
         self.check_choice(&spec["scope"], at.field("scope"), &["Cluster", "Namespaced"]);
         self.check_names(&spec["names"], &at.field("names"));
@@ -58,8 +55,8 @@ impl Review<'_> {
     }
 
     pub(super) fn check_choice(&mut self, given: &Value, at: FieldPath, choices: &[&str]) {
-        let not_listed = || InvalidName(format!("must be one of {}", choices.join(", ")));
-        self.check_name(given, at, |given| choices.contains(&given).then_some(()).ok_or_else(not_listed));
+        let not_listed = || format!("must be one of {}", choices.join(", "));
+        self.check_name(given, at, |given| require(choices.contains(&given), not_listed));
     }
 
     fn check_names(&mut self, given: &Value, at: &FieldPath) {
@@ -139,10 +136,8 @@ impl Review<'_> {
     }
 
     fn check_start(&mut self, path: &Value, at: FieldPath, starts: &[&str]) {
-        let wrong = || InvalidName(format!("must start with `{}`", starts.join("` or `")));
-        self.check_name(path, at, |path| {
-            starts.iter().any(|start| path.starts_with(start)).then_some(()).ok_or_else(wrong)
-        });
+        let wrong = || format!("must start with `{}`", starts.join("` or `"));
+        self.check_name(path, at, |path| require(starts.iter().any(|start| path.starts_with(start)), wrong));
     }
 
     fn check_column(&mut self, column: &Value, at: &FieldPath) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::Decoded;
-use crate::names::InvalidName;
+use crate::names::{InvalidName, require};
 use crate::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, shown};
 
 /// The cap on the keys and values of an object's annotations, which the API server checks after conversion too.
@@ -128,15 +128,15 @@ fn embedded(resource: &Value, at: FieldPath) -> Vec<Fault> {
             Some(other) => rules.refuse(rules.at.field(field), other, "must be a string that is not empty"),
         }
     }
-    rules.text("apiVersion", |text| forbid(text.matches('/').count() > 1, "unexpected GroupVersion string"));
+    rules.text("apiVersion", |text| require(text.matches('/').count() <= 1, || "unexpected GroupVersion string"));
     rules.text("kind", |kind| {
         let checked = names::dns_1035_label(&kind.to_lowercase());
         checked.map_err(|problem| InvalidName(format!("may have mixed case, but should otherwise match: {problem}")))
     });
     (rules.metadata, rules.at) = (&resource["metadata"], rules.at.field("metadata"));
-    rules.text("name", |name| forbid(name == "." || name == "..", "may not be '.' or '..'"));
+    rules.text("name", |name| require(name != "." && name != "..", || "may not be '.' or '..'"));
     for field in ["name", "generateName"] {
-        rules.text(field, |name| forbid(name.contains(['/', '%']), "may not contain '/' or '%'"));
+        rules.text(field, |name| require(!name.contains(['/', '%']), || "may not contain '/' or '%'"));
     }
     if resource["metadata"]["generation"].as_i64().is_some_and(i64::is_negative) {
         rules.refuse(
@@ -147,10 +147,6 @@ fn embedded(resource: &Value, at: FieldPath) -> Vec<Fault> {
     }
     rules.common();
     rules.faults
-}
-
-fn forbid(wrong: bool, problem: &str) -> Result<(), InvalidName> {
-    if wrong { Err(InvalidName(problem.into())) } else { Ok(()) }
 }
 
 /// Each finalizer with its index.

@@ -53,5 +53,5 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> 
 }
 
 fn by_schema(name: &str, text: &str, problem: &str) -> Result<(), InvalidName> {
-    if format::checker(name).is_some_and(|check| check(text)) { Ok(()) } else { Err(InvalidName(problem.into())) }
+    names::require(format::checker(name).is_some_and(|check| check(text)), || problem)
 }
