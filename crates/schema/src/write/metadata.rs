@@ -57,9 +57,7 @@ pub(crate) fn coerce(metadata: &mut Value, at: &FieldPath, decoded: &mut Decoded
                 }
                 true
             }
-            (Type::String, Value::String(text)) => {
-                !time || format::checker("date-time").is_some_and(|check| check(text))
-            }
+            (Type::String, Value::String(text)) => !time || format::is_date_time(text),
             (_, other) => !other.is_null() && schema.accepts_type(other),
         };
         if !fits {
@@ -138,12 +136,9 @@ fn embedded(resource: &Value, at: FieldPath) -> Vec<Fault> {
     for field in ["name", "generateName"] {
         rules.text(field, |name| require(!name.contains(['/', '%']), || "may not contain '/' or '%'"));
     }
-    if resource["metadata"]["generation"].as_i64().is_some_and(i64::is_negative) {
-        rules.refuse(
-            rules.at.field("generation"),
-            &resource["metadata"]["generation"],
-            "must be greater than or equal to 0",
-        );
+    let generation = &rules.metadata["generation"];
+    if generation.as_i64().is_some_and(i64::is_negative) {
+        rules.refuse(rules.at.field("generation"), generation, "must be greater than or equal to 0");
     }
     rules.common();
     rules.faults
@@ -188,8 +183,8 @@ impl Rules<'_> {
     }
 
     fn labels_and_annotations(&mut self) {
-        let entries = |field: &str| self.metadata[field].as_object().into_iter().flatten();
-        let (labels, annotations) = (entries("labels"), entries("annotations"));
+        let [labels, annotations] =
+            ["labels", "annotations"].map(|field| self.metadata[field].as_object().into_iter().flatten());
         for (key, value) in labels {
             if let Err(problem) = names::label_key(key) {
                 self.refuse(self.at.field("labels").key(key), &key.as_str().into(), &problem);
@@ -198,12 +193,12 @@ impl Rules<'_> {
                 self.refuse(self.at.field("labels").key(key), value, &problem);
             }
         }
-        for (key, _) in annotations {
+        for (key, _) in annotations.clone() {
             if let Err(problem) = names::annotation_key(key) {
                 self.refuse(self.at.field("annotations").key(key), &key.as_str().into(), &problem);
             }
         }
-        if total_bytes(self.metadata["annotations"].as_object().into_iter().flatten()) > ANNOTATION_LIMIT {
+        if total_bytes(annotations) > ANNOTATION_LIMIT {
             let detail = format!("may not be more than {ANNOTATION_LIMIT} bytes");
             self.faults.push(Fault::new(FaultKind::TooLong, self.at.field("annotations"), detail));
         }
