@@ -145,7 +145,9 @@ impl Review<'_> {
         for (index, version) in versions.iter().enumerate() {
             let (source, at) = (&version["schema"]["openAPIV3Schema"], FieldPath::from("spec.versions").index(index));
             let root = at.field("schema").field("openAPIV3Schema");
-            self.check_root(source, &root, !version["subresources"]["status"].is_null());
+            if !version["subresources"]["status"].is_null() {
+                self.check_root_with_status(source, &root);
+            }
             // A schema that several versions share is reported once.
             let known = parsed.iter().position(|(earlier, _)| *earlier == source).unwrap_or_else(|| {
                 let schema = self.check_schema(source, &root);

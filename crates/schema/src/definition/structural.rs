@@ -15,38 +15,14 @@ const RULES: &str = "x-kubernetes-validations";
 
 const UNSUPPORTED: [&str; 7] =
     ["id", "$schema", "$ref", "patternProperties", "dependencies", "additionalItems", "definitions"];
+/// The extensions that say how a value is built and merged.
+const STRUCTURE: &[&str] = &[EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE];
 /// These say what a value is, which a branch of `anyOf` and its kin may not.
-const NOT_IN_BRANCHES: [&str; 13] = [
-    "type",
-    "default",
-    "title",
-    "description",
-    "nullable",
-    "additionalProperties",
-    PRESERVE,
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
-    RULES,
-];
+const NOT_IN_BRANCHES: [&[&str]; 3] =
+    [&["type", "default", "title", "description", "nullable", "additionalProperties", PRESERVE], STRUCTURE, &[RULES]];
 /// The API server validates `/status` by that field's schema alone, which these would make wrong.
-const NOT_AT_ROOT_WITH_STATUS: [&str; 13] = [
-    "default",
-    "enum",
-    "maxProperties",
-    "minProperties",
-    "allOf",
-    "oneOf",
-    "anyOf",
-    "not",
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
-];
+const NOT_AT_ROOT_WITH_STATUS: [&[&str]; 2] =
+    [&["default", "enum", "maxProperties", "minProperties", "allOf", "oneOf", "anyOf", "not"], STRUCTURE];
 
 /// Where a schema stands.
 #[derive(Clone, Copy, Default)]
@@ -59,13 +35,11 @@ struct Position {
 }
 
 impl Review<'_> {
-    pub(super) fn check_root(&mut self, root: &Value, at: &FieldPath, has_status: bool) {
-        let present = NOT_AT_ROOT_WITH_STATUS.into_iter().filter(|keyword| root.get(keyword).is_some());
-        let may_stand = ["required", "properties", "x-kubernetes-validations"].map(|keyword| at.field(keyword));
+    pub(super) fn check_root_with_status(&mut self, root: &Value, at: &FieldPath) {
+        let may_stand = ["required", "properties", RULES].map(|keyword| at.field(keyword));
         let empty = self.empty_at_root.iter().filter(|path| path.starts_with(at) && !may_stand.contains(path));
-        let paths =
-            Vec::from_iter(present.map(|keyword| at.field(keyword)).chain(empty.cloned()).filter(|_| has_status));
-        for path in paths {
+        let paths = present(root, &NOT_AT_ROOT_WITH_STATUS).map(|keyword| at.field(keyword)).chain(empty.cloned());
+        for path in Vec::from_iter(paths) {
             self.refuse(path, "cannot stand at the root of a version that has the status subresource");
         }
     }
@@ -73,7 +47,7 @@ impl Review<'_> {
     pub(super) fn check_structure(&mut self, root: &Value, at: &FieldPath) {
         self.check_node(root, at, Position { is_root: true, ..Position::default() });
         branches(root, at).for_each(|(branch, at)| self.check_completeness(branch, root, &at));
-        for keyword in ["nullable", "additionalProperties"].into_iter().filter(|keyword| root.get(keyword).is_some()) {
+        for keyword in present(root, &[&["nullable", "additionalProperties"]]) {
             self.refuse(at.field(keyword), "cannot stand at the root");
         }
         let metadata = &root["properties"]["metadata"];
@@ -189,9 +163,7 @@ impl Review<'_> {
 
     fn check_branch(&mut self, branch: &Value, at: &FieldPath) {
         let may_close = branch["additionalProperties"] == false && self.kubernetes.has(Feature::ClosedBranches);
-        let keywords = NOT_IN_BRANCHES
-            .into_iter()
-            .filter(|it| branch.get(it).is_some() && !(may_close && *it == "additionalProperties"));
+        let keywords = present(branch, &NOT_IN_BRANCHES).filter(|it| !(may_close && *it == "additionalProperties"));
         let metadata = branch["properties"].get("metadata").map(|_| at.field("properties").field("metadata"));
         for path in keywords.map(|keyword| at.field(keyword)).chain(metadata) {
             self.not_structural(path, "cannot stand inside allOf, anyOf, oneOf or not");
@@ -283,6 +255,11 @@ impl Review<'_> {
             self.report(kind, at.field(LIST_KEYS).index(index), format!("the key `{}` {problem}", text(key)), None);
         }
     }
+}
+
+/// Those of the keywords that a schema has.
+fn present<'k>(node: &Value, keywords: &[&[&'k str]]) -> impl Iterator<Item = &'k str> {
+    keywords.concat().into_iter().filter(|keyword| node.get(keyword).is_some())
 }
 
 fn branches<'v>(node: &'v Value, at: &FieldPath) -> impl Iterator<Item = (&'v Value, FieldPath)> {
