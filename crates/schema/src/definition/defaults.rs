@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Kind, Review, children};
-use crate::write::Write;
+use super::{Kind, Review, children, fields, items};
+use crate::write::{Write, metadata};
 use crate::{Crd, Fault, FieldPath, Schema, Type};
 
 impl Review<'_> {
@@ -15,24 +15,18 @@ impl Review<'_> {
     }
 
     /// `sound` has those that have passed. Large CRDs repeat them.
-    fn check_defaults_in(&mut self, schema: &Schema, at: &FieldPath, sound: &mut Vec<Schema>) {
-        if let Some(default) = &schema.default {
-            let (part, before) = (reached(schema, &[default]), self.found.problems.len());
-            if !sound.iter().rev().take(200).any(|earlier| *earlier == part) {
-                self.check_default(&part, default, at);
-                sound.extend((self.found.problems.len() == before).then_some(part));
-            }
-        }
-        self.check_defaults_beneath(schema, at, sound);
-    }
-
-    /// The API server does not look beneath a map.
     fn check_defaults_beneath(&mut self, schema: &Schema, at: &FieldPath, sound: &mut Vec<Schema>) {
-        for (child, at, _) in children(schema, at)
-            .into_iter()
-            .filter(|(child, ..)| !schema.additional.as_deref().is_some_and(|it| std::ptr::eq(it, *child)))
-        {
-            self.check_defaults_in(child, &at, sound);
+        // The API server does not look beneath a map.
+        let is_entry = |child: &Schema| schema.additional.as_deref().is_some_and(|it| std::ptr::eq(it, child));
+        for (child, at, _) in children(schema, at).into_iter().filter(|&(child, ..)| !is_entry(child)) {
+            if let Some(default) = &child.default {
+                let (part, before) = (reached(child, &[default]), self.found.problems.len());
+                if !sound.iter().rev().take(200).any(|earlier| *earlier == part) {
+                    self.check_default(&part, default, &at);
+                    sound.extend((self.found.problems.len() == before).then_some(part));
+                }
+            }
+            self.check_defaults_beneath(child, &at, sound);
         }
     }
 
@@ -47,26 +41,18 @@ impl Review<'_> {
         {
             self.report(Kind::UnknownInDefault, at.join(path), "the default has a field that its schema lacks", None);
         }
-        let mut faults = [
-            decoded.malformed,
-            crate::write::metadata::faults(&version.schema, &object, None),
-            declared.value_faults(&object),
-        ]
-        .concat();
+        let mut faults = decoded.malformed;
+        faults.extend(metadata::faults(&version.schema, &object, None));
+        faults.extend(declared.value_faults(&object));
         // With no type to go by, Go's validator holds a format against the Go type of anything but text.
-        let go_type = if default.is_i64() {
-            "int64"
-        } else if default.is_f64() {
-            "float64"
-        } else {
-            ""
+        let go_type = match default {
+            Value::Number(number) if number.is_i64() => "int64",
+            Value::Number(number) if number.is_f64() => "float64",
+            _ => "",
         };
-        if let Some(format) = schema.text("format").filter(|it| {
-            declared.schema.properties["default"].kind == Type::Any
-                && !default.is_string()
-                && !default.is_array()
-                && *it != go_type
-        }) {
+        let is_held =
+            declared.schema.properties["default"].kind == Type::Any && !default.is_string() && !default.is_array();
+        if let Some(format) = schema.text("format").filter(|it| is_held && *it != go_type) {
             faults.push(Fault::invalid("default", format!("must be of type {format}, since the schema has no other")));
         }
         // It is tried as an update that changes nothing, and as a creation.
@@ -86,18 +72,12 @@ fn reached(schema: &Schema, values: &[&Value]) -> Schema {
     let property = |(name, child): (&String, _)| {
         Some((name.clone(), within(child, values.iter().filter_map(|it| it.get(name)).collect())?))
     };
+    let entries = values.iter().flat_map(|it| fields(it)).map(|(_, it)| it).collect();
+    let items = values.iter().flat_map(|it| items(it)).collect();
     Schema {
         properties: schema.properties.iter().filter_map(property).collect(),
-        additional: schema.additional.as_deref().map(|child| {
-            within(child, values.iter().flat_map(|it| super::fields(it)).map(|(_, it)| it).collect())
-                .unwrap_or_default()
-                .into()
-        }),
-        items: schema
-            .items
-            .as_deref()
-            .and_then(|child| within(child, values.iter().flat_map(|it| super::items(it)).collect()))
-            .map(Box::new),
+        additional: schema.additional.as_deref().map(|child| within(child, entries).unwrap_or_default().into()),
+        items: schema.items.as_deref().and_then(|child| within(child, items)).map(Box::new),
         required: schema.required.clone(),
         list_type: schema.list_type.clone(),
         default: schema.default.clone(),
