@@ -7,14 +7,13 @@ use serde_json::Value;
 use super::{Assessor, Kind, RULE_BUDGET, Review, RuleCost, SCHEMA_BUDGET, blame, children, items, text, update};
 use crate::cel::checker::{self, Checked, Dialect, Type};
 use crate::cel::estimate::sizes::{REQUEST_BYTES, Sizing, smallest};
-use crate::cel::{Declared, Expression, TypeError, estimate};
+use crate::cel::{Declared, Expression, estimate};
 use crate::{FieldPath, ListType, Schema, json_path};
 
 /// How many rules that are over budget get advice, which takes some hundred estimates each.
 const MOST_ADVISED: usize = 20;
 
 /// A schema, with what lies around it.
-#[derive(Clone)]
 struct Site<'s> {
     schema: &'s Schema,
     declared: Declared<'s>,
@@ -57,17 +56,10 @@ impl Review<'_> {
         let (name, mut stored, kubernetes) = (text(&version["name"]), HashSet::new(), self.kubernetes);
         update::expressions(self.old, &mut stored);
         let is_unchanged = update::version(self.old, name).is_some_and(|old| old["schema"] == version["schema"]);
-        let (field, containers, is_beneath_rules, is_untyped) = Default::default();
         let mut compiler = Compiler { review: self, assessor, stored, version: name, compiled: Vec::new() };
-        compiler.visit(&Site {
-            schema,
-            declared: Declared::root(schema),
-            at: at.clone(),
-            field,
-            containers,
-            is_beneath_rules,
-            is_untyped,
-        });
+        let (field, containers, is_beneath_rules, is_untyped) = Default::default();
+        let declared = Declared::root(schema);
+        compiler.visit(Site { schema, declared, at: at.clone(), field, containers, is_beneath_rules, is_untyped });
         let (rules, costs): (Vec<_>, Vec<_>) = compiler.compiled.into_iter().unzip();
 
         let too_dear =
@@ -100,29 +92,21 @@ fn over_budget(what: &str, cost: u64, budget: u64) -> String {
 }
 
 impl<'s> Compiler<'_, '_, 's> {
-    fn visit(&mut self, site: &Site<'s>) {
-        let (own, schema) = (site.declared, site.schema);
-        let rules = schema.keywords.get("x-kubernetes-validations").map_or(&[][..], items);
+    fn visit(&mut self, mut site: Site<'s>) {
+        let rules = site.schema.keywords.get("x-kubernetes-validations").map_or(&[][..], items);
         for (index, rule) in rules.iter().enumerate() {
-            self.check_rule(rule, site, &site.at.field("x-kubernetes-validations").index(index));
+            self.check_rule(rule, &site, &site.at.field("x-kubernetes-validations").index(index));
         }
-        let is_beneath_rules = site.is_beneath_rules || !rules.is_empty();
-        let is_untyped = site.is_untyped || (is_beneath_rules && own.cel_type().is_none());
-        let is_container = schema.items.is_some() || schema.additional.is_some();
-        let containers = Vec::from_iter(site.containers.iter().copied().chain(is_container.then_some(schema)));
-        for (child, at, step) in children(schema, &site.at) {
+        site.is_beneath_rules |= !rules.is_empty();
+        site.is_untyped |= site.is_beneath_rules && site.declared.cel_type().is_none();
+        if site.schema.items.is_some() || site.schema.additional.is_some() {
+            site.containers.push(site.schema);
+        }
+        for (schema, at, step) in children(site.schema, &site.at) {
             // Beneath a rule at a resource's root, its name has lost the bounds that the schema gives it.
-            let seen = step.name().filter(|_| is_beneath_rules).and_then(|name| own.property(name));
-            let (declared, field) = (seen.unwrap_or(Declared::of(child)), site.field.join([step]));
-            self.visit(&Site {
-                schema: child,
-                declared,
-                at,
-                field,
-                containers: containers.clone(),
-                is_beneath_rules,
-                is_untyped,
-            });
+            let seen = step.name().filter(|_| site.is_beneath_rules).and_then(|name| site.declared.property(name));
+            let (declared, field) = (seen.unwrap_or(Declared::of(schema)), site.field.join([step]));
+            self.visit(Site { schema, declared, at, field, containers: site.containers.clone(), ..site });
         }
     }
 
@@ -176,19 +160,16 @@ impl<'s> Compiler<'_, '_, 's> {
         let (result, containers) =
             if key == "rule" { ("bool", site.containers.clone()) } else { ("string", Vec::new()) };
         let parsed = self.assessor.parsed.entry(source.into()).or_insert_with(|| Expression::compile(source)).clone();
-        let checked =
-            parsed.map_err(|error| TypeError { message: error.to_string(), advice: None }).and_then(|expression| {
-                Ok((checker::check(&expression, dialect, variables, Some(Type::named(result)))?, expression))
-            });
-        let (checked, expression) = checked
-            .map_err(|error| self.review.report(Kind::Expression, at.field(key), error.message, error.advice))
-            .ok()?;
+        let path = at.field(key);
+        let mut refuse = |message, advice| self.review.report(Kind::Expression, path.clone(), message, advice);
+        let expression = parsed.map_err(|error| refuse(error.to_string(), None)).ok()?;
+        let checked = checker::check(&expression, dialect, variables, Some(Type::named(result)));
+        let checked = checked.map_err(|error| refuse(error.message, error.advice)).ok()?;
         let compiled = Compiled { checked, declared: site.declared, containers };
-        let (cost, field) = (compiled.cost(&Sizing::new(kubernetes)), site.field.clone());
-        self.compiled.push((
-            compiled,
-            RuleCost { path: at.field(key), version: self.version.into(), field, source: source.into(), cost },
-        ));
+        let cost = compiled.cost(&Sizing::new(kubernetes));
+        let priced =
+            RuleCost { path, version: self.version.into(), field: site.field.clone(), source: source.into(), cost };
+        self.compiled.push((compiled, priced));
         Some(expression)
     }
 }
