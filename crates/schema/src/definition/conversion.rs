@@ -58,12 +58,8 @@ impl Review<'_> {
         let has_certificate = String::from_utf8_lossy(&bundle).contains("-----BEGIN CERTIFICATE-----");
         if !bundle.is_empty() && !has_certificate && self.kubernetes.has(Feature::CaBundleCheck) {
             let advice = Some("leave it out until it is injected".into());
-            self.report(
-                Kind::CaBundle,
-                at.field("caBundle"),
-                "holds no certificate, so only a new CRD may have it",
-                advice,
-            );
+            let message = "holds no certificate, so only a new CRD may have it";
+            self.report(Kind::CaBundle, at.field("caBundle"), message, advice);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reading a CRD into Go's types: a wrong type is refused, and an unknown field or a zero value is dropped.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -41,7 +41,7 @@ const TYPES: [(&str, &str); 18] = [
     ("Rule", "rule,message,messageExpression,fieldPath:text reason:*text optionalOldSelf:*flag"),
 ];
 
-static FIELDS: LazyLock<HashMap<&str, HashMap<&str, &str>>> = LazyLock::new(|| {
+static FIELDS: LazyLock<BTreeMap<&str, BTreeMap<&str, &str>>> = LazyLock::new(|| {
     let fields = |all: &'static str| {
         let groups = all.split_whitespace().filter_map(|group| group.split_once(':'));
         groups.flat_map(|(names, go_type)| names.split(',').map(move |name| (name, go_type))).collect()
@@ -87,18 +87,14 @@ impl Review<'_> {
             }
             ("whole", _) => (value.is_i64(), "a whole number"),
             (list, Value::Array(items)) if list.starts_with("[]") => {
-                return items
-                    .iter()
-                    .enumerate()
-                    .map(|(index, item)| inside(self, Segment::Index(index), item, &list[2..]))
-                    .collect();
+                let read = |(index, item)| inside(self, Segment::Index(index), item, &list[2..]);
+                return items.iter().enumerate().map(read).collect();
             }
             (list, _) if list.starts_with("[]") => (false, "a list"),
             (map, Value::Object(entries)) if map.starts_with("{}") => {
-                return entries
-                    .iter()
-                    .map(|(key, entry)| (key, inside(self, Segment::Field(key.into()), entry, &map[2..])))
-                    .collect();
+                let read =
+                    |(key, entry): (&'v String, _)| (key, inside(self, Segment::Field(key.into()), entry, &map[2..]));
+                return entries.iter().map(read).collect();
             }
             (_, Value::Object(fields)) => return self.read_fields(fields, go_type, at, unknown).into(),
             (_, Value::Null) => return Map::new().into(),
@@ -134,12 +130,8 @@ impl Review<'_> {
                         _ => false,
                     };
                     if name == "selectableFields" && !is_zero && !self.kubernetes.has(Feature::SelectableFields) {
-                        self.report(
-                            Kind::Ignored,
-                            at.to_static(),
-                            format!("Kubernetes {} drops this field", self.kubernetes),
-                            None,
-                        );
+                        let message = format!("Kubernetes {} drops this field", self.kubernetes);
+                        self.report(Kind::Ignored, at.to_static(), message, None);
                     } else if !is_zero {
                         read.insert(name.clone(), value);
                     } else if (value.is_array() || value.is_object())
@@ -149,9 +141,7 @@ impl Review<'_> {
                     }
                 }
                 None => {
-                    let mut names = Vec::from_iter(known.keys().copied());
-                    names.sort_unstable();
-                    let advice = nearest(name, names).map(|near| format!("did you mean `{near}`?"));
+                    let advice = nearest(name, known.keys().copied()).map(|near| format!("did you mean `{near}`?"));
                     let message = if unknown == Kind::Ignored {
                         "unknown field, which the API server drops in silence"
                     } else {

@@ -67,12 +67,8 @@ impl Review<'_> {
         for (index, (rule, priced)) in too_dear.iter().enumerate() {
             let advice = (index < MOST_ADVISED)
                 .then(|| blame::advice(schema, std::slice::from_ref(*rule), RULE_BUDGET, kubernetes));
-            self.report(
-                Kind::Cost,
-                priced.path.clone(),
-                over_budget("its estimated cost", priced.cost, RULE_BUDGET),
-                advice.flatten(),
-            );
+            let message = over_budget("its estimated cost", priced.cost, RULE_BUDGET);
+            self.report(Kind::Cost, priced.path.clone(), message, advice.flatten());
         }
         // A rule that is over its own budget has said it all.
         let total = costs.iter().fold(0, |total: u64, rule| total.saturating_add(rule.cost));
@@ -116,12 +112,8 @@ impl<'s> Compiler<'_, '_, 's> {
         }
         let Some(variables) = site.declared.as_self(rule["optionalOldSelf"] == true).filter(|_| !site.is_untyped)
         else {
-            return self.review.report(
-                Kind::Expression,
-                at.field("rule"),
-                "cannot stand where the schema gives no type",
-                None,
-            );
+            let message = "cannot stand where the schema gives no type";
+            return self.review.report(Kind::Expression, at.field("rule"), message, None);
         };
         let Some(expression) = self.compile(rule, "rule", &variables, site, at) else { return };
         if rule.get("messageExpression").is_some() {
@@ -130,14 +122,9 @@ impl<'s> Compiler<'_, '_, 's> {
         let is_unpaired = |list: &&Schema| list.items.is_some() && !matches!(list.list_type, ListType::Map(_));
         match expression.variables().any(|name| name == "oldSelf") {
             true if site.containers.iter().any(is_unpaired) => {
-                let advice =
-                    Some("give the list keys with x-kubernetes-list-type: map, or move the rule to the list".into());
-                self.review.report(
-                    Kind::Invalid,
-                    at.field("rule"),
-                    "oldSelf cannot be used in a list with no keys",
-                    advice,
-                );
+                let message = "oldSelf cannot be used in a list with no keys";
+                let advice = "give the list keys with x-kubernetes-list-type: map, or move the rule to the list";
+                self.review.report(Kind::Invalid, at.field("rule"), message, Some(advice.into()));
             }
             false if rule.get("optionalOldSelf").is_some() => {
                 self.review.refuse(at.field("optionalOldSelf"), "needs a rule that uses oldSelf")

@@ -64,10 +64,8 @@ impl Review<'_> {
         if let (Some(kind), true) = (given["kind"].as_str(), given["listKind"].is_null()) {
             given["listKind"] = format!("{kind}List").into();
         }
-        for field in ["plural", "singular", "kind", "listKind"]
-            .into_iter()
-            .filter(|it| matches!(*it, "plural" | "kind") || !given[it].is_null())
-        {
+        let is_checked = |field: &&str| matches!(*field, "plural" | "kind") || !given[field].is_null();
+        for field in ["plural", "singular", "kind", "listKind"].into_iter().filter(is_checked) {
             let may_have_capitals = matches!(field, "kind" | "listKind");
             self.check_name(&given[field], at.field(field), |name| {
                 names::dns_1035_label(&if may_have_capitals { name.to_lowercase() } else { name.into() })
@@ -107,7 +105,9 @@ impl Review<'_> {
                 }
                 _ => {}
             }
-            self.check_scale(&version["subresources"]["scale"], &at.field("subresources").field("scale"));
+            if !version["subresources"]["scale"].is_null() {
+                self.check_scale(&version["subresources"]["scale"], &at.field("subresources").field("scale"));
+            }
             for (index, column) in items(&version["additionalPrinterColumns"]).iter().enumerate() {
                 self.check_column(column, &at.field("additionalPrinterColumns").index(index));
             }
@@ -122,16 +122,10 @@ impl Review<'_> {
     }
 
     fn check_scale(&mut self, scale: &Value, at: &FieldPath) {
-        let paths = [
-            ("specReplicasPath", &[".spec."][..]),
-            ("statusReplicasPath", &[".status."]),
-            ("labelSelectorPath", &[".spec.", ".status."]),
-        ];
-        for (field, starts) in paths
-            .into_iter()
-            .filter(|(field, starts)| !scale.is_null() && (starts.len() == 1 || !scale[field].is_null()))
-        {
-            self.check_start(&scale[field], at.field(field), starts);
+        self.check_start(&scale["specReplicasPath"], at.field("specReplicasPath"), &[".spec."]);
+        self.check_start(&scale["statusReplicasPath"], at.field("statusReplicasPath"), &[".status."]);
+        if !scale["labelSelectorPath"].is_null() {
+            self.check_start(&scale["labelSelectorPath"], at.field("labelSelectorPath"), &[".spec.", ".status."]);
         }
     }
 

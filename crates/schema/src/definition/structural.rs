@@ -85,11 +85,8 @@ impl Review<'_> {
                 self.not_structural(at.field("type"), format!("must be {wanted}"));
             }
             let forbids_defaults = inner.forbids_defaults || (is_meta && position.is_root);
-            self.check_node(
-                property,
-                &at,
-                Position { is_in_meta: inner.is_in_meta || is_meta, forbids_defaults, ..inner },
-            );
+            let is_in_meta = inner.is_in_meta || is_meta;
+            self.check_node(property, &at, Position { is_in_meta, forbids_defaults, ..inner });
         }
         if node["items"].is_object() {
             self.check_node(&node["items"], &at.field("items"), inner);
@@ -176,10 +173,9 @@ impl Review<'_> {
             return self.not_structural(at.clone(), "must be declared outside allOf, anyOf, oneOf and not as well");
         }
         branches(branch, at).for_each(|(inner, at)| self.check_completeness(inner, declared, &at));
-        branch
-            .get("items")
-            .into_iter()
-            .for_each(|items| self.check_completeness(items, &declared["items"], &at.field("items")));
+        if let Some(items) = branch.get("items") {
+            self.check_completeness(items, &declared["items"], &at.field("items"));
+        }
         for (name, property) in fields(&branch["properties"]) {
             self.check_completeness(property, &declared["properties"][name], &at.field("properties").field(name));
         }
@@ -214,28 +210,18 @@ impl Review<'_> {
         let (item, keys, list_type) = (&list["items"], items(&list[LIST_KEYS]), text(&list[LIST_TYPE]));
         let inside = at.field("items");
         if keys.is_empty() == (list_type == "map") {
-            self.refuse(
-                at.field(if keys.is_empty() { LIST_TYPE } else { LIST_KEYS }),
-                format!("{LIST_TYPE}: map and {LIST_KEYS} need each other"),
-            );
+            let message = format!("{LIST_TYPE}: map and {LIST_KEYS} need each other");
+            self.refuse(at.field(if keys.is_empty() { LIST_TYPE } else { LIST_KEYS }), message);
         }
         if matches!(list_type, "set" | "map") && item["nullable"] == true {
-            self.report(
-                Kind::ListKeys,
-                inside.field("nullable"),
-                format!("cannot be true in a list of the type {list_type}"),
-                None,
-            );
+            let message = format!("cannot be true in a list of the type {list_type}");
+            self.report(Kind::ListKeys, inside.field("nullable"), message, None);
         }
         let is_divided = (item["type"] == "object" && item[MAP_TYPE] != "atomic")
             || (item["type"] == "array" && matches!(text(&item[LIST_TYPE]), "set" | "map"));
         if list_type == "set" && is_divided {
-            self.report(
-                Kind::SetItems,
-                inside.clone(),
-                format!("must be atomic in a set, by {MAP_TYPE} or {LIST_TYPE}"),
-                None,
-            );
+            let message = format!("must be atomic in a set, by {MAP_TYPE} or {LIST_TYPE}");
+            self.report(Kind::SetItems, inside.clone(), message, None);
         }
         if list_type == "map" && item["type"] != "object" {
             return self.refuse(inside.field("type"), "must be object in a list of the type map");

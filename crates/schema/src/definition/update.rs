@@ -1,5 +1,7 @@
 //! What an update of a CRD may not change, and what it is forgiven.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde_json::Value;
 
 use super::{Kind, Problem, Review, fields, items, text};
@@ -22,19 +24,11 @@ impl Review<'_> {
             }
         }
         let storage = items(&old["spec"]["versions"]).iter().filter(|version| version["storage"] == true);
-        let mut stored = Vec::from_iter(
-            items(&old["status"]["storedVersions"]).iter().chain(storage.map(|it| &it["name"])).map(text),
-        );
-        stored.sort_unstable();
-        stored.dedup();
-        for name in stored.into_iter().filter(|name| version(crd, name).is_none()) {
+        let stored = items(&old["status"]["storedVersions"]).iter().chain(storage.map(|it| &it["name"]));
+        for name in BTreeSet::from_iter(stored.map(text)).into_iter().filter(|name| version(crd, name).is_none()) {
             let advice = Some("keep it until another version is stored and `crdhook migrate` has run".into());
-            self.report(
-                Kind::Invalid,
-                "spec.versions".into(),
-                format!("lacks {name}, in which objects may be stored"),
-                advice,
-            );
+            let message = format!("lacks {name}, in which objects may be stored");
+            self.report(Kind::Invalid, "spec.versions".into(), message, advice);
         }
     }
 }
@@ -45,7 +39,7 @@ pub(super) fn version<'c>(crd: &'c Value, name: &str) -> Option<&'c Value> {
 
 /// The source of each rule and message expression in a CRD, after the name of its key.
 #[cfg_attr(not(feature = "cel"), allow(dead_code))]
-pub(super) fn expressions<'c>(part: &'c Value, found: &mut std::collections::HashSet<[&'c str; 2]>) {
+pub(super) fn expressions<'c>(part: &'c Value, found: &mut HashSet<[&'c str; 2]>) {
     for rule in items(&part["x-kubernetes-validations"]) {
         found.extend(["rule", "messageExpression"].map(|key| [key, text(&rule[key])]));
     }
