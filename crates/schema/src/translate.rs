@@ -1,7 +1,7 @@
 //! A structural schema as JSON Schema, with our own keywords where the standard ones differ from the API server's.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::{Map, Value, json};
@@ -14,23 +14,19 @@ pub(crate) const FORMAT: &str = "x-go-format";
 pub(crate) const MULTIPLE_OF: &str = "x-go-multiple-of";
 pub(crate) const INTEGER: &str = "x-go-integer";
 
-type LazyPattern = LazyLock<Option<Pattern>, Box<dyn FnOnce() -> Option<Pattern> + Send>>;
-
 pub(crate) fn compile(schema: &Schema) -> Result<Validator, ValidationError<'static>> {
     // Large CRDs repeat a few patterns hundreds of times, and one object meets few of them.
-    let regexes: Mutex<HashMap<String, Arc<LazyPattern>>> = Mutex::default();
+    let regexes: Mutex<HashMap<String, Arc<OnceLock<Option<Pattern>>>>> = Mutex::default();
     jsonschema::options()
         // Draft 7 takes 1.0 as an integer, as the API server does, and has `if`.
         .with_draft(Draft::Draft7)
         .with_keyword(PATTERN, move |_, source, _| {
             let source = source.as_str().unwrap_or_default().to_owned();
             let mut regexes = regexes.lock().unwrap_or_else(PoisonError::into_inner);
-            let regex = Arc::clone(regexes.entry(source.clone()).or_insert_with_key(|source| {
-                let source = source.clone();
-                Arc::new(LazyLock::new(Box::new(move || Pattern::compile(&source).ok())))
-            }));
-            Ok(test(source, move |value| {
-                value.as_str().is_none_or(|text| (**regex).as_ref().is_some_and(|regex| regex.is_match(text)))
+            let regex = Arc::clone(regexes.entry(source.clone()).or_default());
+            Ok(test(source.clone(), move |value| {
+                let compiled = || regex.get_or_init(|| Pattern::compile(&source).ok()).as_ref();
+                value.as_str().is_none_or(|text| compiled().is_some_and(|regex| regex.is_match(text)))
             }))
         })
         .with_keyword(FORMAT, |_, name, _| {
@@ -106,7 +102,7 @@ impl<'i, F: Fn(&Value) -> bool + Send + Sync> Keyword<'i> for Test<F> {
 
 /// The schema's format, if the API server checks it.
 pub(crate) fn known_format(schema: &Schema) -> Option<&str> {
-    schema.keywords.get("format")?.as_str().filter(|name| format::checker(name).is_some())
+    schema.text("format").filter(|name| format::checker(name).is_some())
 }
 
 fn translate(schema: &Schema) -> Value {
@@ -138,8 +134,7 @@ fn translate(schema: &Schema) -> Value {
         match (keyword.as_str(), value) {
             ("minimum" | "maximum", _) => {
                 let strict = if keyword == "minimum" { "exclusiveMinimum" } else { "exclusiveMaximum" };
-                let keyword =
-                    if schema.keywords.get(strict).is_some_and(|flag| flag == true) { strict } else { keyword };
+                let keyword = if schema.flag(strict) { strict } else { keyword };
                 match value.as_f64().filter(|bound| bound.fract() != 0.0) {
                     // The API server holds a whole number against the whole part of a bound, so 0 passes for at least 0.5.
                     Some(bound) => fractional_bounds.push(json!({
