@@ -31,11 +31,7 @@ fn owned<'a>(value: Value, meter: &mut Meter) -> Result<Val<'a>> {
     match value {
         Value::Null => Ok(Val::Null),
         Value::Bool(flag) => Ok(Val::Bool(flag)),
-        Value::Number(number) => Ok(match (number.as_i64(), number.as_u64()) {
-            (Some(number), _) => Val::Int(number),
-            (None, Some(number)) => Val::Uint(number),
-            (None, None) => Val::Double(number.as_f64().unwrap_or_default()),
-        }),
+        Value::Number(number) => Ok(Val::number(&number)),
         Value::String(text) => Ok(Val::text(text)),
         Value::Array(items) => Val::list(items.into_iter().map(|item| owned(item, meter)).collect::<Result<_>>()?),
         Value::Object(fields) => {

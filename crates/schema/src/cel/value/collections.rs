@@ -39,15 +39,15 @@ pub(in crate::cel) fn read<'a>(value: &'a Value, schema: Option<&'a Schema>) -> 
     Ok(match value {
         Value::Null => Val::Null,
         Value::Bool(flag) => Val::Bool(*flag),
-        Value::Number(number) => match (kind, number.as_i64(), number.as_u64()) {
-            (Type::Integer | Type::IntOrString, None, _) => return failed("invalid data, expected int, got float64"),
-            (Type::Number, ..) | (_, None, None) => Val::Double(number.as_f64().unwrap_or_default()),
-            (_, Some(number), _) => Val::Int(number),
-            (_, None, Some(number)) => Val::Uint(number),
+        Value::Number(number) => match kind {
+            Type::Integer | Type::IntOrString if !number.is_i64() => {
+                return failed("invalid data, expected int, got float64");
+            }
+            Type::Number => Val::Double(number.as_f64().unwrap_or_default()),
+            _ => Val::number(number),
         },
         Value::String(text) => {
-            let format = schema.filter(|_| kind == Type::String).and_then(|schema| schema.keywords.get("format"));
-            let format = format.and_then(Value::as_str).unwrap_or_default();
+            let format = schema.filter(|_| kind == Type::String).and_then(|it| it.text("format")).unwrap_or_default();
             let typed = match format {
                 "duration" => format::duration(text).map(Val::Duration),
                 "date" => parse_timestamp(&format!("{text}T00:00:00Z")).map(Val::Timestamp),
@@ -125,10 +125,6 @@ impl<'a> List<'a> {
             Self::Made { list_type, .. } => list_type,
         }
     }
-
-    pub(in crate::cel) fn depth(&self) -> usize {
-        if let Self::Made { depth, .. } = self { *depth } else { 0 }
-    }
 }
 
 impl<'a> Map<'a> {
@@ -168,9 +164,5 @@ impl<'a> Map<'a> {
             })),
             Self::Made { entries, .. } => Box::new(entries.values().cloned().map(Ok)),
         }
-    }
-
-    pub(in crate::cel) fn depth(&self) -> usize {
-        if let Self::Made { depth, .. } = self { *depth } else { 0 }
     }
 }

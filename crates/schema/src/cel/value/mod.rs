@@ -2,7 +2,6 @@
 
 mod collections;
 
-use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::net::IpAddr;
 use std::ops::Deref;
@@ -77,6 +76,12 @@ impl<'a> Val<'a> {
         Ok(Self::Optional(value.map(Rc::new)))
     }
 
+    /// A number of JSON that no schema gives a type.
+    pub(super) fn number(number: &serde_json::Number) -> Self {
+        let whole = number.as_i64().map(Self::Int).or_else(|| number.as_u64().map(Self::Uint));
+        whole.unwrap_or_else(|| Self::Double(number.as_f64().unwrap_or_default()))
+    }
+
     pub(super) fn count(count: usize) -> Self {
         Self::Int(count as i64)
     }
@@ -107,8 +112,7 @@ impl<'a> Val<'a> {
 
     fn depth(&self) -> usize {
         match self {
-            Self::List(list) => list.depth(),
-            Self::Map(map) => map.depth(),
+            Self::List(List::Made { depth, .. }) | Self::Map(Map::Made { depth, .. }) => *depth,
             Self::Optional(Some(value)) => value.depth() + 1,
             _ => 0,
         }
@@ -116,7 +120,7 @@ impl<'a> Val<'a> {
 }
 
 /// The depth of a new container for these values.
-pub(super) fn depth_around<'v, 'a: 'v>(values: impl IntoIterator<Item = &'v Val<'a>>) -> Result<usize> {
+fn depth_around<'v, 'a: 'v>(values: impl IntoIterator<Item = &'v Val<'a>>) -> Result<usize> {
     let depth = values.into_iter().map(Val::depth).max().unwrap_or(0) + 1;
     if depth > MAX_DEPTH { Err(Error::TooCostly("it nests values over 64 deep")) } else { Ok(depth) }
 }
@@ -139,7 +143,7 @@ impl Deref for Text<'_> {
     fn deref(&self) -> &str {
         match self {
             Self::Borrowed(text) => text,
-            Self::Shared(text) => text.borrow(),
+            Self::Shared(text) => text,
         }
     }
 }
