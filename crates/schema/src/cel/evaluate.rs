@@ -1,6 +1,5 @@
 //! Walks an expression's tree.
 
-use crate::kubernetes::Feature;
 use cel::common::ast::LiteralValue;
 
 use super::library::{Function, sorted_by_key, to_text};
@@ -8,6 +7,12 @@ use super::meter::Meter;
 use super::syntax::{Access, Binding, Item, Loop, LoopKind, Term};
 use super::value::{Key, Text, Val, no_overload};
 use super::{Error, Numbers, Result, failed, prices};
+use crate::Feature;
+
+/// The value of a term that has no variables.
+pub(super) fn constant<'a>(term: &'a Term, numbers: &'a Numbers) -> Result<Val<'a>> {
+    Evaluator { variables: Vec::new(), unpaid: Vec::new(), numbers, meter: &mut Meter::default() }.evaluate(term)
+}
 
 pub(super) struct Evaluator<'a, 'm> {
     /// The innermost is last.

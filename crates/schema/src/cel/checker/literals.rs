@@ -4,8 +4,7 @@ use cel::common::ast::LiteralValue;
 
 use super::{Checker, Dialect, Node, Result, Shape, Type, wrong};
 use crate::Feature;
-use crate::cel::evaluate::Evaluator;
-use crate::cel::meter::Meter;
+use crate::cel::evaluate;
 use crate::cel::syntax::{Item, Term};
 
 pub(super) enum Deferred<'s> {
@@ -37,13 +36,7 @@ impl<'s> Checker<'s> {
     pub(super) fn constant(&mut self, term: &Term) -> Result<Node<'s>> {
         let node = self.term(term)?;
         if matches!(term, Term::Call(..)) {
-            let mut evaluator = Evaluator {
-                variables: Vec::new(),
-                unpaid: Vec::new(),
-                numbers: &self.numbers,
-                meter: &mut Meter::default(),
-            };
-            evaluator.evaluate(term).map(drop).or_else(|error| wrong(error.to_string()))?;
+            evaluate::constant(term, &self.numbers).map(drop).or_else(|error| wrong(error.to_string()))?;
         }
         Ok(node)
     }
@@ -91,29 +84,14 @@ impl<'s> Checker<'s> {
             && self.dialect != Dialect::Rules
             && self.has(Feature::FormatClauseCheck)
         {
-            let letter = |clause: &str| {
-                clause
-                    .strip_prefix('.')
-                    .map_or(clause, |it| it.trim_start_matches(|digit: char| digit.is_ascii_digit()))
-                    .chars()
-                    .next()
-            };
-            let letters = Vec::from_iter(
-                template.replace("%%", "").split('%').skip(1).map(|clause| letter(clause).unwrap_or('%')),
-            );
-            if letters.len() != values.len() {
-                return wrong(format!(
-                    "the format has {} clauses, and is given {} values",
-                    letters.len(),
-                    values.len()
-                ));
+            let letters = Vec::from_iter(template.replace("%%", "").split('%').skip(1).map(letter_of));
+            let (clauses, given) = (letters.len(), values.len());
+            if clauses != given {
+                return wrong(format!("the format has {clauses} clauses, and is given {given} values"));
             }
-            self.deferred.extend(
-                letters
-                    .into_iter()
-                    .zip(values)
-                    .map(|(letter, value)| Deferred::Clause(letter, value.value_type.clone())),
-            );
+            for (letter, value) in letters.into_iter().zip(values) {
+                self.deferred.push(Deferred::Clause(letter, value.value_type.clone()));
+            }
         }
         Ok(call)
     }
@@ -124,11 +102,10 @@ impl<'s> Checker<'s> {
                 Deferred::Alike(_) if self.dialect == Dialect::Rules => {}
                 Deferred::Alike(types) => {
                     let types = Vec::from_iter(types.iter().map(|it| self.settled(it)));
-                    if let Some(other) = types.iter().find(|other| **other != types[0]) {
-                        return wrong(format!(
-                            "a list or a map cannot mix {} with another type, here {other}",
-                            types[0]
-                        ));
+                    if let [first, rest @ ..] = &types[..]
+                        && let Some(other) = rest.iter().find(|other| *other != first)
+                    {
+                        return wrong(format!("a list or a map cannot mix {first} with another type, here {other}"));
                     }
                 }
                 Deferred::Clause(letter, given) => {
@@ -149,4 +126,10 @@ impl<'s> Checker<'s> {
         }
         Ok(())
     }
+}
+
+/// The letter of a format's clause, which follows any precision: `f` in `.2f`.
+fn letter_of(clause: &str) -> char {
+    let rest = clause.strip_prefix('.').map_or(clause, |it| it.trim_start_matches(|next: char| next.is_ascii_digit()));
+    rest.chars().next().unwrap_or('%')
 }

@@ -114,11 +114,10 @@ impl<'s> Checker<'s> {
         [value, body]: &[Term; 2],
     ) -> Result<Node<'s>> {
         if binding == Binding::Plain {
-            let value = if self.dialect == Dialect::Rules {
-                self.term(value)
-            } else {
-                wrong("the API server has no cel.bind()")
-            }?;
+            if self.dialect != Dialect::Rules {
+                return wrong("the API server has no cel.bind()");
+            }
+            let value = self.term(value)?;
             return self.bind(name, value, |this| this.term(body));
         }
         let value = std::slice::from_ref(value);
