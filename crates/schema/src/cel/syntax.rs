@@ -144,13 +144,9 @@ fn parse(source: &str) -> Result<Program> {
         Error::Invalid(errors.errors.first().map_or_else(|| "syntax error".into(), describe))
     })?;
     let mut resolver = Resolver::default();
-    let root = resolver.node(&tree)?;
-    Ok(Program {
-        root: root.into(),
-        variables: resolver.free,
-        selections: resolver.selections,
-        literals: resolver.literals,
-    })
+    let root = resolver.node(&tree)?.into();
+    let Resolver { variables, selections, literals, .. } = resolver;
+    Ok(Program { root, variables, selections, literals })
 }
 
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
@@ -160,7 +156,7 @@ fn invalid<T>(message: impl Into<String>) -> Result<T> {
 #[derive(Default)]
 struct Resolver {
     bound: Vec<String>,
-    free: BTreeSet<String>,
+    variables: BTreeSet<String>,
     selections: Vec<String>,
     literals: Vec<serde_json::Value>,
     depth: u16,
@@ -185,7 +181,7 @@ impl Resolver {
             Expr::Literal(literal) => Term::Literal(literal.clone()),
             Expr::Ident(name) => {
                 self.selections.extend(global.clone());
-                self.free.extend(global);
+                self.variables.extend(global);
                 Term::Variable(name.clone())
             }
             Expr::Select(select) => self.select(Access::Plain, &select.operand, &select.field)?,
@@ -248,38 +244,31 @@ impl Resolver {
         if let Some(qualified) = qualified.filter(|name| name == "cel.bind" || library::declares(name)) {
             return self.global_call(&qualified, &call.args);
         }
-        let (kind, names) = match (name, &call.args[..]) {
+        let (kind, variables) = match (name, &call.args[..]) {
             ("or" | "orValue", [other]) => {
                 return Ok(Term::Otherwise { unwrap: name == "orValue", operands: self.nodes([target, other])? });
             }
             ("optMap", [name, body]) => return self.bind(Binding::Map, name, target, body),
             ("optFlatMap", [name, body]) => return self.bind(Binding::FlatMap, name, target, body),
-            ("all", [names @ .., _]) if matches!(names.len(), 1 | 2) => (LoopKind::All, names),
-            ("exists", [names @ .., _]) if matches!(names.len(), 1 | 2) => (LoopKind::Exists, names),
-            ("exists_one" | "existsOne", [names @ .., _]) if matches!(names.len(), 1 | 2) => {
-                (LoopKind::ExistsOne, names)
-            }
-            ("filter", [_, _]) => (LoopKind::Filter, &call.args[..1]),
-            ("sortBy", [_, _]) => (LoopKind::SortBy, &call.args[..1]),
-            ("map", [_, _] | [_, _, _]) => (LoopKind::ToList, &call.args[..1]),
-            ("transformList", [_, _, _] | [_, _, _, _]) => (LoopKind::ToList, &call.args[..2]),
-            ("transformMap", [_, _, _] | [_, _, _, _]) => (LoopKind::ToMap, &call.args[..2]),
-            ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (LoopKind::ToEntries, &call.args[..2]),
+            ("all", [_, _] | [_, _, _]) => (LoopKind::All, call.args.len() - 1),
+            ("exists", [_, _] | [_, _, _]) => (LoopKind::Exists, call.args.len() - 1),
+            ("exists_one" | "existsOne", [_, _] | [_, _, _]) => (LoopKind::ExistsOne, call.args.len() - 1),
+            ("filter", [_, _]) => (LoopKind::Filter, 1),
+            ("sortBy", [_, _]) => (LoopKind::SortBy, 1),
+            ("map", [_, _] | [_, _, _]) => (LoopKind::ToList, 1),
+            ("transformList", [_, _, _] | [_, _, _, _]) => (LoopKind::ToList, 2),
+            ("transformMap", [_, _, _] | [_, _, _, _]) => (LoopKind::ToMap, 2),
+            ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (LoopKind::ToEntries, 2),
             _ => return self.function(&format!(".{name}"), [target].into_iter().chain(&call.args).collect()),
         };
+        let (names, rest) = call.args.split_at(variables);
         let range = self.node(target)?;
         let outer = self.bound.len();
         self.bound.extend(names.iter().map(variable_name).collect::<Result<Vec<_>>>()?);
-        let filter = (call.args.len() - names.len() == 2).then(|| self.node(&call.args[names.len()])).transpose()?;
-        let body = self.node(&call.args[call.args.len() - 1])?;
-        Ok(Term::Loop(Box::new(Loop {
-            name: name.into(),
-            kind,
-            range,
-            names: self.bound.split_off(outer),
-            filter,
-            body,
-        })))
+        let filter = if let [filter, _] = rest { Some(self.node(filter)?) } else { None };
+        let body = self.node(&rest[rest.len() - 1])?;
+        let names = self.bound.split_off(outer);
+        Ok(Term::Loop(Box::new(Loop { name: name.into(), kind, range, names, filter, body })))
     }
 
     fn global_call(&mut self, name: &str, arguments: &[IdedExpr]) -> Result<Term> {

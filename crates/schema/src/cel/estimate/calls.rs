@@ -53,12 +53,9 @@ impl<'n, 's> Estimator<'n, 's> {
         let (is_text, has_equality_prices) =
             (takes(0, &["string", "bytes"]), self.sizing.kubernetes.has(Feature::EqualityPrices));
         let item = nodes.first().and_then(|list| list.value_type.parameters().first());
-        let item_size = || {
-            Some(&arguments[0].path)
-                .filter(|path| !path.is_empty())
-                .and_then(|path| self.size_at(&longer(path, "@items")))
-                .unwrap_or(UNKNOWN)
-                .1
+        let item_size = || match &arguments[0].path[..] {
+            [] => UNKNOWN.1,
+            path => self.size_at(&longer(path, "@items")).unwrap_or(UNKNOWN).1,
         };
         let price = match name {
             "_==_" if has_equality_prices && nodes[0].value_type == nodes[1].value_type => {

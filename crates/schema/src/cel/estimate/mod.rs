@@ -75,11 +75,8 @@ impl<'n, 's> Estimator<'n, 's> {
             }
             Shape::Select(operand, field) => {
                 let (known, is_counted) = (self.node(operand), matches!(operand.value_type.name(), "object" | "map"));
-                Known {
-                    cost: total([known.cost, is_counted.into()]),
-                    path: longer(&known.path, field),
-                    ..Known::default()
-                }
+                let cost = total([known.cost, is_counted.into()]);
+                Known { cost, path: longer(&known.path, field), ..Known::default() }
             }
             Shape::Has(operand) => Known { cost: self.node(operand).cost, ..Known::default() },
             Shape::Call(name, arguments, overloads) => self.call(name, arguments, overloads),
