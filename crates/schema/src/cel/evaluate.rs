@@ -64,9 +64,14 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn call(&mut self, function: &Function, terms: &'a [Term]) -> Result<Val<'a>> {
-        let arguments: Vec<Val> = terms.iter().map(|node| self.evaluate(node)).collect::<Result<_>>()?;
-        self.meter.spend(|| prices::of_call(function.name, terms, &arguments))?;
-        function.call(&arguments, self.meter)
+        // Nearly every call has one argument or two, and those need no allocation.
+        let arguments: &[Val] = match terms {
+            [only] => &[self.evaluate(only)?],
+            [left, right] => &[self.evaluate(left)?, self.evaluate(right)?],
+            _ => &terms.iter().map(|node| self.evaluate(node)).collect::<Result<Vec<_>>>()?,
+        };
+        self.meter.spend(|| prices::of_call(function.name, terms, arguments))?;
+        function.call(arguments, self.meter)
     }
 
     fn test(&mut self, node: &'a Term) -> Result<bool> {

@@ -1,5 +1,7 @@
 //! The two counts that bound an evaluation: the API server's cost, and our own work.
 
+use std::rc::Rc;
+
 use super::{Error, Result};
 use crate::Kubernetes;
 use crate::pattern::Pattern;
@@ -14,7 +16,7 @@ pub(super) struct Meter {
     pub(super) kubernetes: Kubernetes,
     /// The API server prices some calls far below the time and memory that they take, so those are bounded apart.
     work_left: Option<usize>,
-    last_pattern: Option<(String, Pattern)>,
+    last_pattern: Option<(String, Rc<Pattern>)>,
 }
 
 impl Default for Meter {
@@ -59,13 +61,12 @@ impl Meter {
     }
 
     /// Compiles a pattern that was not a literal. A loop mostly asks for the same one each time.
-    pub(super) fn regex(&mut self, source: &str) -> Result<Pattern> {
+    pub(super) fn regex(&mut self, source: &str) -> Result<Rc<Pattern>> {
         if let Some((_, regex)) = self.last_pattern.as_ref().filter(|(last, _)| last == source) {
-            return Ok(regex.clone());
+            return Ok(Rc::clone(regex));
         }
         self.charge(2_000 + source.len())?;
         let regex = Pattern::compile(source).map_err(|problem| Error::Failed(format!("Illegal regex: {problem}")))?;
-        self.last_pattern = Some((source.into(), regex.clone()));
-        Ok(regex)
+        Ok(Rc::clone(&self.last_pattern.insert((source.into(), regex.into())).1))
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
 
 /// The first character of each run of like characters beyond ASCII, in order, and the run's representative.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Alphabet(Vec<(char, char)>);
 
 impl Alphabet {

@@ -16,7 +16,7 @@ pub use self::syntax::translate;
 const SIZE_LIMIT: usize = 128 << 20;
 
 /// A compiled pattern.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Pattern {
     regex: Regex,
     alphabet: Alphabet,

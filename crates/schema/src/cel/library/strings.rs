@@ -1,7 +1,5 @@
 //! Text functions. Their positions count characters, not bytes.
 
-use std::borrow::Cow;
-
 use super::{Called, charge_arguments, interpolation};
 use crate::cel::meter::Meter;
 use crate::cel::value::Val::{self, Bool, Int, List, String as Str};
@@ -47,8 +45,8 @@ pub(super) fn call<'a>(name: &str, arguments: &[Val<'a>], meter: &mut Meter) -> 
         (".split", [Str(separator)] | [Str(separator), Int(_)]) => texts(text.splitn(limit, &**separator), meter)?,
         ("matches" | ".matches" | ".find" | ".findAll", [pattern] | [pattern, Int(_)]) => {
             let pattern = match pattern {
-                Val::Pattern(pattern) => Cow::Borrowed(*pattern),
-                Str(source) => Cow::Owned(meter.regex(source)?),
+                Val::Pattern(pattern) => *pattern,
+                Str(source) => &*meter.regex(source)?,
                 _ => return Ok(None),
             };
             meter.charge((text.len() / 10 + 1).saturating_mul(pattern.length.div_ceil(4)))?;
