@@ -244,7 +244,7 @@ impl Resolver {
         if let Some(qualified) = qualified.filter(|name| name == "cel.bind" || library::declares(name)) {
             return self.global_call(&qualified, &call.args);
         }
-        let (kind, variables) = match (name, &call.args[..]) {
+        let (kind, name_count) = match (name, &call.args[..]) {
             ("or" | "orValue", [other]) => {
                 return Ok(Term::Otherwise { unwrap: name == "orValue", operands: self.nodes([target, other])? });
             }
@@ -261,7 +261,7 @@ impl Resolver {
             ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (LoopKind::ToEntries, 2),
             _ => return self.function(&format!(".{name}"), [target].into_iter().chain(&call.args).collect()),
         };
-        let (names, rest) = call.args.split_at(variables);
+        let (names, rest) = call.args.split_at(name_count);
         let range = self.node(target)?;
         let outer = self.bound.len();
         self.bound.extend(names.iter().map(variable_name).collect::<Result<Vec<_>>>()?);

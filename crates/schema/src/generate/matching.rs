@@ -107,5 +107,5 @@ fn alphabet([wanted, avoided]: &[String; 2]) -> Option<Vec<char>> {
     let readable = ('a'..='z').chain('1'..='9').chain('A'..='Z').chain(['-', '.']).chain('!'..='~');
     let letters = readable.chain([' ', 'é']).chain(BTreeSet::from_iter(classes.edges())).chain(['\0']);
     let mut sorts = HashSet::new();
-    Some(letters.filter(|&letter| sorts.insert(classes.sort(letter))).collect())
+    Some(letters.filter(|&letter| sorts.insert(classes.sort_of(letter))).collect())
 }

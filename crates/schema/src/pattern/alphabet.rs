@@ -19,7 +19,7 @@ impl Alphabet {
         let starts: BTreeSet<char> = classes.edges().filter(|edge| !edge.is_ascii()).chain(['\u{80}']).collect();
         let mut representatives = HashMap::new();
         let runs =
-            starts.into_iter().map(|start| (start, *representatives.entry(classes.sort(start)).or_insert(start)));
+            starts.into_iter().map(|start| (start, *representatives.entry(classes.sort_of(start)).or_insert(start)));
         Self(runs.collect())
     }
 
@@ -68,7 +68,7 @@ impl Classes {
     }
 
     /// Which of the classes hold a character. The patterns cannot tell two of one sort apart.
-    pub fn sort(&self, character: char) -> Vec<bool> {
+    pub fn sort_of(&self, character: char) -> Vec<bool> {
         let holds = |class: &Vec<ClassUnicodeRange>| {
             class.get(class.partition_point(|range| range.end() < character)).is_some_and(|it| it.start() <= character)
         };
