@@ -1,8 +1,8 @@
 //! What only we decide. Agreement with the API server is tested against the real one, in `tests/cluster`.
 
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::{Error, Expression};
