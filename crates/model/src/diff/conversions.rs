@@ -72,11 +72,7 @@ fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabu
         for object in &objects {
             differing(object).into_keys().for_each(|field| _ = examples.entry(field).or_insert(object));
         }
-        let stored = releases
-            .stored
-            .iter()
-            .filter(|object| object["apiVersion"] == *source.api_version && object["kind"] == *source.kind);
-        let stored: Vec<_> = stored.map(|object| (object, differing(object))).collect();
+        let stored: Vec<_> = releases.stored_in(source).map(|object| (object, differing(object))).collect();
         for (object, fields) in &stored {
             fields.keys().for_each(|field| _ = examples.entry(field.clone()).or_insert(object));
         }
@@ -117,7 +113,7 @@ pub(super) fn converted(webhook: &Webhook, object: &Value, target: &Version) -> 
 
 /// The `defaults` and `validations` of the rules.
 fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
-    let Releases { old, new, stored } = releases;
+    let Releases { old, new, .. } = releases;
     let mut changes = Vec::new();
     for (version, key) in shared.iter().flat_map(|version| [(version, "defaults"), (version, "validations")]) {
         let [before, now] =
@@ -142,7 +138,7 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
         };
         let generator = Generator::default();
         let objects = trial_objects(version, &Vocabulary::of(&json!([before, now])), &generator);
-        let hit = stored.iter().filter(|object| object["apiVersion"] == *version.api_version && harm(object).is_some());
+        let hit = releases.stored_in(version).filter(|object| harm(object).is_some());
         let found = objects.iter().chain(hit.clone()).find(|object| harm(object).is_some());
         let example = found
             .map(|object| Search::new(version, &generator).shrunk(object.clone(), |object| harm(object).is_some()));

@@ -170,9 +170,7 @@ fn scale_limits(releases: Releases, before: &Version, now: &Version) -> Vec<Chan
         let severity = if example.is_some() { Breaking } else { (!fits).then_some(Unknown)? };
         let change =
             Change::at(severity, releases.new.crd(), now, &path, format!("the scale subresource needs {wanted} here"));
-        let hit =
-            releases.stored.iter().filter(|object| object["apiVersion"] == *before.api_version && is_refused(object));
-        Some(Change { example, ..change }.hitting(hit))
+        Some(Change { example, ..change }.hitting(releases.stored_in(before).filter(|object| is_refused(object))))
     };
     ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter_map(limit).collect()
 }

@@ -19,8 +19,8 @@ mod tests;
 mod write;
 
 use crdhook_core::Webhook;
-use crdhook_schema::Crd;
 use crdhook_schema::definition::Assessor;
+use crdhook_schema::{Crd, Version};
 use serde_json::Value;
 
 pub use self::change::{Change, Severity, Update};
@@ -67,6 +67,13 @@ pub fn compare(old: &[Release], new: &[Release], stored: &[Value]) -> Vec<Change
     changes.extend(added.map(|new| Change::new(Severity::Safe, new.crd(), "the CRD is new")));
     changes.sort_by_key(|change| std::cmp::Reverse(change.severity));
     changes
+}
+
+impl<'a> Releases<'a> {
+    /// The stored objects, as read in this version. Other kinds of its group have the same `apiVersion`.
+    fn stored_in(self, version: &Version) -> impl Iterator<Item = &'a Value> + Clone {
+        self.stored.iter().filter(|it| it["apiVersion"] == *version.api_version && it["kind"] == *version.kind)
+    }
 }
 
 impl Release {

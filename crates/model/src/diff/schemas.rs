@@ -40,12 +40,8 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         if walk.found.is_empty() && before != now {
             walk.note(&FieldPath::root(), "only descriptions or spelling changed", None);
         }
-        let stored = releases
-            .stored
-            .iter()
-            .filter(|object| object["apiVersion"] == *old.api_version && object["kind"] == *old.kind);
-        let stored: Vec<_> =
-            stored.map(|object| (object, [old, new].map(|version| Written::new(version, object, None)))).collect();
+        let written = |object| (object, [old, new].map(|version| Written::new(version, object, None)));
+        let stored: Vec<_> = releases.stored_in(old).map(written).collect();
         for (path, message, doubt) in walk.found {
             let change = Change::at(Severity::Safe, crd, new, &path, message);
             changes.push(

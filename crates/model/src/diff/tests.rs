@@ -20,11 +20,15 @@ fn manifest(specs: &[Value]) -> Value {
 }
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {
+    changes_to(&[], old, new)
+}
+
+fn changes_to(stored: &[Value], old: &Value, new: &Value) -> Vec<Change> {
     let release = |manifest| Release {
         webhook: crdhook_core::build_unassessed(Webhook::builder(Crd::new(manifest).unwrap())).unwrap(),
         rules: None,
     };
-    compare(&[release(old)], &[release(new)], &[])
+    compare(&[release(old)], &[release(new)], stored)
 }
 
 fn object(fields: Value) -> Value {
@@ -251,4 +255,16 @@ fn a_new_scale_subresource_refuses_what_is_no_count() {
             json!({"scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}});
         assert_eq!(changes(&old, &new)[0].severity, severity, "{replicas}");
     }
+}
+
+#[test]
+fn a_change_hits_no_object_of_another_kind_in_the_group() {
+    let old = manifest(&[object(json!({"replicas": {"type": "integer", "format": "int32"}}))]);
+    let mut new = old.clone();
+    new["spec"]["versions"][0]["subresources"] =
+        json!({"scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}});
+    let stored = [("Thing", "thing"), ("Other", "other")].map(|(kind, name)| {
+        json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}, "spec": {"replicas": -1}})
+    });
+    assert_eq!(changes_to(&stored, &old, &new)[0].objects, ["thing"]);
 }
