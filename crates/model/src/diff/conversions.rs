@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crdhook_core::Webhook;
 use crdhook_schema::compare::losses;
-use crdhook_schema::generate::{Generator, Shape, random_object};
+use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::{FieldPath, Schema, Version};
 use futures::FutureExt;
 use rand::SeedableRng;
@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::edits::{Editor, Vocabulary};
-use super::search::Search;
 use super::write::Written;
 use super::{Change, Release, Releases};
 
@@ -63,8 +62,7 @@ fn section<'a>(release: &'a Release, key: &str) -> &'a Value {
 
 /// One change for each field that an object of `source` now has otherwise in another version.
 fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabulary: &Vocabulary) -> Vec<Change> {
-    let generator = Generator::default();
-    let objects = trial_objects(source, vocabulary, &generator);
+    let objects = trial_objects(releases, source, vocabulary);
     let mut changes = Vec::new();
     for target in shared.iter().filter(|target| target.name != source.name) {
         let differing = |object: &Value| differing_fields(releases, object, target).unwrap_or_default();
@@ -78,7 +76,7 @@ fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabu
         }
         for (field, object) in examples {
             let example =
-                Search::new(source, &generator).shrunk(object.clone(), |object| differing(object).contains_key(&field));
+                releases.search(source).shrunk(object.clone(), |object| differing(object).contains_key(&field));
             let values = differing(&example).remove(&field).unwrap_or_default();
             let message = format!("an object of {} converts differently: {values}", source.name);
             let hit = stored.iter().filter(|(_, fields)| fields.contains_key(&field)).map(|(object, _)| *object);
@@ -136,12 +134,11 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
                 .map(|path| format!("now give {} another value, or none", path.generalized()))
                 .filter(|_| key == "defaults"),
         };
-        let generator = Generator::default();
-        let objects = trial_objects(version, &Vocabulary::of(&json!([before, now])), &generator);
+        let objects = trial_objects(releases, version, &Vocabulary::of(&json!([before, now])));
         let hit = releases.stored_in(version).filter(|object| harm(object).is_some());
         let found = objects.iter().chain(hit.clone()).find(|object| harm(object).is_some());
-        let example = found
-            .map(|object| Search::new(version, &generator).shrunk(object.clone(), |object| harm(object).is_some()));
+        let example =
+            found.map(|object| releases.search(version).shrunk(object.clone(), |object| harm(object).is_some()));
         changes.push(match example.as_ref().and_then(harm) {
             Some(harm) => Change { example, ..change(Breaking, format!("the rules' {key} {harm}")) }.hitting(hit),
             None => change(Unknown, format!("the rules' {key} changed, but harmed no object that was tried")),
@@ -160,9 +157,9 @@ fn admitted(release: &Release, version: &Version, object: &Value) -> Result<Valu
 }
 
 /// Valid objects: one for each telling value of each field that the rules name, and then random ones.
-fn trial_objects(version: &Version, vocabulary: &Vocabulary, generator: &Generator<'static>) -> Vec<Value> {
+fn trial_objects(releases: Releases, version: &Version, vocabulary: &Vocabulary) -> Vec<Value> {
     const MAX_FIELDS: usize = 100;
-    let editor = Editor { generator, vocabulary, unnamed_too: false };
+    let editor = Editor { generator: releases.generator, vocabulary, unnamed_too: false };
     let mut fields: Vec<(FieldPath, &Schema)> = vec![(FieldPath::root(), &version.schema)];
     for index in 0.. {
         let Some((path, schema)) = fields.get(index).cloned().filter(|_| index < MAX_FIELDS) else { break };
@@ -173,7 +170,7 @@ fn trial_objects(version: &Version, vocabulary: &Vocabulary, generator: &Generat
     }
     let mut objects = Vec::new();
     for (path, schema) in fields.iter().take(MAX_FIELDS) {
-        let search = Search::new(version, generator);
+        let search = releases.search(version);
         objects.extend(editor.values(schema).into_iter().filter_map(|value| search.object_with(path, Some(value))));
     }
     let mut random = StdRng::seed_from_u64(0);

@@ -34,7 +34,7 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
     changes
 }
 
-fn names(Releases { old, new, stored }: Releases) -> Vec<Change> {
+fn names(Releases { old, new, stored, .. }: Releases) -> Vec<Change> {
     let (old, new) = (old.crd(), new.crd());
     let mut changes = Vec::new();
     for path in ["spec.scope", "spec.names.kind"].map(FieldPath::from) {
@@ -83,7 +83,7 @@ fn availability(releases: Releases, before: &Version, now: Option<&Version>) -> 
         (false, Some(true)) => (Safe, "the version is now served"),
         _ => return None,
     };
-    let example = before.served.then(|| object(before, &FieldPath::root())).flatten();
+    let example = before.served.then(|| releases.search(before).object_at(&FieldPath::root())).flatten();
     let uses_it = |object: &&Value| {
         let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
         (is_stored && now.is_none()) || managers.any(|manager| manager["apiVersion"] == *before.api_version)
@@ -107,7 +107,7 @@ fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
         (false, true) => {
             let has_status = before.schema.child("status").is_some() || before.schema.preserve_unknown;
             let message = "the status subresource is added, so a write of the object no longer sets its status";
-            let example = object(before, &"status".into());
+            let example = releases.search(before).object_at(&"status".into());
             changes.push(Change { example, ..change(if has_status { Breaking } else { Safe }, message.into()) });
         }
         _ => {}
@@ -155,13 +155,12 @@ fn scale_limits(releases: Releases, before: &Version, now: &Version) -> Vec<Chan
             _ if schema.text("format") == Some("int32") => (vec![json!(-1)], "a whole number from 0 to 2147483647"),
             _ => (vec![json!(-1), json!(1_u32 << 31), json!(0.5), json!("a")], "a whole number from 0 to 2147483647"),
         };
-        let generator = Generator::default();
-        let search = Search::new(before, &generator);
+        let search = releases.search(before);
         let is_refused = |object: &Value| {
             let refuses = |version| Written::new(version, object, None).found.faults().any(|fault| fault.path == path);
             refuses(now) && !refuses(before)
         };
-        let values = values.into_iter().chain(generator.several(schema, 4));
+        let values = values.into_iter().chain(releases.generator.several(schema, 4));
         let example = values.filter_map(|value| search.object_with(&path, Some(value))).find(is_refused);
         let fits = schema.kind == Type::Integer
             && schema.bound("minimum").is_some_and(|least| least >= 0.0)
@@ -190,16 +189,12 @@ pub(super) fn written_version<'a>(crd: &'a Crd, name: &str) -> &'a Value {
 }
 
 fn any_object(crd: &Crd) -> Option<Value> {
-    let mut object =
-        crd.versions.iter().filter(|version| version.served).find_map(|version| object(version, &FieldPath::root()))?;
+    let smallest = |version: &Version| Search::new(version, &Generator::default()).object_at(&FieldPath::root());
+    let mut object = crd.versions.iter().filter(|version| version.served).find_map(smallest)?;
     if crd.namespaced {
         object["metadata"]["namespace"] = "default".into();
     }
     Some(object)
-}
-
-fn object(version: &Version, with: &FieldPath) -> Option<Value> {
-    Search::new(version, &Generator::default()).object_at(with)
 }
 
 /// Why the newest Kubernetes would not install the CRD. A webhook of ours fills in the conversion.

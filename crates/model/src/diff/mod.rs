@@ -20,10 +20,12 @@ mod write;
 
 use crdhook_core::Webhook;
 use crdhook_schema::definition::Assessor;
+use crdhook_schema::generate::Generator;
 use crdhook_schema::{Crd, Version};
 use serde_json::Value;
 
 pub use self::change::{Change, Severity, Update};
+use self::search::Search;
 
 /// One CRD, as a release has it.
 #[derive(Clone)]
@@ -41,29 +43,27 @@ struct Releases<'a> {
     new: &'a Release,
     /// What a cluster holds, in each version that it serves.
     stored: &'a [Value],
+    generator: &'a Generator<'static>,
 }
 
 /// Every change from `old` to `new`, the gravest first. Each names those of the `stored` objects that it hits.
 pub fn compare(old: &[Release], new: &[Release], stored: &[Value]) -> Vec<Change> {
-    let find = |releases: &'_ [Release], name: &str| releases.iter().position(|release| release.crd().name == name);
-    let mut changes = Vec::new();
+    let (generator, mut changes) = (&Generator::default(), Vec::new());
     for old in old {
-        let Some(new) = find(new, &old.crd().name).map(|index| &new[index]) else {
+        let Some(new) = old.among(new) else {
             changes.push(definition::removed(old, stored));
             continue;
         };
-        let releases = Releases { old, new, stored };
+        let releases = Releases { old, new, stored, generator };
         changes.extend(definition::compare(releases));
         changes.extend(schemas::compare(releases));
         changes.extend(storage::compare(releases));
         changes.extend(conversions::compare(releases));
     }
-    for new in new {
-        changes.extend(storage::mismatches(find(old, &new.crd().name).map(|index| &old[index]), new));
-    }
+    changes.extend(new.iter().flat_map(|new| storage::mismatches(new.among(old), new, generator)));
     let mut assessor = Assessor::default();
     changes.extend(new.iter().flat_map(|new| definition::refusals(new, &mut assessor)));
-    let added = new.iter().filter(|new| find(old, &new.crd().name).is_none());
+    let added = new.iter().filter(|new| new.among(old).is_none());
     changes.extend(added.map(|new| Change::new(Severity::Safe, new.crd(), "the CRD is new")));
     changes.sort_by_key(|change| std::cmp::Reverse(change.severity));
     changes
@@ -74,12 +74,21 @@ impl<'a> Releases<'a> {
     fn stored_in(self, version: &Version) -> impl Iterator<Item = &'a Value> + Clone {
         self.stored.iter().filter(|it| it["apiVersion"] == *version.api_version && it["kind"] == *version.kind)
     }
+
+    fn search(self, version: &'a Version) -> Search<'a> {
+        Search::new(version, self.generator)
+    }
 }
 
 impl Release {
     /// The CRD.
     pub fn crd(&self) -> &Crd {
         self.webhook.crd()
+    }
+
+    /// The same CRD in the other release.
+    fn among<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        others.iter().find(|other| other.crd().name == self.crd().name)
     }
 
     /// Whether objects are converted by a webhook of which nothing is known here.

@@ -5,7 +5,6 @@ use crdhook_schema::json::is_blank;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use crdhook_schema::generate::Generator;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
@@ -27,7 +26,7 @@ static FREE_FORM: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
-    let (crd, generator) = (releases.new.crd(), &Generator::default());
+    let (crd, generator) = (releases.new.crd(), releases.generator);
     let mut changes = Vec::new();
     for old in releases.old.crd().versions.iter().filter(|old| old.served || old.storage) {
         let Some(new) = crd.version(&old.name) else { continue };

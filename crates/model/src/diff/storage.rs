@@ -29,10 +29,7 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
             let is_reported = removed.iter().any(|removed| is_within(path, removed));
             !(is_reported || (is_known && is_as_before))
         };
-        let generator = Generator::default();
-        changes.extend(
-            lacking(version, now).into_iter().filter(is_news).map(|path| fate(releases, version, &path, &generator)),
-        );
+        changes.extend(lacking(version, now).into_iter().filter(is_news).map(|path| fate(releases, version, &path)));
     }
     if before.name != now.name {
         let (severity, remark) = match new.is_opaque() && before.schema != now.schema {
@@ -46,21 +43,21 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
 }
 
 /// What a served version newly has that the stored one lacks, or holds as another type. `old` is none for a new CRD.
-pub(super) fn mismatches(old: Option<&Release>, new: &Release) -> Vec<Change> {
-    let (storage, generator, mut changes) = (new.crd().storage_version(), Generator::default(), Vec::new());
+pub(super) fn mismatches(old: Option<&Release>, new: &Release, generator: &Generator<'static>) -> Vec<Change> {
+    let (storage, mut changes) = (new.crd().storage_version(), Vec::new());
     let others = new.crd().versions.iter().filter(|version| version.served && version.name != storage.name);
     for version in others.filter(|_| !new.webhook.converts()) {
         let before = old.and_then(|old| Some((old, old.crd().version(&version.name).filter(|it| it.served)?)));
         let Gaps { lacking, retyped } = gaps(version, storage);
         // One that the version had before is followed by `compare`.
         let is_new = |path: &&FieldPath| before.is_none_or(|(_, before)| before.schema.at(path).is_none());
-        let releases = Releases { old: new, new, stored: &[] };
-        changes.extend(lacking.iter().filter(is_new).map(|path| fate(releases, version, path, &generator)));
+        let releases = Releases { old: new, new, stored: &[], generator };
+        changes.extend(lacking.iter().filter(is_new).map(|path| fate(releases, version, path)));
 
         let known =
             before.filter(|(old, _)| old.only_copies()).map(|(old, it)| gaps(it, old.crd().storage_version()).retyped);
         let is_news = |path: &&FieldPath| new.only_copies() && !known.iter().flatten().any(|known| known == *path);
-        changes.extend(retyped.iter().filter(is_news).map(|path| retyping(new, version, path, &generator)));
+        changes.extend(retyped.iter().filter(is_news).map(|path| retyping(new, version, path, generator)));
     }
     changes
 }
@@ -84,12 +81,7 @@ fn retyping(new: &Release, version: &Version, path: &FieldPath, generator: &Gene
 }
 
 /// What becomes of a field that the stored version lacks.
-fn fate(
-    Releases { new, stored, .. }: Releases,
-    version: &Version,
-    path: &FieldPath,
-    generator: &Generator<'static>,
-) -> Change {
+fn fate(Releases { new, stored, generator, .. }: Releases, version: &Version, path: &FieldPath) -> Change {
     let storage = new.crd().storage_version();
     let change = |severity, message| Change::at(severity, new.crd(), version, path, message);
     let lacks = format!("the stored version, {}, has no such field", storage.name);
