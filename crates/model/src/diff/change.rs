@@ -60,17 +60,13 @@ pub struct Update {
 impl Change {
     pub(super) fn new(severity: Severity, crd: &Crd, message: impl Into<String>) -> Self {
         let (crd, message, source) = (crd.name.clone(), message.into(), Some(FieldPath::root()));
-        Self {
-            severity,
-            crd,
-            version: None,
-            field: None,
-            message,
-            example: None,
-            update: None,
-            objects: vec![],
-            source,
-        }
+        let (version, field, example, update, objects) = Default::default();
+        Self { severity, crd, version, field, message, example, update, objects, source }
+    }
+
+    /// A change to a version as a whole. `crd` is the new one.
+    pub(super) fn of_version(severity: Severity, crd: &Crd, version: &Version, message: impl Into<String>) -> Self {
+        Self::at(severity, crd, version, &FieldPath::root(), message.into())
     }
 
     /// A change to a version, or to the field at a path that is not empty. `crd` is the new one.
@@ -85,6 +81,11 @@ impl Change {
         let (version, field) =
             (Some(version.name.clone()), Some(path.generalized().to_string()).filter(|field| !field.is_empty()));
         Self { version, field, source: Some(source), ..Self::new(severity, crd, message) }
+    }
+
+    /// What is in doubt is a break once an object shows it.
+    pub(super) fn shown_by(self, example: Option<Value>) -> Self {
+        Self { severity: if example.is_some() { Severity::Breaking } else { self.severity }, example, ..self }
     }
 
     pub(super) fn hitting<'a>(mut self, objects: impl IntoIterator<Item = &'a Value>) -> Self {

@@ -45,12 +45,8 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         let vocabulary = Vocabulary::of(&json!(texts)).with_names_as_texts();
         let found: Vec<Change> =
             shared.iter().flat_map(|source| differences(releases, source, &shared, &vocabulary)).collect();
-        let unproven = Change::new(
-            Unknown,
-            new.crd(),
-            "the conversion rules changed, but converted every object that was tried as before",
-        );
-        changes.extend(found.is_empty().then_some(Change { source: None, ..unproven }));
+        let unproven = "the conversion rules changed, but converted every object that was tried as before";
+        changes.extend(found.is_empty().then(|| Change { source: None, ..Change::new(Unknown, new.crd(), unproven) }));
         changes.extend(found);
     }
     changes
@@ -80,7 +76,7 @@ fn differences(releases: Releases, source: &Version, shared: &[&Version], vocabu
             let values = differing(&example).remove(&field).unwrap_or_default();
             let message = format!("an object of {} converts differently: {values}", source.name);
             let hit = stored.iter().filter(|(_, fields)| fields.contains_key(&field)).map(|(object, _)| *object);
-            let change = Change::at(Breaking, releases.new.crd(), target, &FieldPath::root(), message).hitting(hit);
+            let change = Change::of_version(Breaking, releases.new.crd(), target, message).hitting(hit);
             changes.push(Change { field: Some(field), example: Some(example), source: None, ..change });
         }
     }
@@ -119,10 +115,8 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
         if before == now {
             continue;
         }
-        let change = |severity, message| Change {
-            source: None,
-            ..Change::at(severity, new.crd(), version, &FieldPath::root(), message)
-        };
+        let change =
+            |severity, text: String| Change { source: None, ..Change::of_version(severity, new.crd(), version, text) };
         if key == "validations" && now.iter().all(|rule| before.contains(rule) || rule["warn"] == true) {
             changes.push(change(Safe, "the rules' validations refuse nothing new".into()));
             continue;
@@ -135,10 +129,10 @@ fn admission(releases: Releases, shared: &[&Version]) -> Vec<Change> {
                 .filter(|_| key == "defaults"),
         };
         let objects = trial_objects(releases, version, &Vocabulary::of(&json!([before, now])));
-        let hit = releases.stored_in(version).filter(|object| harm(object).is_some());
-        let found = objects.iter().chain(hit.clone()).find(|object| harm(object).is_some());
-        let example =
-            found.map(|object| releases.search(version).shrunk(object.clone(), |object| harm(object).is_some()));
+        let is_harmed = |object: &Value| harm(object).is_some();
+        let hit = releases.stored_in(version).filter(|object| is_harmed(object));
+        let found = objects.iter().chain(hit.clone()).find(|object| is_harmed(object));
+        let example = found.map(|object| releases.search(version).shrunk(object.clone(), is_harmed));
         changes.push(match example.as_ref().and_then(harm) {
             Some(harm) => Change { example, ..change(Breaking, format!("the rules' {key} {harm}")) }.hitting(hit),
             None => change(Unknown, format!("the rules' {key} changed, but harmed no object that was tried")),

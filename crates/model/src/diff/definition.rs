@@ -1,14 +1,13 @@
 //! Compares what a CRD says outside its schemas: scope, names, versions and subresources.
 
-use super::write::Written;
-use crdhook_schema::Type;
 use crdhook_schema::definition::{Assessor, Kind, Problem};
 use crdhook_schema::generate::Generator;
-use crdhook_schema::{Crd, FieldPath, Kubernetes, Version};
+use crdhook_schema::{Crd, FieldPath, Kubernetes, Type, Version};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::search::Search;
+use super::write::Written;
 use super::{Change, Release, Releases, Severity};
 
 pub(super) fn removed(old: &Release, stored: &[Value]) -> Change {
@@ -29,7 +28,7 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         }
     }
     for added in new.versions.iter().filter(|version| old.version(&version.name).is_none()) {
-        changes.push(Change::at(Safe, new, added, &FieldPath::root(), "the version is new".into()));
+        changes.push(Change::of_version(Safe, new, added, "the version is new"));
     }
     changes
 }
@@ -55,10 +54,8 @@ fn names(Releases { old, new, stored, .. }: Releases) -> Vec<Change> {
     };
     for key in ["singular", "listKind", "shortNames", "categories"].into_iter().filter(|_| old.kind == new.kind) {
         for (severity, message) in members(&implied(old, key), &implied(new, key), key) {
-            changes.push(Change {
-                source: Some(FieldPath::from("spec.names").field(key)),
-                ..Change::new(severity, new, message)
-            });
+            let source = Some(FieldPath::from("spec.names").field(key));
+            changes.push(Change { source, ..Change::new(severity, new, message) });
         }
     }
     changes
@@ -89,56 +86,45 @@ fn availability(releases: Releases, before: &Version, now: Option<&Version>) -> 
         (is_stored && now.is_none()) || managers.any(|manager| manager["apiVersion"] == *before.api_version)
     };
     let hit = releases.stored.iter().filter(|object| severity != Safe && old.defines(object)).filter(uses_it);
-    Some(
-        Change { example, ..Change::at(severity, releases.new.crd(), before, &FieldPath::root(), message.into()) }
-            .hitting(hit),
-    )
+    Some(Change { example, ..Change::of_version(severity, releases.new.crd(), before, message) }.hitting(hit))
 }
 
 /// What a served version offers beside its objects.
 fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
     let [old, new] = [releases.old, releases.new].map(|release| written_version(release.crd(), &now.name));
-    let change = |severity, message: String| Change::at(severity, releases.new.crd(), now, &FieldPath::root(), message);
+    let change = |severity, message: &str| Change::of_version(severity, releases.new.crd(), now, message);
     let mut changes = Vec::new();
     match (before.status_subresource, now.status_subresource) {
-        (true, false) => {
-            changes.push(change(Breaking, "the status subresource is removed, so writes to it fail".into()))
-        }
+        (true, false) => changes.push(change(Breaking, "the status subresource is removed, so writes to it fail")),
         (false, true) => {
             let has_status = before.schema.child("status").is_some() || before.schema.preserve_unknown;
             let message = "the status subresource is added, so a write of the object no longer sets its status";
             let example = releases.search(before).object_at(&"status".into());
-            changes.push(Change { example, ..change(if has_status { Breaking } else { Safe }, message.into()) });
+            changes.push(Change { example, ..change(if has_status { Breaking } else { Safe }, message) });
         }
         _ => {}
     }
     match (&old["subresources"]["scale"], &new["subresources"]["scale"]) {
         (one, other) if one == other => {}
-        (Value::Null, _) => {
-            changes.push(change(Safe, "the scale subresource is added".into()));
-        }
-        (_, Value::Null) => changes.push(change(Breaking, "the scale subresource is removed, so scaling fails".into())),
+        (Value::Null, _) => changes.push(change(Safe, "the scale subresource is added")),
+        (_, Value::Null) => changes.push(change(Breaking, "the scale subresource is removed, so scaling fails")),
         (one, other) => {
             let only_gains = one.as_object().into_iter().flatten().all(|(key, path)| other[key] == *path);
-            changes.push(change(
-                if only_gains { Safe } else { Unknown },
-                format!("the scale subresource was {one} and is {other}"),
-            ));
+            let severity = if only_gains { Safe } else { Unknown };
+            changes.push(change(severity, &format!("the scale subresource was {one} and is {other}")));
         }
     }
     changes.extend(scale_limits(releases, before, now));
-    let selectable = |version: &Value| {
-        Vec::from_iter(
-            version["selectableFields"].as_array().into_iter().flatten().map(|field| field["jsonPath"].clone()),
-        )
-    };
-    let fields = members(&selectable(old), &selectable(new), "selectableFields");
-    changes.extend(fields.into_iter().map(|(severity, message)| change(severity, message)));
+    let [was_selectable, selectable] = [old, new].map(|version| {
+        Vec::from_iter(version["selectableFields"].as_array().into_iter().flatten().map(|it| it["jsonPath"].clone()))
+    });
+    let fields = members(&was_selectable, &selectable, "selectableFields");
+    changes.extend(fields.into_iter().map(|(severity, message)| change(severity, &message)));
     if old["deprecated"] != true && new["deprecated"] == true {
-        changes.push(change(Safe, "the version is now deprecated".into()));
+        changes.push(change(Safe, "the version is now deprecated"));
     }
     if old["additionalPrinterColumns"] != new["additionalPrinterColumns"] {
-        changes.push(change(Safe, "the printer columns changed".into()));
+        changes.push(change(Safe, "the printer columns changed"));
     }
     changes
 }
@@ -199,15 +185,11 @@ fn any_object(crd: &Crd) -> Option<Value> {
 
 /// Why the newest Kubernetes would not install the CRD. A webhook of ours fills in the conversion.
 pub(super) fn refusals(new: &Release, assessor: &mut Assessor) -> Vec<Change> {
-    let (assessment, conversion) =
-        (assessor.assess(&new.crd().manifest, None, Kubernetes::NEWEST), FieldPath::from("spec.conversion"));
-    let problems = assessment
-        .problems
-        .into_iter()
-        .filter(|it| it.kind != Kind::Ignored && !(new.webhook.converts() && conversion.covers(&it.path)));
+    let problems = assessor.assess(&new.crd().manifest, None, Kubernetes::NEWEST).problems;
+    let is_filled_in = |it: &Problem| new.webhook.converts() && FieldPath::from("spec.conversion").covers(&it.path);
     let change = |problem: Problem| {
         let message = format!("the CRD cannot be installed: {problem}");
-        Change { source: Some(problem.path), ..Change::new(Severity::Breaking, new.crd(), message) }
+        Change { source: Some(problem.path), ..Change::new(Breaking, new.crd(), message) }
     };
-    problems.map(change).collect()
+    problems.into_iter().filter(|it| it.kind != Kind::Ignored && !is_filled_in(it)).map(change).collect()
 }

@@ -1,18 +1,16 @@
 //! Follows a served version's fields into the stored version, where they are lost unless something converts them.
 
-use super::Release;
-use super::edits::{Editor, Vocabulary};
-use crdhook_schema::Type;
 use crdhook_schema::compare::losses;
 use crdhook_schema::generate::Generator;
-use crdhook_schema::{FieldPath, Schema, Segment, Version};
+use crdhook_schema::{FieldPath, Schema, Segment, Type, Version};
 use serde_json::Value;
 
-use super::Severity::{Breaking, Safe, Unknown};
+use super::Severity::{Safe, Unknown};
 use super::conversions::converted;
+use super::edits::{Editor, Vocabulary};
 use super::search::Search;
 use super::write::{is_within, with};
-use super::{Change, Releases};
+use super::{Change, Release, Releases};
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
     let Releases { old, new, .. } = releases;
@@ -37,7 +35,7 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
             false => (Safe, ""),
         };
         let message = format!("objects are now stored in this version, not in {}{remark}", before.name);
-        changes.push(Change::at(severity, new.crd(), now, &FieldPath::root(), message));
+        changes.push(Change::of_version(severity, new.crd(), now, message));
     }
     changes
 }
@@ -76,8 +74,7 @@ fn retyping(new: &Release, version: &Version, path: &FieldPath, generator: &Gene
         [version, storage].map(|it| it.schema.at(path).map_or("", |it| it.kind.name()).replace(',', " or "));
     let message =
         format!("the type is {own}, but {stored} in the stored version, {}, and nothing converts it", storage.name);
-    let change = Change::at(if example.is_some() { Breaking } else { Unknown }, new.crd(), version, path, message);
-    Change { example, ..change }
+    Change::at(Unknown, new.crd(), version, path, message).shown_by(example)
 }
 
 /// What becomes of a field that the stored version lacks.
@@ -97,9 +94,8 @@ fn fate(Releases { new, stored, generator, .. }: Releases, version: &Version, pa
             object["apiVersion"] == *version.api_version
                 && losses(object, &pruned).iter().any(|lost| is_within(lost, path))
         };
-        let change = change(if example.is_some() { Breaking } else { Unknown }, message);
-        return Change { example, ..change }
-            .hitting(stored.iter().filter(|object| new.crd().defines(object)).filter(loses_it));
+        let hit = stored.iter().filter(|object| new.crd().defines(object)).filter(loses_it);
+        return change(Unknown, message).shown_by(example).hitting(hit);
     }
     let arrival = example.and_then(|example| {
         let without = converted(&new.webhook, &with(&example, path, None), storage)?;
@@ -112,15 +108,10 @@ fn fate(Releases { new, stored, generator, .. }: Releases, version: &Version, pa
         }
         Some(arrival)
     });
-    change(
-        Safe,
-        match arrival {
-            Some(arrival) => {
-                format!("the rules move it to {} in the stored version, {}", arrival.generalized(), storage.name)
-            }
-            None => format!("{lacks}, so what the rules do not move is saved in an annotation"),
-        },
-    )
+    let Some(arrival) = arrival else {
+        return change(Safe, format!("{lacks}, so what the rules do not move is saved in an annotation"));
+    };
+    change(Safe, format!("the rules move it to {} in the stored version, {}", arrival.generalized(), storage.name))
 }
 
 fn only_field(value: &Value) -> Option<(&String, &Value)> {
