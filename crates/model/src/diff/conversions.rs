@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
 use super::edits::{Editor, Vocabulary};
-use super::write::Written;
+use super::write::{Written, is_valid};
 use super::{Change, Release, Releases};
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
@@ -169,6 +169,6 @@ fn trial_objects(releases: Releases, version: &Version, vocabulary: &Vocabulary)
     }
     let mut random = StdRng::seed_from_u64(0);
     let generated = (0..200).map(|_| random_object(version, &mut random, Shape::Whole));
-    objects.extend(generated.filter(|object| Written::new(version, object, None).found.is_valid()));
+    objects.extend(generated.filter(|object| is_valid(version, object)));
     objects
 }

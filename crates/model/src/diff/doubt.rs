@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::edits::Vocabulary;
 use super::search::{Search, may_give};
-use super::write::{Written, is_inside_atomic, is_within, with};
-use super::{Update, cel};
+use super::write::{Written, is_inside_atomic, is_valid, is_within, with};
+use super::{Change, Severity, Update, cel};
 
 pub(super) struct Doubt {
     pub symptom: Symptom,
@@ -45,7 +45,7 @@ pub(super) enum Attempt {
     Explore(FieldPath, Vocabulary),
 }
 
-pub(super) enum Proof {
+enum Proof {
     Example(Value),
     Update(Update),
 }
@@ -67,7 +67,21 @@ impl Doubt {
         Self::new(Symptom::Refused, values.into_iter().map(Attempt::Value))
     }
 
-    pub fn prove(&self, path: &FieldPath, versions: Versions) -> Option<Proof> {
+    pub fn lost(attempt: Attempt) -> Self {
+        Self::new(Symptom::Lost, [attempt])
+    }
+
+    /// The change is a break if an object that is made for it shows that, or if it has hit a stored one.
+    pub fn judge(&self, change: Change, path: &FieldPath, versions: Versions) -> Change {
+        match self.prove(path, versions) {
+            Some(Proof::Example(object)) => change.shown_by(Some(object)),
+            Some(Proof::Update(update)) => Change { severity: Severity::Breaking, update: Some(update), ..change },
+            None if change.objects.is_empty() => Change { severity: Severity::Unknown, ..change },
+            None => Change { severity: Severity::Breaking, ..change },
+        }
+    }
+
+    fn prove(&self, path: &FieldPath, versions: Versions) -> Option<Proof> {
         let Versions { old, new, generator } = versions;
         let search = Search::new(old, generator);
         let is_hit =
@@ -100,12 +114,8 @@ impl Doubt {
                 Attempt::Twins(Some(name)) => with_list(&|item| {
                     let field = list().and_then(|list| list.items.as_deref()?.child(name));
                     let values = field.map(|field| generator.several(field, 2)).unwrap_or_default();
-                    vec![
-                        values
-                            .into_iter()
-                            .map(|value| with(item, &FieldPath::root().field(name), Some(value)))
-                            .collect(),
-                    ]
+                    let twin = |value| with(item, &FieldPath::root().field(name), Some(value));
+                    vec![values.into_iter().map(twin).collect()]
                 }),
                 Attempt::TwoManagers => {
                     let list = list().filter(|_| !is_inside_atomic(old, path))?;
@@ -114,8 +124,7 @@ impl Doubt {
                     let both = search.repaired(with(&one, path, Some(pair)), path)?;
                     let [first, second] = &path.find(&both)?.as_array()?[..] else { return None };
                     let [from, to] = [first, second].map(|item| with(&both, path, Some(vec![item.clone()].into())));
-                    let is_valid = Written::new(old, &from, None).found.is_valid();
-                    return is_valid.then_some(Proof::Update(Update { from, to, applied: true }));
+                    return is_valid(old, &from).then_some(Proof::Update(Update { from, to, applied: true }));
                 }
                 Attempt::Explore(at, vocabulary) => {
                     let is_stopped = |from: &Value, to: &Value| self.stops_update(path, versions, from, to);
@@ -133,23 +142,19 @@ impl Doubt {
     /// Whether an object, as the old version and the new one take it, shows the symptom.
     pub fn hits(&self, path: &FieldPath, old: &Version, before: &Written, after: &Written) -> bool {
         let is_new = |fault: &&_| !before.found.faults().any(|known| known == *fault);
+        let is_defaulted = || losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path));
         match &self.symptom {
             Symptom::Refused => after.found.structural_faults().filter(is_new).any(|fault| {
                 let depth = path.len() + usize::from(fault.kind == FaultKind::Duplicate);
                 is_within(&fault.path, path) && fault.path.len() == depth
             }),
-            Symptom::RefusedBy(rule) => after
-                .found
-                .rule_faults
-                .iter()
-                .filter(is_new)
-                .any(|fault| is_within(&fault.path, path) && may_give(rule, fault)),
+            Symptom::RefusedBy(rule) => {
+                after.found.rule_faults.iter().filter(is_new).any(|it| is_within(&it.path, path) && may_give(rule, it))
+            }
             Symptom::Lost => losses(&before.object, &after.object).iter().any(|lost| is_within(lost, path)),
-            Symptom::Defaulted => losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path)),
+            Symptom::Defaulted => is_defaulted(),
             Symptom::DefaultRefused => {
-                after.found.faults().any(|fault| is_new(&fault))
-                    && losses(&after.object, &before.object).iter().any(|gained| is_within(gained, path))
-                    && !Written::new(old, &after.object, None).found.is_valid()
+                after.found.faults().any(|fault| is_new(&fault)) && is_defaulted() && !is_valid(old, &after.object)
             }
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::doubt::{Attempt, Doubt, Symptom};
 use super::edits::{Editor, Vocabulary};
 use super::search::COMBINATORS;
-use super::write::Written;
+use super::write::is_valid;
 
 /// One value's schema in two releases.
 pub(super) struct Keywords<'a> {
@@ -57,7 +57,7 @@ impl Keywords<'_> {
         let Some(mut version) = Crd::new(holder).ok().and_then(|mut crd| crd.versions.pop()) else { return false };
         version.schema.properties.insert("value".into(), self.new.clone());
         let object = |value| json!({"metadata": {"name": "a"}, "value": value});
-        values.iter().all(|value| Written::new(&version, &object(value), None).found.is_valid())
+        values.iter().all(|value| is_valid(&version, &object(value)))
     }
 
     fn describe(&self, keyword: &str) -> String {
@@ -182,20 +182,13 @@ impl Keywords<'_> {
 
     fn combinator(&self, keyword: &str) -> Option<Doubt> {
         let (before, now) = (self.old.keywords.get(keyword), self.new.keywords.get(keyword)?);
-        let is_among = |these: &Value, others: &Value| {
-            these
-                .as_array()
-                .zip(others.as_array())
-                .is_some_and(|(these, others)| these.iter().all(|one| others.contains(one)))
-        };
-        let is_safe = match keyword {
-            "anyOf"
-                if self.new.kind == Type::IntOrString && *now == json!([{"type": "integer"}, {"type": "string"}]) =>
-            {
-                true
-            }
-            "anyOf" => before.is_some_and(|before| is_among(before, now)),
-            "allOf" => before.is_some_and(|before| is_among(now, before)),
+        let branches = before.and_then(Value::as_array).zip(now.as_array());
+        let only_spells_type =
+            self.new.kind == Type::IntOrString && *now == json!([{"type": "integer"}, {"type": "string"}]);
+        let is_safe = match (keyword, branches) {
+            ("anyOf", _) if only_spells_type => true,
+            ("anyOf", Some((before, now))) => before.iter().all(|branch| now.contains(branch)),
+            ("allOf", Some((before, now))) => now.iter().all(|branch| before.contains(branch)),
             _ => false,
         };
         (!is_safe).then(|| Doubt::new(Symptom::Refused, [Attempt::Explore(self.path.clone(), Vocabulary::of(now))]))

@@ -1,21 +1,20 @@
 //! Compares the schemas that a version has in two releases.
 
-use super::write::is_inside_atomic;
-use crdhook_schema::json::is_blank;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use crdhook_schema::json::is_blank;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
 use super::cel::{self, Facts};
 use super::definition::written_version;
-use super::doubt::{Attempt, Doubt, Proof, Symptom, Versions};
+use super::doubt::{Attempt, Doubt, Symptom, Versions};
 use super::edits::Vocabulary;
 use super::keywords::Keywords;
 use super::moved::Arrivals;
 use super::search::{constraints, rules};
-use super::write::Written;
+use super::write::{Written, is_inside_atomic};
 use super::{Change, Releases, Severity};
 
 /// What stands where unknown fields are kept.
@@ -42,31 +41,15 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         let written = |object| (object, [old, new].map(|version| Written::new(version, object, None)));
         let stored: Vec<_> = releases.stored_in(old).map(written).collect();
         for (path, message, doubt) in walk.found {
-            let change = Change::at(Severity::Safe, crd, new, &path, message);
-            changes.push(
-                doubt.into_iter().fold(change, |change, doubt| judge(change, &doubt, &path, walk.versions, &stored)),
-            );
+            let mut change = Change::at(Severity::Safe, crd, new, &path, message);
+            if let Some(doubt) = doubt {
+                let hit = stored.iter().filter(|(_, [before, after])| doubt.hits(&path, old, before, after));
+                change = doubt.judge(change.hitting(hit.map(|(object, _)| *object)), &path, walk.versions);
+            }
+            changes.push(change);
         }
     }
     changes
-}
-
-fn judge(
-    change: Change,
-    doubt: &Doubt,
-    path: &FieldPath,
-    versions: Versions,
-    stored: &[(&Value, [Written; 2])],
-) -> Change {
-    let hit = stored.iter().filter(|(_, [before, after])| doubt.hits(path, versions.old, before, after));
-    let mut change = change.hitting(hit.map(|(object, _)| *object));
-    match doubt.prove(path, versions) {
-        Some(Proof::Example(object)) => change.example = Some(object),
-        Some(Proof::Update(update)) => change.update = Some(update),
-        None => {}
-    }
-    let is_shown = change.example.is_some() || change.update.is_some() || !change.objects.is_empty();
-    Change { severity: if is_shown { Severity::Breaking } else { Severity::Unknown }, ..change }
 }
 
 struct Walk<'a> {
@@ -122,7 +105,7 @@ impl<'a> Walk<'a> {
             }
             _ => (Attempt::Value(Value::Null), true),
         };
-        let lost = || Some(Doubt::new(Symptom::Lost, [unset]));
+        let lost = || Some(Doubt::lost(unset));
         match (&old.default, &new.default) {
             (before, now) if before == now => {}
             (None, Some(now)) if was_always_set => self.note(path, format!("the default {now} is added"), None),
@@ -152,42 +135,35 @@ impl<'a> Walk<'a> {
 
     /// `nullable` and the `x-kubernetes-` keywords.
     fn markers(&mut self, old: &Schema, new: &Schema, path: &FieldPath) {
+        let now = |holds: bool| if holds { "now" } else { "no longer" };
         if old.nullable != new.nullable {
             // In a list `null` is refused, and elsewhere pruned.
             let symptom = if matches!(path.last(), Some(Segment::Index(_))) { Symptom::Refused } else { Symptom::Lost };
             let doubt = old.nullable.then(|| Doubt::new(symptom, [Attempt::Value(Value::Null)]));
-            self.note(path, if new.nullable { "may now be null" } else { "may no longer be null" }, doubt);
+            self.note(path, format!("may {} be null", now(new.nullable)), doubt);
         }
         if old.preserve_unknown != new.preserve_unknown {
             let mut value = self.versions.generator.object_of(old, 0);
             value["unknown"] = json!({"a": "b"});
             let symptom = if new.additional.is_some() { Symptom::Refused } else { Symptom::Lost };
             let doubt = old.preserve_unknown.then(|| Doubt::new(symptom, [Attempt::Value(value)]));
-            self.note(
-                path,
-                if new.preserve_unknown { "unknown fields are now kept" } else { "unknown fields are no longer kept" },
-                doubt,
-            );
+            self.note(path, format!("unknown fields are {} kept", now(new.preserve_unknown)), doubt);
         }
         if old.embedded_resource != new.embedded_resource {
-            let message =
-                format!("is {} an embedded resource", if new.embedded_resource { "now" } else { "no longer" });
-            self.note(path, message, Some(Doubt::new(Symptom::Lost, [Attempt::Present])));
+            let message = format!("is {} an embedded resource", now(new.embedded_resource));
+            self.note(path, message, Some(Doubt::lost(Attempt::Present)));
         }
         // Apply never looks inside an atomic value, and a rule may compare lists by their type.
-        let is_moot = || {
-            [self.versions.old, self.versions.new]
-                .iter()
-                .all(|version| is_inside_atomic(version, path) && !is_read(version, path))
-        };
-        let is_moot = (old.atomic_map != new.atomic_map || old.list_type != new.list_type) && is_moot();
+        let is_moot_in = |version| is_inside_atomic(version, path) && !is_read(version, path);
+        let merges_otherwise = old.atomic_map != new.atomic_map || old.list_type != new.list_type;
+        let is_moot = merges_otherwise && is_moot_in(self.versions.old) && is_moot_in(self.versions.new);
         let effect = if is_moot {
             "inside a value that is atomic as a whole"
         } else {
             "which changes how server-side apply merges it"
         };
         if old.atomic_map != new.atomic_map {
-            let message = format!("is {} atomic, {effect}", if new.atomic_map { "now" } else { "no longer" });
+            let message = format!("is {} atomic, {effect}", now(new.atomic_map));
             self.note(path, message, (!is_moot).then(|| Doubt::refused([])));
         }
         if old.list_type != new.list_type {
@@ -255,7 +231,7 @@ impl<'a> Walk<'a> {
                 (Some(before), Some(now)) => self.node(before, now, &path),
                 (Some(before), None) => {
                     self.removed.push((self.found.len(), before));
-                    self.note(&path, "the field is removed", Some(Doubt::new(Symptom::Lost, [Attempt::Present])));
+                    self.note(&path, "the field is removed", Some(Doubt::lost(Attempt::Present)));
                 }
                 (None, Some(now)) => {
                     self.added.push((self.found.len(), now));
@@ -269,19 +245,10 @@ impl<'a> Walk<'a> {
                 (None, None) => {}
             }
             let has_default = new.child(name).is_some_and(|field| field.default.is_some());
+            let missing = (!has_default).then(|| Doubt::new(Symptom::Refused, [Attempt::Absent]));
             match (old.required.contains(name), new.required.contains(name)) {
-                (false, true) if !has_default || child(old, name).is_some() => {
-                    let doubt = (!has_default).then(|| Doubt::new(Symptom::Refused, [Attempt::Absent]));
-                    self.note(
-                        &path,
-                        if child(old, name).is_some() {
-                            "the field is now required"
-                        } else {
-                            "the field is new, and required"
-                        },
-                        doubt,
-                    );
-                }
+                (false, true) if child(old, name).is_some() => self.note(&path, "the field is now required", missing),
+                (false, true) if !has_default => self.note(&path, "the field is new, and required", missing),
                 (true, false) if child(new, name).is_some() => {
                     self.note(&path, "the field is no longer required", None)
                 }
@@ -291,11 +258,9 @@ impl<'a> Walk<'a> {
         let path = path.key("a");
         match (old.additional.as_deref(), new.additional.as_deref().or(new.preserve_unknown.then_some(&FREE_FORM))) {
             (Some(before), Some(now)) => self.node(before, now, &path),
-            (Some(_), None) => self.note(
-                &path,
-                "the map's entries are no longer kept",
-                Some(Doubt::new(Symptom::Lost, [Attempt::Present])),
-            ),
+            (Some(_), None) => {
+                self.note(&path, "the map's entries are no longer kept", Some(Doubt::lost(Attempt::Present)))
+            }
             (None, Some(now)) if old.preserve_unknown => self.node(&FREE_FORM, now, &path),
             (None, _) => {}
         }
@@ -341,10 +306,7 @@ fn is_read(version: &Version, path: &FieldPath) -> bool {
     let segments = path.segments();
     (0..=segments.len()).any(|length| {
         let all = version.schema.at(&segments[..length]).map_or(&[][..], rules);
-        let name = segments[length..]
-            .iter()
-            .rev()
-            .find_map(|step| if let Segment::Field(name) = step { Some(name.as_ref()) } else { None });
+        let name = segments[length..].iter().rfind(|step| matches!(step, Segment::Field(_))).and_then(Segment::name);
         // A name that CEL has to escape is not looked for.
         let names = |rule| {
             name.is_none_or(|name: &str| !name.chars().all(char::is_alphanumeric) || cel::source(rule).contains(name))

@@ -11,15 +11,14 @@ use serde_json::Value;
 
 use super::cel;
 use super::edits::{Edit, Editor, Vocabulary};
-use super::write::{Written, with};
+use super::write::{Written, is_valid, with};
 
 /// The keywords whose faults no value can be sure to avoid without knowing its neighbours.
 pub(super) const COMBINATORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
-pub(super) const VALIDATIONS: &str = "x-kubernetes-validations";
 
 pub(super) struct Search<'a> {
-    pub version: &'a Version,
-    pub generator: &'a Generator<'static>,
+    version: &'a Version,
+    generator: &'a Generator<'static>,
     /// How many more objects may be tried. Counting them, and not the time, gives the same report on every machine.
     budget: Cell<usize>,
 }
@@ -87,10 +86,8 @@ impl<'a> Search<'a> {
         let segments = fault.path.segments();
         let mut edits = Vec::new();
         for length in (0..=segments.len()).rev() {
-            let path: FieldPath = segments[..length].iter().cloned().collect();
-            let Some((schema, value)) = self.version.schema.at(&path).zip(path.find(object)) else {
-                continue;
-            };
+            let path = FieldPath::from(&segments[..length]);
+            let Some((schema, value)) = self.version.schema.at(&path).zip(path.find(object)) else { continue };
             let constraints = constraints(schema, Some(fault));
             if length == segments.len() || constraints.as_array().is_some_and(|all| !all.is_empty()) {
                 let editor =
@@ -152,11 +149,7 @@ impl<'a> Search<'a> {
         while let Some(path) = pending.pop() {
             let smaller = with(&object, &path, None);
             let is_envelope = matches!(path.to_string().as_str(), "" | "apiVersion" | "kind");
-            if !is_envelope
-                && smaller != object
-                && Written::new(self.version, &smaller, None).found.is_valid()
-                && wanted(&smaller)
-            {
+            if !is_envelope && smaller != object && is_valid(self.version, &smaller) && wanted(&smaller) {
                 object = smaller;
                 continue;
             }
@@ -185,7 +178,7 @@ pub(super) fn constraints(schema: &Schema, fault: Option<&Fault>) -> Value {
 }
 
 pub(super) fn rules(schema: &Schema) -> &[Value] {
-    schema.keywords.get(VALIDATIONS).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    schema.keywords.get("x-kubernetes-validations").and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 pub(super) fn may_give(rule: &Value, fault: &Fault) -> bool {

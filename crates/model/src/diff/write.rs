@@ -1,8 +1,7 @@
 //! What the API server makes of an object that is written in one version.
 
-use crdhook_schema::ListType;
 use crdhook_schema::write::{Validation, Write};
-use crdhook_schema::{FieldPath, Version, path};
+use crdhook_schema::{FieldPath, ListType, Version, path};
 use serde_json::Value;
 
 pub(super) struct Written {
@@ -17,6 +16,11 @@ impl Written {
         let (object, found) = Write::new(version, previous).try_out(object);
         Self { object, found }
     }
+}
+
+/// Whether the version lets the object be created.
+pub(super) fn is_valid(version: &Version, object: &Value) -> bool {
+    Written::new(version, object, None).found.is_valid()
 }
 
 /// Whether `path` lies at or beneath a schema's path, in which a key or an index stands for any.
