@@ -37,29 +37,19 @@ impl Verifier<'_> {
                 let is_users = |key: &str| hints.is_users_annotation(key);
                 let disagreements = |object: &Value| self.disagreements(theirs, object, target, &is_users);
                 for (field, mut problem) in disagreements(&object) {
-                    let known = if self.allows(&field) { &mut outcome.notes } else { &mut outcome.violations };
-                    let is_same = |known: &&mut Violation| {
-                        (&known.from, &known.to, &known.field) == (&source.name, &target.name, &field)
-                    };
-                    if let Some(known) = known.iter_mut().filter(|known| known.steps.is_empty()).find(is_same) {
-                        known.cases += 1;
+                    let (is_note, from, to) = (self.allows(&field), &source.name, &target.name);
+                    let is_same =
+                        |it: &Violation| it.steps.is_empty() && (&it.from, &it.to, &it.field) == (from, to, &field);
+                    if outcome.count_again(is_note, is_same) {
                         continue;
                     }
-                    let object = shrink::value(object.clone(), &mut |smaller| {
-                        let is_whole = crd.defines(smaller)
-                            && smaller["metadata"]["name"].is_string()
-                            && source.validate(smaller).is_empty();
-                        let again = is_whole
-                            .then(|| disagreements(smaller))
-                            .into_iter()
-                            .flatten()
-                            .find(|(again, _)| *again == field);
+                    let object = shrink::valid_object(source, object.clone(), |smaller| {
+                        let again = disagreements(smaller).into_iter().find(|(again, _)| *again == field);
                         again.map(|(_, again)| problem = again).is_some()
                     });
                     let wrong = if field.is_empty() { Wrong::Failed } else { Wrong::Disagrees };
-                    let (from, to, (steps, stored)) = (source.name.clone(), target.name.clone(), Default::default());
-                    let (law, wrong) = (Law::broken_by(wrong), Some(wrong));
-                    known.push(Violation { law, wrong, field, from, to, cases: 1, object, steps, stored, problem });
+                    let violation = Violation::new(Law::broken_by(wrong), from, to, object, problem);
+                    outcome.list(is_note).push(Violation { wrong: Some(wrong), field, ..violation });
                 }
             }
         }

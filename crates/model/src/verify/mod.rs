@@ -203,31 +203,14 @@ impl<'a> Verifier<'a> {
         let (from, to) = (&pair.source.name, &pair.target.name);
         for law in [Law::RoundTrip, Law::Total] {
             let Some(mut problem) = pair.check(law, object, seed) else { continue };
-            let same = |known: &&mut Violation| (known.law, &known.from, &known.to) == (law, from, to);
-            if let Some(known) = outcome.violations.iter_mut().find(same) {
-                known.cases += 1;
+            if outcome.count_again(false, |known| (known.law, &known.from, &known.to) == (law, from, to)) {
                 continue;
             }
-            let object = shrink::value(object.clone(), &mut |smaller| {
-                let is_whole = ["apiVersion", "kind"].iter().all(|field| smaller.get(field).is_some());
-                let still = (0..SEEDS)
-                    .filter(|_| is_whole)
-                    .find_map(|offset| pair.check(law, smaller, seed.wrapping_add(offset)));
+            let object = shrink::object(object.clone(), |smaller| {
+                let still = (0..SEEDS).find_map(|offset| pair.check(law, smaller, seed.wrapping_add(offset)));
                 still.map(|still| problem = still).is_some()
             });
-            let (from, to, (field, steps, stored)) = (from.clone(), to.clone(), Default::default());
-            outcome.violations.push(Violation {
-                law,
-                wrong: None,
-                field,
-                from,
-                to,
-                cases: 1,
-                object,
-                steps,
-                stored,
-                problem,
-            });
+            outcome.violations.push(Violation::new(law, from, to, object, problem));
         }
         let observations = outcome.steps.entry(format!("{from} to {to}")).or_default();
         let _ = objects::unless_panicking(|| pair.observe(object, observations));

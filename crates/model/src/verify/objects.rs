@@ -68,12 +68,11 @@ impl Pair<'_> {
     pub fn oversized(&self, object: &Value) -> Option<Violation> {
         let size =
             unless_panicking(|| annotation_bytes(&self.there(object))).ok().filter(|&size| size > ANNOTATION_LIMIT)?;
-        let (from, to, metadata) = (self.source.name.clone(), self.target.name.clone(), &object["metadata"]);
+        let (from, to, metadata) = (&self.source.name, &self.target.name, &object["metadata"]);
         let name = Vec::from_iter(["namespace", "name"].iter().filter_map(|field| metadata[field].as_str())).join("/");
         let problem = format!("{name} needs {size} bytes of annotations in {to}, and the limit is {ANNOTATION_LIMIT}");
         let object = json!({"metadata": {"namespace": metadata["namespace"], "name": metadata["name"]}});
-        let (field, steps, stored) = Default::default();
-        Some(Violation { law: Law::Total, wrong: None, field, from, to, cases: 1, object, steps, stored, problem })
+        Some(Violation::new(Law::Total, from, to, object, problem))
     }
 
     /// Notes what is worth knowing though no law forbids it.

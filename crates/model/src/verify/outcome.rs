@@ -23,7 +23,7 @@ pub enum Law {
 }
 
 /// What a [`Verifier`](super::Verifier) found. It prints as the report of the `verify` command.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[must_use]
@@ -129,23 +129,26 @@ impl Law {
     }
 }
 
+impl Violation {
+    /// The first case of an object that breaks a law on its way between two versions.
+    pub(super) fn new(law: Law, from: &str, to: &str, object: Value, problem: String) -> Self {
+        let (wrong, field, steps, stored) = Default::default();
+        Self { law, wrong, field, from: from.into(), to: to.into(), cases: 1, object, steps, stored, problem }
+    }
+}
+
 impl Outcome {
     pub(super) fn new(crd: &str, seed: u64) -> Self {
-        let (rejections, let_off, violations, notes, unused_rules, steps) = Default::default();
-        Self {
-            crd: crd.into(),
-            seed,
-            cases: 0,
-            writes: 0,
-            partly_judged: 0,
-            harmless: 0,
-            rejections,
-            let_off,
-            violations,
-            notes,
-            unused_rules,
-            steps,
-        }
+        Self { crd: crd.into(), seed, ..Self::default() }
+    }
+
+    pub(super) fn list(&mut self, is_note: bool) -> &mut Vec<Violation> {
+        if is_note { &mut self.notes } else { &mut self.violations }
+    }
+
+    /// Counts one more case of a violation, if it is known. Only the first is shrunk and reported.
+    pub(super) fn count_again(&mut self, is_note: bool, is_same: impl Fn(&Violation) -> bool) -> bool {
+        self.list(is_note).iter_mut().find(|known| is_same(known)).map(|known| known.cases += 1).is_some()
     }
 
     /// Whether every law held.
@@ -185,21 +188,15 @@ impl fmt::Display for Outcome {
                 |path: &str, other: &str| path.strip_prefix(other).is_some_and(|rest| rest.starts_with(['.', '[']));
             let deepest = |path: &&String| !seen.saved.iter().any(|other| beneath(other, path));
             section(f, &format!("{step}, kept in annotations"), seen.saved.iter().filter(deepest))?;
-            section(
-                f,
-                &format!("{step}, lists in which an edit may be refused for want of"),
-                seen.missing_identities.iter(),
-            )?;
-            section(f, &format!("{step}, status that is lost"), seen.lost_status.iter())?;
+            let unidentified = &seen.missing_identities;
+            section(f, &format!("{step}, lists in which an edit may be refused for want of"), unidentified)?;
+            section(f, &format!("{step}, status that is lost"), &seen.lost_status)?;
             let refusals = seen.refusals.iter().map(|(path, example)| format!("{path}: {example}"));
             section(f, &format!("{step}, the target schema would refuse {} objects", seen.refused_objects), refusals)?;
         }
-        section(
-            f,
-            "results that were let off",
-            self.let_off.iter().map(|(reason, count)| format!("{count}: {reason}")),
-        )?;
-        section(f, "rules that no case used", self.unused_rules.iter())?;
+        let let_off = self.let_off.iter().map(|(reason, count)| format!("{count}: {reason}"));
+        section(f, "results that were let off", let_off)?;
+        section(f, "rules that no case used", &self.unused_rules)?;
         self.notes.iter().try_for_each(|note| write!(f, "note: {note}"))?;
         self.violations.iter().try_for_each(|violation| write!(f, "FAILED: {violation}"))?;
         writeln!(f, "{}", self.summary())
@@ -209,7 +206,7 @@ impl fmt::Display for Outcome {
 impl Outcome {
     /// The last lines of the report: what was tried, and the verdict.
     pub fn summary(&self) -> String {
-        let Self { crd, cases, writes, partly_judged, seed, .. } = self;
+        let Self { crd, cases, writes, partly_judged, harmless, seed, .. } = self;
         let reason = |(reason, count): (&Rejected, _)| {
             let reason = match reason {
                 Rejected::WouldLoseField => "would lose a field",
@@ -222,18 +219,17 @@ impl Outcome {
             };
             format!("{count} {reason}")
         };
-        let mut lines = Vec::new();
-        if !self.rejections.is_empty() {
-            lines.push(format!(
-                "writes that were refused: {}",
-                Vec::from_iter(self.rejections.iter().map(reason)).join(", ")
-            ));
+        let (refused, mut lines) = (Vec::from_iter(self.rejections.iter().map(reason)).join(", "), Vec::new());
+        if !refused.is_empty() {
+            lines.push(format!("writes that were refused: {refused}"));
         }
-        lines
-            .extend((*partly_judged > 0).then(|| format!("writes that could be judged only in part: {partly_judged}")));
-        lines.extend((self.harmless > 0).then(|| {
-            format!("note: {} harmless differences: a zero value or an empty struct came or went, or a value was spelt anew", self.harmless)
-        }));
+        if *partly_judged > 0 {
+            lines.push(format!("writes that could be judged only in part: {partly_judged}"));
+        }
+        if *harmless > 0 {
+            let what = "a zero value or an empty struct came or went, or a value was spelt anew";
+            lines.push(format!("note: {harmless} harmless differences: {what}"));
+        }
         let verdict = if self.passed() { "all four laws hold" } else { "laws are broken" };
         lines.push(format!("{crd}: {verdict} in {cases} cases and {writes} writes (seed {seed})"));
         lines.join("\n")
@@ -253,8 +249,8 @@ impl fmt::Display for Violation {
     }
 }
 
-fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: impl Iterator<Item = impl fmt::Display>) -> fmt::Result {
-    for (index, line) in lines.enumerate() {
+fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: impl IntoIterator<Item: fmt::Display>) -> fmt::Result {
+    for (index, line) in lines.into_iter().enumerate() {
         if index == 0 {
             writeln!(f, "{title}:")?;
         }

@@ -103,16 +103,12 @@ impl<'a> Sequences<'a> {
 
     fn report(&mut self, judge: &mut Judge, mut steps: Vec<Step>, mistake: &Mistake, warned: &Warned) {
         let (is_note, field) = (self.is_note(judge, mistake, warned), field(judge, mistake));
-        let known = if is_note { &mut self.outcome.notes } else { &mut self.outcome.violations };
-        let same = |known: &&mut Violation| {
-            known.wrong == Some(mistake.wrong) && known.to == mistake.version && known.field == field
-        };
-        if let Some(known) = known.iter_mut().find(same) {
-            known.cases += 1;
+        let (wrong, to) = (Some(mistake.wrong), &mistake.version);
+        if self.outcome.count_again(is_note, |known| (known.wrong, &known.to, &known.field) == (wrong, to, &field)) {
             return;
         }
         let mut problem = mistake.problem.clone();
-        let trials = if known.len() < MAX_SHRUNK { SHRINKING_TRIALS } else { 0 };
+        let trials = if self.outcome.list(is_note).len() < MAX_SHRUNK { SHRINKING_TRIALS } else { 0 };
         steps = shrink::steps(steps, trials, &mut |steps| {
             self.is_stopped = self.is_stopped || !(self.progress)(0);
             let Some((last, earlier)) = steps.split_last().filter(|_| !self.is_stopped) else { return false };
@@ -128,20 +124,9 @@ impl<'a> Sequences<'a> {
             judged.mistakes.iter().find(is_same).map(|again| problem = again.problem.clone()).is_some()
         });
         let (from, object) = steps.last().map(|last| (last.version.clone(), last.body.clone())).unwrap_or_default();
-        let (wrong, to, stored) = (mistake.wrong, mistake.version.clone(), judge.backend.stored_version().into());
-        let violation = Violation {
-            law: Law::broken_by(wrong),
-            wrong: Some(wrong),
-            field,
-            from,
-            to,
-            cases: 1,
-            object,
-            steps,
-            stored,
-            problem,
-        };
-        if is_note { &mut self.outcome.notes } else { &mut self.outcome.violations }.push(violation);
+        let violation = Violation::new(Law::broken_by(mistake.wrong), &from, to, object, problem);
+        let stored = judge.backend.stored_version().into();
+        self.outcome.list(is_note).push(Violation { wrong, field, steps, stored, ..violation });
     }
 
     fn is_note(&self, judge: &Judge, mistake: &Mistake, warned: &Warned) -> bool {

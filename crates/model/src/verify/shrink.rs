@@ -1,7 +1,7 @@
 //! Cutting a failure down to what makes it fail.
 
-use crdhook_schema::FieldPath;
 use crdhook_schema::path::{self, find, find_mut};
+use crdhook_schema::{FieldPath, Version};
 use serde_json::Value;
 
 use crate::scenario::Step;
@@ -32,8 +32,18 @@ pub(super) fn steps(mut steps: Vec<Step>, mut trials: usize, fails: &mut dyn FnM
     steps
 }
 
+/// As [`value`], for an object, which keeps its `apiVersion` and `kind`.
+pub(super) fn object(object: Value, mut fails: impl FnMut(&Value) -> bool) -> Value {
+    value(object, &mut |smaller| smaller.get("apiVersion").is_some() && smaller.get("kind").is_some() && fails(smaller))
+}
+
+/// As [`object`], for one that has to stay valid.
+pub(super) fn valid_object(version: &Version, whole: Value, mut fails: impl FnMut(&Value) -> bool) -> Value {
+    object(whole, |it| it["metadata"]["name"].is_string() && version.validate(it).is_empty() && fails(it))
+}
+
 /// The value without whatever `fails` can do without. Parents go first, and halves of a list before its items.
-pub(super) fn value(mut value: Value, fails: &mut dyn FnMut(&Value) -> bool) -> Value {
+fn value(mut value: Value, fails: &mut dyn FnMut(&Value) -> bool) -> Value {
     let mut pending = vec![FieldPath::root()];
     while let Some(path) = pending.pop() {
         let mut chunk = find(&value, &path).and_then(Value::as_array).map_or(0, Vec::len).div_ceil(2);

@@ -142,12 +142,7 @@ impl Survey<'_> {
         if fails_with(way, &bare).as_ref() == Some(&failure) {
             return;
         }
-        let object = shrink::value(object, &mut |smaller| {
-            ["apiVersion", "kind"].iter().all(|field| smaller.get(field).is_some())
-                && smaller["metadata"]["name"].is_string()
-                && way.source.validate(smaller).is_empty()
-                && fails_with(way, smaller).as_ref() == Some(&failure)
-        });
+        let object = shrink::valid_object(&way.source, object, |it| fails_with(way, it).as_ref() == Some(&failure));
         let with = |path: &FieldPath, value: Option<Value>| {
             let mut edited = object.clone();
             path::set(&mut edited, path, value);
@@ -175,25 +170,12 @@ impl Survey<'_> {
 
     fn report(&mut self, way: &Way, wrong: Wrong, path: &FieldPath, object: &Value, problem: String) {
         let field = general(&way.source.schema, path);
-        let known = if self.verifier.allows(&field) { &mut self.outcome.notes } else { &mut self.outcome.violations };
-        if let Some(known) = known.iter_mut().find(|known| known.wrong == Some(wrong) && known.field == field) {
-            known.cases += 1;
-            return;
+        let is_note = self.verifier.allows(&field);
+        if !self.outcome.count_again(is_note, |known| known.wrong == Some(wrong) && known.field == field) {
+            let law = if wrong == Wrong::Failed { Law::Total } else { Law::RoundTrip };
+            let violation = Violation::new(law, &way.source.name, &way.target.name, object.clone(), problem);
+            self.outcome.list(is_note).push(Violation { wrong: Some(wrong), field, ..violation });
         }
-        let law = if wrong == Wrong::Failed { Law::Total } else { Law::RoundTrip };
-        let (from, to, (steps, stored)) = (way.source.name.clone(), way.target.name.clone(), Default::default());
-        known.push(Violation {
-            law,
-            wrong: Some(wrong),
-            field,
-            from,
-            to,
-            cases: 1,
-            object: object.clone(),
-            steps,
-            stored,
-            problem,
-        });
     }
 }
 
