@@ -7,6 +7,7 @@ pub mod check;
 #[cfg(feature = "diff")]
 pub mod diff;
 mod judge;
+mod places;
 pub mod replay;
 pub mod scenario;
 pub mod verify;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crdhook_core::Webhook;
 use crdhook_schema::compare::losses;
 use crdhook_schema::generate::{Shape, random_object};
-use crdhook_schema::{FieldPath, Schema, Version};
+use crdhook_schema::{FieldPath, Version};
 use futures::FutureExt;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -15,6 +15,7 @@ use super::Severity::{Breaking, Safe, Unknown};
 use super::edits::{Editor, Vocabulary};
 use super::write::{Written, is_valid};
 use super::{Change, Release, Releases};
+use crate::places::places_beneath;
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
     let Releases { old, new, .. } = releases;
@@ -154,18 +155,11 @@ fn admitted(release: &Release, version: &Version, object: &Value) -> Result<Valu
 fn trial_objects(releases: Releases, version: &Version, vocabulary: &Vocabulary) -> Vec<Value> {
     const MAX_FIELDS: usize = 100;
     let editor = Editor { generator: releases.generator, vocabulary, unnamed_too: false };
-    let mut fields: Vec<(FieldPath, &Schema)> = vec![(FieldPath::root(), &version.schema)];
-    for index in 0.. {
-        let Some((path, schema)) = fields.get(index).cloned().filter(|_| index < MAX_FIELDS) else { break };
-        let named = schema.properties.iter().filter(|(name, _)| vocabulary.has(name));
-        fields.extend(named.map(|(name, field)| (path.field(name), field)));
-        fields.extend(schema.items.as_deref().map(|item| (path.index(0), item)));
-        fields.extend(schema.additional.as_deref().map(|entry| (path.key("a"), entry)));
-    }
+    let fields = places_beneath([(FieldPath::root(), &version.schema)], |name| vocabulary.has(name));
     let mut objects = Vec::new();
-    for (path, schema) in fields.iter().take(MAX_FIELDS) {
+    for (path, schema) in fields.take(MAX_FIELDS) {
         let search = releases.search(version);
-        objects.extend(editor.values(schema).into_iter().filter_map(|value| search.object_with(path, Some(value))));
+        objects.extend(editor.values(schema).into_iter().filter_map(|value| search.object_with(&path, Some(value))));
     }
     let mut random = StdRng::seed_from_u64(0);
     let generated = (0..200).map(|_| random_object(version, &mut random, Shape::Whole));

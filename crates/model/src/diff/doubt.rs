@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::edits::Vocabulary;
 use super::search::{Search, may_give};
-use super::write::{Written, is_inside_atomic, is_valid, is_within, with};
+use super::write::{Written, is_inside_atomic, is_valid, is_within};
 use super::{Change, Severity, Update, cel};
+use crate::places::with;
 
 pub(super) struct Doubt {
     pub symptom: Symptom,

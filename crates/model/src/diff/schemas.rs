@@ -16,6 +16,7 @@ use super::moved::Arrivals;
 use super::search::{constraints, rules};
 use super::write::{Written, is_inside_atomic};
 use super::{Change, Releases, Severity};
+use crate::places::is_envelope;
 
 /// What stands where unknown fields are kept.
 static FREE_FORM: LazyLock<Schema> = LazyLock::new(|| {
@@ -185,6 +186,7 @@ impl<'a> Walk<'a> {
 
     fn rules(&mut self, keywords: &Keywords) {
         let Keywords { old, new, path, .. } = *keywords;
+        let is_resource = path.is_empty() || old.embedded_resource;
         let is_same = |one: &Value, other: &Value| {
             cel::source(one) == cel::source(other) && one["optionalOldSelf"] == other["optionalOldSelf"]
         };
@@ -203,7 +205,7 @@ impl<'a> Walk<'a> {
             };
             let absent =
                 new.properties.iter().filter(|(name, field)| field.default.is_none() && child(old, name).is_none());
-            let absent = absent.map(|(name, _)| name).filter(|name| !self.is_envelope(old, path, name));
+            let absent = absent.map(|(name, _)| name).filter(|name| !(is_resource && is_envelope(name)));
             let present = old
                 .required
                 .iter()
@@ -221,10 +223,11 @@ impl<'a> Walk<'a> {
     fn fields(&mut self, old: &'a Schema, new: &'a Schema, path: &FieldPath) {
         let names: BTreeSet<&String> =
             old.properties.keys().chain(new.properties.keys()).chain(&new.required).collect();
+        let is_resource = path.is_empty() || old.embedded_resource;
         for name in names {
-            let (is_envelope, path) = (self.is_envelope(old, path, name), path.field(name));
+            let path = path.field(name);
             match (child(old, name), child(new, name)) {
-                _ if is_envelope => {
+                _ if is_resource && is_envelope(name) => {
                     self.envelope(old.properties.get(name), new.properties.get(name), &path);
                     continue;
                 }
@@ -264,10 +267,6 @@ impl<'a> Walk<'a> {
             (None, Some(now)) if old.preserve_unknown => self.node(&FREE_FORM, now, &path),
             (None, _) => {}
         }
-    }
-
-    fn is_envelope(&self, schema: &Schema, path: &FieldPath, name: &str) -> bool {
-        (path.is_empty() || schema.embedded_resource) && matches!(name, "apiVersion" | "kind" | "metadata")
     }
 
     /// These fields are kept whether the schema names them or not, so only constraints on them matter.

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::cel;
 use super::edits::{Edit, Editor, Vocabulary};
-use super::write::{Written, is_valid, with};
+use super::write::{Written, is_valid};
+use crate::places::with;
 
 /// The keywords whose faults no value can be sure to avoid without knowing its neighbours.
 pub(super) const COMBINATORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];

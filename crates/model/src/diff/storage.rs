@@ -2,15 +2,16 @@
 
 use crdhook_schema::compare::losses;
 use crdhook_schema::generate::Generator;
-use crdhook_schema::{FieldPath, Schema, Segment, Type, Version};
+use crdhook_schema::{FieldPath, Schema, Type, Version};
 use serde_json::Value;
 
 use super::Severity::{Safe, Unknown};
 use super::conversions::converted;
 use super::edits::{Editor, Vocabulary};
 use super::search::Search;
-use super::write::{is_within, with};
+use super::write::is_within;
 use super::{Change, Release, Releases};
+use crate::places::{is_envelope, with};
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
     let Releases { old, new, .. } = releases;
@@ -136,21 +137,15 @@ fn gaps(version: &Version, other: &Version) -> Gaps {
         if schema.kind != other.kind && schema.kind != Type::Any && other.kind != Type::Any {
             found.retyped.push(path.clone());
         }
-        let is_envelope = |name: &str| path.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
-        let fields = schema.properties.iter().filter(|(name, _)| !is_envelope(name));
-        let fields = fields.map(|(name, field)| (Segment::Field(name.clone().into()), field, other.child(name)));
-        let entries =
-            schema.additional.as_deref().map(|entry| (Segment::Key("a".into()), entry, other.additional.as_deref()));
-        let items = schema
-            .items
-            .as_deref()
-            .zip(other.items.as_deref())
-            .map(|(item, other)| (Segment::Index(0), item, Some(other)));
-        for (segment, child, counterpart) in fields.chain(entries).chain(items) {
-            let path = || path.join([segment]);
+        let fields = schema.properties.iter().filter(|(name, _)| !(path.is_empty() && is_envelope(name)));
+        let fields = fields.map(|(name, field)| (path.field(name), field, other.child(name)));
+        let entries = schema.additional.as_deref().map(|entry| (path.key("a"), entry, other.additional.as_deref()));
+        let items = schema.items.as_deref().zip(other.items.as_deref());
+        let items = items.map(|(item, other)| (path.index(0), item, Some(other)));
+        for (path, child, counterpart) in fields.chain(entries).chain(items) {
             match counterpart {
-                Some(counterpart) if child != counterpart => walk(child, counterpart, &path(), found),
-                None if !other.preserve_unknown => found.lacking.push(path()),
+                Some(counterpart) if child != counterpart => walk(child, counterpart, &path, found),
+                None if !other.preserve_unknown => found.lacking.push(path),
                 _ => {}
             }
         }

@@ -1,7 +1,7 @@
 //! What the API server makes of an object that is written in one version.
 
 use crdhook_schema::write::{Validation, Write};
-use crdhook_schema::{FieldPath, ListType, Version, path};
+use crdhook_schema::{FieldPath, ListType, Version};
 use serde_json::Value;
 
 pub(super) struct Written {
@@ -26,13 +26,6 @@ pub(super) fn is_valid(version: &Version, object: &Value) -> bool {
 /// Whether `path` lies at or beneath a schema's path, in which a key or an index stands for any.
 pub(super) fn is_within(path: &FieldPath, schema_path: &FieldPath) -> bool {
     schema_path.generalized().covers(path)
-}
-
-/// A copy of `object` with another value at the path, or none. The same object if the path's parent is missing.
-pub(super) fn with(object: &Value, path: &FieldPath, value: Option<Value>) -> Value {
-    let mut copy = object.clone();
-    path::set(&mut copy, path, value);
-    copy
 }
 
 /// Whether server-side apply takes some value around this path as a whole.

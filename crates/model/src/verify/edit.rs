@@ -8,6 +8,8 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Value, json};
 
+use crate::places::is_envelope;
+
 /// The path of each value in the top-level fields that `roots` picks, with its schema. Parents come first.
 pub(super) fn places<'s>(
     schema: &'s Schema,
@@ -24,7 +26,7 @@ pub(super) fn places<'s>(
 }
 
 pub(super) fn is_content(field: &str) -> bool {
-    !matches!(field, "apiVersion" | "kind" | "metadata" | "status")
+    !is_envelope(field) && !is_status(field)
 }
 
 pub(super) fn is_status(field: &str) -> bool {

@@ -17,20 +17,19 @@ use super::{Law, Outcome, Progress, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
 use crate::judge::go::is_respelling;
 use crate::judge::{Difference, object_differences};
+use crate::places::{is_envelope, places_beneath, with};
 
 /// What Go's usual types for a string can parse: a duration, a quantity and a time.
 const PARSABLE: [&str; 5] = ["90s", "1h", "1", "2Gi", "2026-01-02T03:04:05Z"];
 /// How many fields of a version get an object of their own. Random objects reach the others.
 const MAX_FIELDS: usize = 2_000;
 
+/// The way of one version's objects through another.
 struct Survey<'a> {
     verifier: &'a Verifier<'a>,
     theirs: &'a ApiServer<'a>,
     outcome: &'a mut Outcome,
-}
-
-/// One version, as narrowed so far, and the one that its objects go through.
-struct Way<'a> {
+    /// As narrowed so far.
     source: Version,
     target: &'a Version,
 }
@@ -38,39 +37,29 @@ struct Way<'a> {
 /// Reports what it finds in `outcome`, and returns the CRD with its schemas narrowed.
 pub(super) fn run(verifier: &Verifier, theirs: &ApiServer, outcome: &mut Outcome, progress: Progress) -> Crd {
     let (crd, mut rng) = (verifier.webhook.crd(), StdRng::seed_from_u64(verifier.seed));
-    let (mut narrowed, mut survey) = (crd.clone(), Survey { verifier, theirs, outcome });
+    let mut narrowed = crd.clone();
     for version in narrowed.versions.iter_mut().filter(|version| version.served && verifier.cases > 0) {
         let (name, generator) = (version.name.clone(), Generator::default());
         for target in crd.versions.iter().filter(|it| it.name != name && (it.served || it.storage)) {
-            let mut way = Way { source: version.clone(), target };
+            let mut survey = Survey { verifier, theirs, outcome, source: version.clone(), target };
             for (path, value) in telling_values(&version.schema, &generator).into_iter().take_while(|_| progress(0)) {
-                let object = generator.object_with(&way.source, &path, Some(value));
-                survey.try_object(&mut way, object);
+                survey.try_object(generator.object_with(&survey.source, &path, Some(value)));
             }
             for _ in (0..verifier.cases / crd.versions.len()).take_while(|_| progress(0)) {
-                let object = random_object(&way.source, &mut rng, Shape::Whole);
-                survey.try_object(&mut way, object);
+                survey.try_object(random_object(&survey.source, &mut rng, Shape::Whole));
             }
-            *version = way.source;
+            *version = survey.source;
         }
     }
     narrowed
 }
 
-fn is_content(name: &str) -> bool {
-    name == "status" || super::edit::is_content(name)
-}
-
 /// For each field a plain value, and the zero value too where that overrides a default.
 fn telling_values(root: &Schema, generator: &Generator) -> Vec<(FieldPath, Value)> {
-    let tops = root.properties.iter().filter(|(name, _)| is_content(name));
-    let (mut fields, mut values) =
-        (Vec::from_iter(tops.map(|(name, it)| (FieldPath::root().field(name), it))), Vec::new());
-    for index in 0..MAX_FIELDS {
-        let Some((path, schema)) = fields.get(index).cloned() else { break };
-        fields.extend(schema.properties.iter().map(|(name, field)| (path.field(name), field)));
-        fields.extend(schema.items.as_deref().map(|item| (path.index(0), item)));
-        fields.extend(schema.additional.as_deref().map(|entry| (path.key("a"), entry)));
+    let tops = root.properties.iter().filter(|(name, _)| !is_envelope(name));
+    let tops = tops.map(|(name, top)| (FieldPath::root().field(name), top));
+    let mut values = Vec::new();
+    for (path, schema) in places_beneath(tops, |_| true).take(MAX_FIELDS) {
         let zero = [json!(0), json!(""), json!(false), json!([])].into_iter().find(|zero| schema.accepts_type(zero));
         values.extend(zero.filter(|_| schema.default.is_some()).map(|zero| (path.clone(), zero)));
         values.extend((!matches!(schema.kind, Type::Object | Type::Array)).then(|| (path, generator.smallest(schema))));
@@ -79,18 +68,18 @@ fn telling_values(root: &Schema, generator: &Generator) -> Vec<(FieldPath, Value
 }
 
 impl Survey<'_> {
-    fn try_object(&mut self, way: &mut Way, mut object: Value) {
-        way.source.prune(&mut object);
-        way.source.schema.apply_defaults(&mut object);
-        if !way.source.validate(&object).is_empty() {
+    fn try_object(&mut self, mut object: Value) {
+        self.source.prune(&mut object);
+        self.source.schema.apply_defaults(&mut object);
+        if !self.source.validate(&object).is_empty() {
             return;
         }
         self.outcome.cases += 1;
-        let back = match self.round_trip(way, &object) {
+        let back = match self.round_trip(&object) {
             Ok(back) => back,
-            Err(failure) => return self.blame(way, object, failure),
+            Err(failure) => return self.blame(object, failure),
         };
-        let content = object_differences(&object, &back).into_iter().filter(|it| is_content(root(&it.path)));
+        let content = object_differences(&object, &back).into_iter().filter(|it| !is_envelope(root(&it.path)));
         for difference in content {
             match &difference {
                 Difference { expected: None, actual: Some(gained), .. } => {
@@ -101,22 +90,22 @@ impl Survey<'_> {
                         self.outcome.harmless += 1;
                     } else if !zero.is_object() && !zero.is_null() {
                         let problem = format!("there and back, {difference}; is the Go field a pointer?");
-                        self.report(way, Wrong::NotAsWritten, path, &object, problem);
-                        let others = way.source.schema.at(path).map(|it| Generator::default().several(it, 4));
-                        way.narrow(path, others.into_iter().flatten().filter(|it| !is_blank(it)).collect(), None);
+                        self.report(Wrong::NotAsWritten, path, &object, problem);
+                        let others = self.source.schema.at(path).map(|it| Generator::default().several(it, 4));
+                        self.narrow(path, others.into_iter().flatten().filter(|it| !is_blank(it)).collect(), None);
                     }
                 }
                 Difference { expected: Some(old), actual: Some(new), path } if is_respelling(old, new) => {
                     self.outcome.harmless += 1;
-                    let known = way.source.schema.at(path).and_then(Schema::choices).into_iter().flatten();
+                    let known = self.source.schema.at(path).and_then(Schema::choices).into_iter().flatten();
                     let spellings = known.filter(|it| *it != old && *it != new).chain([new]).cloned().collect();
-                    way.narrow(path, spellings, Some([old, new]));
+                    self.narrow(path, spellings, Some([old, new]));
                 }
                 Difference { expected: Some(old), path, .. } if root(path) == "status" => {
                     let lost = leaves(old).into_iter().filter(|at| at.find(old).is_some_and(|it| !is_blank(it)));
                     for path in lost.map(|at| path.join(at)) {
                         let problem = format!("there and back, {} does not come back as it was", path::display(&path));
-                        self.report(way, Wrong::Lost, &path, &object, problem);
+                        self.report(Wrong::Lost, &path, &object, problem);
                     }
                 }
                 // Writes judge the rest, and know better what the other version explains.
@@ -126,8 +115,8 @@ impl Survey<'_> {
     }
 
     /// As the object reads once it has been stored in the other version.
-    fn round_trip(&self, way: &Way, object: &Value) -> Result<Value, String> {
-        [way.target, &way.source].into_iter().try_fold(object.clone(), |object, version| {
+    fn round_trip(&self, object: &Value) -> Result<Value, String> {
+        [self.target, &self.source].into_iter().try_fold(object.clone(), |object, version| {
             let mut object = self.theirs.convert(&object, &version.api_version).map_err(|failure| failure.message)?;
             version.prune(&mut object);
             version.schema.apply_defaults(&mut object);
@@ -136,50 +125,43 @@ impl Survey<'_> {
     }
 
     /// Finds the value that the webhook fails on. A failure that comes of no one value is left to the writes.
-    fn blame(&mut self, way: &mut Way, object: Value, failure: String) {
+    fn blame(&mut self, object: Value, failure: String) {
         let bare = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]});
-        let fails_with = |way: &Way, object: &Value| self.round_trip(way, object).err();
-        if fails_with(way, &bare).as_ref() == Some(&failure) {
+        let fails_with = |object: &Value| self.round_trip(object).err();
+        if fails_with(&bare).as_ref() == Some(&failure) {
             return;
         }
-        let object = shrink::valid_object(&way.source, object, |it| fails_with(way, it).as_ref() == Some(&failure));
-        let with = |path: &FieldPath, value: Option<Value>| {
-            let mut edited = object.clone();
-            path::set(&mut edited, path, value);
-            edited
-        };
-        let suspects = leaves(&object).into_iter().filter(|path| is_content(root(path)));
-        let outcomes = suspects.map(|path| (fails_with(way, &with(&path, None)), path));
+        let object = shrink::valid_object(&self.source, object, |it| fails_with(it).as_ref() == Some(&failure));
+        let suspects = leaves(&object).into_iter().filter(|path| !is_envelope(root(path)));
+        let outcomes = suspects.map(|path| (fails_with(&with(&object, &path, None)), path));
         // Where another field fails next, the failure changes but stays.
         let Some((next, path)) =
             outcomes.filter(|(next, _)| next.as_ref() != Some(&failure)).min_by_key(|(next, _)| next.is_some())
         else {
             return;
         };
-        let own = way.source.schema.at(&path).map(|schema| Generator::default().several(schema, 3));
+        let own = self.source.schema.at(&path).map(|schema| Generator::default().several(schema, 3));
         let works = |value: &Value| {
-            let edited = with(&path, Some(value.clone()));
-            way.source.validate(&edited).is_empty() && fails_with(way, &edited).is_none_or(|again| Some(again) == next)
+            let edited = with(&object, &path, Some(value.clone()));
+            self.source.validate(&edited).is_empty() && fails_with(&edited).is_none_or(|again| Some(again) == next)
         };
         let working = PARSABLE.map(Value::from).into_iter().chain(own.into_iter().flatten()).filter(works).collect();
         let value = shown(path.find(&object).unwrap_or_default());
         let problem = format!("the schema allows {value} in {}, and the {failure}", path::display(&path));
-        self.report(way, Wrong::Failed, &path, &object, problem);
-        way.narrow(&path, working, None);
+        self.report(Wrong::Failed, &path, &object, problem);
+        self.narrow(&path, working, None);
     }
 
-    fn report(&mut self, way: &Way, wrong: Wrong, path: &FieldPath, object: &Value, problem: String) {
-        let field = general(&way.source.schema, path);
+    fn report(&mut self, wrong: Wrong, path: &FieldPath, object: &Value, problem: String) {
+        let field = general(&self.source.schema, path);
         let is_note = self.verifier.allows(&field);
         if !self.outcome.count_again(is_note, |known| known.wrong == Some(wrong) && known.field == field) {
             let law = if wrong == Wrong::Failed { Law::Total } else { Law::RoundTrip };
-            let violation = Violation::new(law, &way.source.name, &way.target.name, object.clone(), problem);
+            let violation = Violation::new(law, &self.source.name, &self.target.name, object.clone(), problem);
             self.outcome.list(is_note).push(Violation { wrong: Some(wrong), field, ..violation });
         }
     }
-}
 
-impl Way<'_> {
     fn narrow(&mut self, path: &FieldPath, values: Vec<Value>, respelt: Option<[&Value; 2]>) {
         let mut schema = self.source.schema.clone();
         narrow(&mut schema, path, values, respelt);

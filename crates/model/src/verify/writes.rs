@@ -15,6 +15,7 @@ use super::clients;
 use super::edit::{self, is_content, is_status};
 use crate::apiserver::decoded;
 use crate::judge::Judge;
+use crate::places::is_envelope;
 use crate::scenario::{Client, Step, Verb, json_patched, merge_patch};
 
 /// The annotation that generated objects may have besides those that the mappings name.
@@ -246,7 +247,7 @@ impl Writer<'_> {
             judge.fresh(&there, version)
         };
         let shown = Vec::from_iter(others.into_iter().filter_map(through));
-        for (at, schema) in edit::places(&version.schema, &whole, |name| is_content(name) || is_status(name)) {
+        for (at, schema) in edit::places(&version.schema, &whole, |name| !is_envelope(name)) {
             let is_free = schema.is_some_and(|schema| schema.keywords.is_empty());
             let is_hidden = shown.iter().any(|view| find(view, &at).is_none());
             if let Some(text) = find_mut(object, &at).filter(|it| it.is_string() && find(old, &at) != Some(it))
@@ -335,7 +336,7 @@ fn by_kubectl(version: &Version, manifest: Value) -> Step {
 /// An object as a step's body: with no `apiVersion` and `kind`, and of its metadata only labels and annotations.
 pub(super) fn without_identity(object: &Value) -> Value {
     let mut fields = object.as_object().cloned().unwrap_or_default();
-    fields.retain(|name, _| is_content(name) || is_status(name));
+    fields.retain(|name, _| !is_envelope(name));
     let used =
         |name: &'static str| Some((name, object["metadata"].get(name).filter(|map| **map != json!({}))?.clone()));
     let metadata: Value = ["labels", "annotations"].into_iter().filter_map(used).collect();
