@@ -1,6 +1,5 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
-use crate::judge::go::is_respelling;
 use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::json::without_blanks;
 use crdhook_schema::path::display;
@@ -11,18 +10,19 @@ use serde_json::Value;
 
 use super::edit::{is_content, plant};
 use super::objects::{general, unless_panicking};
-use super::{Law, Outcome, Verifier, Violation, Wrong, shrink};
+use super::{Hints, Law, Outcome, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
+use crate::judge::go::is_respelling;
 use crate::judge::{Difference, object_differences};
 
 impl Verifier<'_> {
     pub(super) fn compare(&self, crd: &Crd, theirs: &ApiServer, outcome: &mut Outcome) {
-        let (hints, mut rng) = (self.hints(), StdRng::seed_from_u64(self.seed));
+        let mut rng = StdRng::seed_from_u64(self.seed);
         let served = || crd.versions.iter().filter(|version| version.served);
         let generated = served().cycle().take(self.cases).map(|version| {
             let mut object = random_object(version, &mut rng, Shape::Whole);
             for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
-                plant(version.schema.child(name), field, &hints.constants, &mut rng);
+                plant(version.schema.child(name), field, &self.hints.constants, &mut rng);
             }
             version.schema.apply_defaults(&mut object);
             object
@@ -34,8 +34,7 @@ impl Verifier<'_> {
             }
             outcome.cases += 1;
             for target in served().filter(|target| target.name != source.name) {
-                let is_users = |key: &str| hints.is_users_annotation(key);
-                let disagreements = |object: &Value| self.disagreements(theirs, object, target, &is_users);
+                let disagreements = |object: &Value| self.disagreements(theirs, object, target);
                 for (field, mut problem) in disagreements(&object) {
                     let (is_note, from, to) = (self.allows(&field), &source.name, &target.name);
                     let is_same =
@@ -56,17 +55,11 @@ impl Verifier<'_> {
     }
 
     /// Each field that the two convert differently, as the schema has it, and how.
-    fn disagreements(
-        &self,
-        theirs: &ApiServer,
-        object: &Value,
-        target: &Version,
-        is_users: &dyn Fn(&str) -> bool,
-    ) -> Vec<(String, String)> {
+    fn disagreements(&self, theirs: &ApiServer, object: &Value, target: &Version) -> Vec<(String, String)> {
         let theirs = theirs.convert(object, &target.api_version).map_err(|failure| failure.message);
         let ours = unless_panicking(|| self.webhook.convert(object.clone(), &target.name).unwrap_or_default());
         let [ours, theirs] = match (ours, theirs) {
-            (Ok(ours), Ok(theirs)) => [ours, theirs].map(|converted| comparable(converted, target, is_users)),
+            (Ok(ours), Ok(theirs)) => [ours, theirs].map(|converted| comparable(converted, target, &self.hints)),
             (Err(failure), _) | (_, Err(failure)) => return vec![(String::new(), failure)],
         };
         let describe = |Difference { path, expected, actual }| {
@@ -84,11 +77,11 @@ impl Verifier<'_> {
 }
 
 /// An object without either webhook's own annotations, and without the zero values that Go adds and drops freely.
-fn comparable(mut object: Value, version: &Version, is_users: &dyn Fn(&str) -> bool) -> Value {
+fn comparable(mut object: Value, version: &Version, hints: &Hints) -> Value {
     version.prune(&mut object);
     version.schema.apply_defaults(&mut object);
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.retain(|key, _| is_users(key));
+        annotations.retain(|key, _| hints.is_users_annotation(key));
     }
     without_blanks(&object)
 }

@@ -28,7 +28,7 @@ use std::collections::BTreeSet;
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object};
-use crdhook_schema::{Crd, FieldPath, Segment, Version};
+use crdhook_schema::{FieldPath, Version};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -51,6 +51,7 @@ pub struct Verifier<'a> {
     objects: Vec<Value>,
     guarded: bool,
     allowed: Vec<FieldPath>,
+    hints: Hints,
 }
 
 /// Told after each write how many more have been made. It returns whether to go on.
@@ -67,6 +68,7 @@ impl<'a> Verifier<'a> {
             objects: Vec::new(),
             guarded: true,
             allowed: unsaved.map(|path| path.to_string().as_str().into()).collect(),
+            hints: Hints::of(webhook),
         }
     }
 
@@ -113,7 +115,7 @@ impl<'a> Verifier<'a> {
         };
         let of_defaulters = self.annotations_of_defaulters();
         let is_own_annotation = |key: &str| webhook.is_saved_key(key) || of_defaulters.contains(key);
-        self.with_each_version_stored(webhook.crd(), server, &is_own_annotation, &mut outcome, progress);
+        Sequences::new(&self, webhook.crd(), &is_own_annotation, &mut outcome, progress).run_on_models(server);
         outcome.unused_rules = Converter::of(&webhook).mappings().flat_map(|mapping| mapping.unused_rules()).collect();
         outcome
     }
@@ -121,62 +123,31 @@ impl<'a> Verifier<'a> {
     /// Runs the writes against a model of the API server that calls another conversion webhook, and no guard. If this
     /// verifier's own webhook has mappings, the two must also convert objects alike.
     pub fn run_with_conversion(self, conversion: &dyn ConversionWebhook, progress: Progress) -> Outcome {
-        let (this, hints) = (Self { guarded: false, ..self.clone() }, self.hints());
-        let mut outcome = Outcome::new(&self.webhook.crd().name, self.seed);
-        let crd = survey::run(&self, &ApiServer::calling(self.webhook.crd(), conversion), &mut outcome, progress);
+        let this = self.without_guard();
+        let mut outcome = Outcome::new(&this.webhook.crd().name, this.seed);
+        let crd = survey::run(&this, &ApiServer::calling(this.webhook.crd(), conversion), &mut outcome, progress);
         let server = || ApiServer::calling(&crd, conversion);
-        if self.webhook.converts() {
-            self.compare(&crd, &server(), &mut outcome);
+        if this.webhook.converts() {
+            this.compare(&crd, &server(), &mut outcome);
         }
-        this.with_each_version_stored(&crd, server, &|key| !hints.is_users_annotation(key), &mut outcome, progress);
+        let is_own_annotation = |key: &str| !this.hints.is_users_annotation(key);
+        Sequences::new(&this, &crd, &is_own_annotation, &mut outcome, progress).run_on_models(server);
         outcome
     }
 
     /// Runs the writes against a backend, such as a real cluster, whatever webhooks that has.
     pub fn run_on(self, backend: &mut dyn Backend, progress: Progress) -> Outcome {
-        let (mut outcome, hints) = (Outcome::new(&self.webhook.crd().name, self.seed), self.hints());
-        let mut sequences = Sequences::new(&self, &hints, &mut outcome, progress);
-        sequences.run(self.webhook.crd(), backend, &|key| !hints.is_users_annotation(key), self.cases, &self.objects);
+        let (crd, is_own_annotation) = (self.webhook.crd(), |key: &str| !self.hints.is_users_annotation(key));
+        let mut outcome = Outcome::new(&crd.name, self.seed);
+        Sequences::new(&self, crd, &is_own_annotation, &mut outcome, progress).run(backend, self.cases, &self.objects);
         outcome
-    }
-
-    fn with_each_version_stored<'s>(
-        &'s self,
-        crd: &'s Crd,
-        server: impl Fn() -> ApiServer<'s>,
-        is_own_annotation: &dyn Fn(&str) -> bool,
-        outcome: &mut Outcome,
-        progress: Progress,
-    ) {
-        let (versions, hints) = (&crd.versions, self.hints());
-        let stored: Vec<_> =
-            versions.iter().filter(|version| versions.len() > 1 && (version.served || version.storage)).collect();
-        // An object that has failed by itself would only fail again, and at length.
-        let real = if outcome.passed() { &self.objects[..] } else { &[] };
-        let mut sequences = Sequences::new(self, &hints, outcome, progress);
-        for (index, version) in stored.iter().enumerate() {
-            let (share, objects) = ((self.cases + index) / stored.len(), if version.storage { real } else { &[] });
-            sequences.run(crd, &mut server().storing(version), is_own_annotation, share, objects);
-        }
     }
 
     fn try_objects(&self, webhook: &Webhook, outcome: &mut Outcome) {
         let versions = &webhook.crd().versions;
         let pairs =
             versions.iter().flat_map(|source| versions.iter().map(move |target| Pair { webhook, source, target }));
-        let joined = |pair: &Pair| {
-            webhook
-                .convert(
-                    serde_json::json!({"apiVersion": pair.source.api_version, "kind": pair.source.kind}),
-                    &pair.target.name,
-                )
-                .is_ok()
-        };
-        let pairs: Vec<Pair> = pairs
-            .filter(|pair| {
-                pair.source.name != pair.target.name && objects::unless_panicking(|| joined(pair)) != Ok(false)
-            })
-            .collect();
+        let pairs: Vec<Pair> = pairs.filter(Pair::is_convertible).collect();
         let mut rng = StdRng::seed_from_u64(self.seed);
         for object in self.objects.iter().filter(|object| webhook.crd().defines(object)) {
             for pair in pairs.iter().filter(|pair| object["apiVersion"] == pair.source.api_version) {
@@ -219,7 +190,7 @@ impl<'a> Verifier<'a> {
     /// A defaulter may keep notes in annotations, which come and go by its own rules and not by the laws.
     fn annotations_of_defaulters(&self) -> BTreeSet<String> {
         const OBJECTS: usize = 100;
-        let (webhook, hints, mut rng) = (self.webhook, self.hints(), StdRng::seed_from_u64(0));
+        let (webhook, hints, mut rng) = (self.webhook, &self.hints, StdRng::seed_from_u64(0));
         let has_defaulter =
             |version: &&Version| webhook.hooks().iter().any(|hook| hook.reinvoke && hook.version == version.name);
         let mut keys = BTreeSet::new();
@@ -234,21 +205,5 @@ impl<'a> Verifier<'a> {
 
     fn allows(&self, field: &str) -> bool {
         self.allowed.iter().any(|allowed| !allowed.is_empty() && allowed.covers(&FieldPath::from(field)))
-    }
-
-    fn hints(&self) -> Hints {
-        let mappings = || Converter::of(self.webhook).mappings();
-        let in_metadata = |path: FieldPath| match path.segments() {
-            [Segment::Field(root), Segment::Field(map), Segment::Field(key) | Segment::Key(key)]
-                if root == "metadata" =>
-            {
-                Some((map.to_string(), key.to_string()))
-            }
-            _ => None,
-        };
-        let metadata =
-            mappings().flat_map(|mapping| mapping.rewrites().unwrap_or_default()).filter_map(in_metadata).collect();
-        let identities = Converter::of(self.webhook).declared_identities().map(<[_]>::to_vec).collect();
-        Hints { constants: mappings().flat_map(|mapping| mapping.constants()).collect(), metadata, identities }
     }
 }

@@ -28,6 +28,13 @@ pub(super) fn unless_panicking<T>(work: impl FnOnce() -> T) -> Result<T, String>
 }
 
 impl Pair<'_> {
+    /// Whether a way leads from the one to the other. A mapping that panics is one, and is reported later.
+    pub fn is_convertible(&self) -> bool {
+        let bare = json!({"apiVersion": self.source.api_version, "kind": self.source.kind});
+        self.source.name != self.target.name
+            && unless_panicking(|| self.webhook.convert(bare, &self.target.name).is_ok()) != Ok(false)
+    }
+
     /// How the object breaks the law, if it does. `seed` chooses the damage.
     pub fn check(&self, law: Law, object: &Value, seed: u64) -> Option<String> {
         let checked = unless_panicking(|| match law {

@@ -1,16 +1,17 @@
 //! Generating sequences of writes, having them judged, and reporting what fails.
 
-use crdhook_schema::Crd;
 use std::collections::HashMap;
 
 use crdhook_core::conversion::Converter;
+use crdhook_schema::Crd;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 use super::objects::general;
-use super::writes::{Hints, Writer, without_identity};
+use super::writes::{Writer, without_identity};
 use super::{Law, Outcome, Progress, Rejected, Verifier, Violation, shrink};
+use crate::apiserver::ApiServer;
 use crate::judge::{AMBIGUOUS, Judge, Judged, Mistake, WOULD_LOSE, WRONGLY_PRUNED};
 use crate::scenario::{Backend, Client, Rejection, Step, Verb};
 
@@ -21,7 +22,8 @@ const MAX_SHRUNK: usize = 12;
 
 pub(super) struct Sequences<'a> {
     verifier: &'a Verifier<'a>,
-    hints: &'a Hints,
+    crd: &'a Crd,
+    is_own_annotation: &'a dyn Fn(&str) -> bool,
     outcome: &'a mut Outcome,
     progress: Progress<'a>,
     rng: StdRng,
@@ -29,21 +31,34 @@ pub(super) struct Sequences<'a> {
 }
 
 impl<'a> Sequences<'a> {
-    pub fn new(verifier: &'a Verifier, hints: &'a Hints, outcome: &'a mut Outcome, progress: Progress<'a>) -> Self {
-        Self { verifier, hints, outcome, progress, rng: StdRng::seed_from_u64(verifier.seed), is_stopped: false }
+    pub fn new(
+        verifier: &'a Verifier,
+        crd: &'a Crd,
+        is_own_annotation: &'a dyn Fn(&str) -> bool,
+        outcome: &'a mut Outcome,
+        progress: Progress<'a>,
+    ) -> Self {
+        let rng = StdRng::seed_from_u64(verifier.seed);
+        Self { verifier, crd, is_own_annotation, outcome, progress, rng, is_stopped: false }
+    }
+
+    /// Shares the writes out among models that each store another version.
+    pub fn run_on_models(&mut self, server: impl Fn() -> ApiServer<'a>) {
+        let (verifier, versions) = (self.verifier, &self.crd.versions);
+        let stored = Vec::from_iter(versions.iter().filter(|it| versions.len() > 1 && (it.served || it.storage)));
+        // An object that has failed by itself would only fail again, and at length.
+        let real = if self.outcome.passed() { &verifier.objects[..] } else { &[] };
+        for (index, version) in stored.iter().enumerate() {
+            let share = (verifier.cases + index) / stored.len();
+            self.run(&mut server().storing(version), share, if version.storage { real } else { &[] });
+        }
     }
 
     /// Makes a few writes to each of the `objects`, and then `count` to generated ones.
-    pub fn run(
-        &mut self,
-        crd: &Crd,
-        backend: &mut dyn Backend,
-        is_own_annotation: &dyn Fn(&str) -> bool,
-        count: usize,
-        objects: &[Value],
-    ) {
-        let mut judge = Judge::new(crd, backend, "generated", is_own_annotation);
-        judge.keys.extend(self.hints.identities.iter().cloned());
+    pub fn run(&mut self, backend: &mut dyn Backend, count: usize, objects: &[Value]) {
+        let crd = self.crd;
+        let mut judge = Judge::new(crd, backend, "generated", self.is_own_annotation);
+        judge.keys.extend(self.verifier.hints.identities.iter().cloned());
         for object in objects.iter().filter(|object| crd.defines(object)) {
             let Some(version) = object["apiVersion"].as_str().and_then(|name| crd.version(name)) else { continue };
             let body = without_identity(&judge.content(version, &self.settled(object, &version.name)));
@@ -70,7 +85,7 @@ impl<'a> Sequences<'a> {
     fn sequence(&mut self, judge: &mut Judge, mut first: Option<Step>, length: usize) -> usize {
         let mut rng = StdRng::seed_from_u64(self.rng.random());
         let (is_careless, opens_with_pruning) = (self.verifier.guarded, first.is_none() && rng.random_bool(0.4));
-        let (hints, manifests) = (self.hints, HashMap::new());
+        let (hints, manifests) = (&self.verifier.hints, HashMap::new());
         let mut writer =
             Writer { rng: &mut rng, hints, is_careless, manifests, opens_with_pruning, marks: 0, on_subresource: None };
         let (mut steps, mut made) = (Vec::new(), 0);

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use crdhook_schema::Version;
+use crdhook_core::Webhook;
+use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object, random_value};
 use crdhook_schema::path::{find, find_mut};
 use crdhook_schema::write::with_status_of;
+use crdhook_schema::{FieldPath, Segment, Version};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -23,7 +25,7 @@ const USERS_ANNOTATION: &str = "example.com/team";
 const KUBECTL: &str = "kubectl-client-side-apply";
 
 /// What the mappings have said of themselves.
-#[derive(Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Hints {
     pub constants: Vec<Value>,
     /// Labels and annotations, as the name of the map and a key.
@@ -33,6 +35,22 @@ pub(super) struct Hints {
 }
 
 impl Hints {
+    pub fn of(webhook: &Webhook) -> Self {
+        let converter = Converter::of(webhook);
+        let in_metadata = |path: FieldPath| match path.segments() {
+            [Segment::Field(root), Segment::Field(map), key] if root == "metadata" => {
+                Some((map.to_string(), key.name()?.to_owned()))
+            }
+            _ => None,
+        };
+        let rewritten = converter.mappings().flat_map(|mapping| mapping.rewrites().unwrap_or_default());
+        Self {
+            constants: converter.mappings().flat_map(|mapping| mapping.constants()).collect(),
+            metadata: rewritten.filter_map(in_metadata).collect(),
+            identities: converter.declared_identities().map(<[_]>::to_vec).collect(),
+        }
+    }
+
     /// Whether generated writes may set this annotation. Any other is a webhook's.
     pub fn is_users_annotation(&self, key: &str) -> bool {
         key == USERS_ANNOTATION || self.metadata.iter().any(|(map, known)| map == "annotations" && known == key)
