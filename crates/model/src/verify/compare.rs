@@ -1,6 +1,5 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
-use crdhook_schema::generate::{Shape, random_object};
 use crdhook_schema::json::without_blanks;
 use crdhook_schema::path::display;
 use crdhook_schema::{Crd, Version};
@@ -8,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::Value;
 
-use super::edit::{is_content, plant};
+use super::edit::planted_object;
 use super::objects::{general, unless_panicking};
 use super::{Hints, Law, Outcome, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
@@ -20,10 +19,7 @@ impl Verifier<'_> {
         let mut rng = StdRng::seed_from_u64(self.seed);
         let served = || crd.versions.iter().filter(|version| version.served);
         let generated = served().cycle().take(self.cases).map(|version| {
-            let mut object = random_object(version, &mut rng, Shape::Whole);
-            for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
-                plant(version.schema.child(name), field, &self.hints.constants, &mut rng);
-            }
+            let mut object = planted_object(version, &self.hints.constants, &mut rng);
             version.schema.apply_defaults(&mut object);
             object
         });

@@ -1,8 +1,8 @@
 //! Random changes to an object: a client's edits, and damage.
 
-use crdhook_schema::generate::random_value;
+use crdhook_schema::generate::{Shape, random_object, random_value};
 use crdhook_schema::path::{self, find, find_mut, root};
-use crdhook_schema::{FieldPath, ListType, Schema, Typed};
+use crdhook_schema::{FieldPath, ListType, Schema, Typed, Version};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -77,27 +77,27 @@ pub(super) fn thin(schema: &Schema, object: &mut Value, roots: fn(&str) -> bool,
     }
 }
 
+/// A random object, with some of the constants in it.
+pub(super) fn planted_object(version: &Version, constants: &[Value], rng: &mut StdRng) -> Value {
+    let mut object = random_object(version, rng, Shape::Whole);
+    for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
+        plant(version.schema.child(name), field, constants, rng);
+    }
+    object
+}
+
 /// Puts in values that the mappings treat specially, which chance alone would never hit on.
-pub(super) fn plant(schema: Option<&Schema>, value: &mut Value, constants: &[Value], rng: &mut StdRng) {
+fn plant(schema: Option<&Schema>, value: &mut Value, constants: &[Value], rng: &mut StdRng) {
+    let Some(schema) = schema.filter(|_| !constants.is_empty()) else { return };
     match value {
-        _ if constants.is_empty() => {}
-        Value::Object(fields) => {
-            fields
-                .iter_mut()
-                .for_each(|(name, field)| plant(schema.and_then(|schema| schema.child(name)), field, constants, rng));
-        }
-        Value::Array(items) => {
-            items
-                .iter_mut()
-                .for_each(|item| plant(schema.and_then(|schema| schema.items.as_deref()), item, constants, rng));
-        }
-        _ => {
-            let is_free =
-                |schema: &&Schema| !["enum", "pattern"].iter().any(|keyword| schema.keywords.contains_key(*keyword));
-            let Some(schema) = schema.filter(is_free).filter(|_| rng.random_bool(0.35)) else { return };
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, it)| plant(schema.child(name), it, constants, rng)),
+        Value::Array(items) => items.iter_mut().for_each(|it| plant(schema.items.as_deref(), it, constants, rng)),
+        _ if schema.keywords.contains_key("enum") || schema.keywords.contains_key("pattern") => {}
+        _ if rng.random_bool(0.35) => {
             let fitting: Vec<&Value> = constants.iter().filter(|constant| schema.accepts_type(constant)).collect();
             fitting.choose(rng).into_iter().for_each(|constant| *value = (*constant).clone());
         }
+        _ => {}
     }
 }
 
@@ -108,18 +108,15 @@ pub(super) fn lengthen(schema: &Schema, object: &mut Value, rng: &mut StdRng) {
     lists.retain(|(path, _)| find(object, path).and_then(Value::as_array).is_some_and(|items| !items.is_empty()));
     let Some((path, Some(list))) = lists.choose(rng) else { return };
     let Some(Value::Array(items)) = find_mut(object, path) else { return };
-    let Some(model) =
-        items.iter().filter(|item| item.to_string().len() < SMALL).min_by_key(|item| item.to_string().len()).cloned()
-    else {
-        return;
-    };
+    let size = |item: &&Value| item.to_string().len();
+    let Some(model) = items.iter().min_by_key(size).filter(|item| size(item) < SMALL).cloned() else { return };
     let numbered = |schema: Option<&Schema>, value: &mut Value, number: usize| match value {
         _ if schema.is_some_and(|schema| schema.keywords.contains_key("enum")) => {}
         Value::String(text) => *text = format!("item{number}"),
         Value::Number(_) => *value = (100 + number).into(),
         _ => {}
     };
-    let most = list.keywords.get("maxItems").and_then(Value::as_u64).map_or(usize::MAX, |most| most as usize);
+    let most = list.count("maxItems").unwrap_or(usize::MAX);
     let item_schema = list.items.as_deref();
     for number in items.len()..most.min(*[30, 80, 80, 300].choose(rng).unwrap_or(&30)) {
         let mut item = model.clone();

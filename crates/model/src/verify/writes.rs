@@ -76,7 +76,6 @@ impl Writer<'_> {
     /// A write that the schema will most likely accept.
     pub fn next(&mut self, judge: &mut Judge) -> Option<Step> {
         const TRIES: usize = 5;
-        let served: Vec<&Version> = judge.served().collect();
         // Saved annotations go stale over several such writes in a row.
         if let Some(mut step) = self.on_subresource.take().filter(|_| self.rng.random_bool(0.6)) {
             let version = judge.crd.version(&step.version)?;
@@ -94,8 +93,8 @@ impl Writer<'_> {
         }
         let mut step = None;
         for _ in 0..TRIES {
-            let version = *served.choose(self.rng)?;
-            let (next, result) = self.any(judge, version, &served);
+            let version = self.any_version(judge)?;
+            let (next, result) = self.any(judge, version);
             let version = judge.crd.version(&next.version)?;
             let had = judge.views.get(&version.name).map_or(0, |view| version.validate(view).len());
             let is_valid = result.is_none_or(|object| version.validate(&decoded(version, object)).len() <= had);
@@ -110,9 +109,9 @@ impl Writer<'_> {
     }
 
     /// A write, and what it would leave if it stood alone.
-    fn any<'c>(&mut self, judge: &mut Judge<'c>, version: &'c Version, served: &[&Version]) -> (Step, Option<Value>) {
+    fn any<'c>(&mut self, judge: &mut Judge<'c>, version: &'c Version) -> (Step, Option<Value>) {
         let Some(view) = judge.views.get(&version.name).cloned() else {
-            let body = self.generated(judge, version, served);
+            let body = self.generated(judge, version);
             let step = if self.opens_with_pruning || self.rng.random() {
                 self.applied(version, "git", body.clone())
             } else if self.rng.random_bool(0.3) {
@@ -122,7 +121,7 @@ impl Writer<'_> {
             };
             return (step, Some(body));
         };
-        if let Some(step) = self.opening(judge, served) {
+        if let Some(step) = self.opening(judge) {
             return (step, None);
         }
         let content = without_identity(&judge.content(version, &view));
@@ -141,7 +140,7 @@ impl Writer<'_> {
                 (Step { status, keep_annotations: true, ..step }, Some(typed))
             }
             27..=28 => {
-                let (version, body) = self.next_manifest(judge, KUBECTL, version, served, false);
+                let (version, body) = self.next_manifest(judge, KUBECTL, version, false);
                 let result = merge_patch(&judge.views[&version.name], &body);
                 (by_kubectl(version, body), Some(result))
             }
@@ -150,7 +149,7 @@ impl Writer<'_> {
                 (Step { manager: "git".into(), ..Step::by(Client::EditManagers, &version.name, edit) }, None)
             }
             // Where only some versions have the subresource, what becomes of status depends on the version.
-            31..=34 if served.iter().all(|other| other.status_subresource == version.status_subresource) => {
+            31..=34 if judge.served().all(|other| other.status_subresource == version.status_subresource) => {
                 let edit = clients::list_patch(&version.schema, &content, is_content, self.rng);
                 let edit = edit.filter(|_| self.rng.random_bool(0.75)).unwrap_or(json!([]));
                 let result = json_patched(&view, &edit).ok();
@@ -171,28 +170,30 @@ impl Writer<'_> {
             2..=9 => {
                 let mut edited = self.edited(version, &content, status);
                 self.mark_hidden_fields(judge, version, &content, &mut edited);
-                (
-                    Step { status, ..self.by_updater(Verb::Patch, version, patch_between(&content, &edited)) },
-                    Some(edited),
-                )
+                let patch = patch_between(&content, &edited);
+                (Step { status, ..self.by_updater(Verb::Patch, version, patch) }, Some(edited))
             }
             10..=11 => {
                 let edited = self.edited(version, &content, status);
                 let keep_annotations = !self.is_careless || self.rng.random();
-                (
-                    Step { status, keep_annotations, ..self.by_updater(Verb::Replace, version, edited.clone()) },
-                    Some(edited),
-                )
+                let step = self.by_updater(Verb::Replace, version, edited.clone());
+                (Step { status, keep_annotations, ..step }, Some(edited))
             }
-            _ => self.apply(judge, version, served, status),
+            _ => {
+                let manager =
+                    if status { "controller" } else { *["git", "git", "helm"].choose(self.rng).unwrap_or(&"git") };
+                let (version, body) = self.next_manifest(judge, manager, version, status);
+                let result = merge_patch(&judge.views[&version.name], &body);
+                (Step { status, ..self.applied(version, manager, body) }, Some(result))
+            }
         }
     }
 
     /// After the first apply, a label in another version, and then the same apply with less in it.
-    fn opening(&mut self, judge: &Judge, served: &[&Version]) -> Option<Step> {
+    fn opening(&mut self, judge: &Judge) -> Option<Step> {
         let mut applied = self.manifests.get("git").filter(|_| self.opens_with_pruning)?.clone();
         if judge.history.len() == 1 {
-            let others = Vec::from_iter(served.iter().filter(|version| version.name != applied.version));
+            let others = Vec::from_iter(judge.served().filter(|version| version.name != applied.version));
             let (other, label) = (others.choose(self.rng)?, self.label());
             return Some(self.by_updater(Verb::Patch, other, label));
         }
@@ -205,26 +206,12 @@ impl Writer<'_> {
         (0..20).any(&mut is_thinner).then_some(applied)
     }
 
-    fn apply<'c>(
-        &mut self,
-        judge: &mut Judge<'c>,
-        version: &'c Version,
-        served: &[&Version],
-        status: bool,
-    ) -> (Step, Option<Value>) {
-        let manager = if status { "controller" } else { *["git", "git", "helm"].choose(self.rng).unwrap_or(&"git") };
-        let (version, body) = self.next_manifest(judge, manager, version, served, status);
-        let result = merge_patch(&judge.views[&version.name], &body);
-        (Step { status, ..self.applied(version, manager, body) }, Some(result))
-    }
-
     /// What this manager applies next, and in which version: mostly its last manifest with a change.
     fn next_manifest<'c>(
         &mut self,
         judge: &mut Judge<'c>,
         manager: &str,
         mut version: &'c Version,
-        served: &[&Version],
         status: bool,
     ) -> (&'c Version, Value) {
         let last =
@@ -240,7 +227,7 @@ impl Writer<'_> {
                 judge.fresh(&whole, version).map_or(json!({}), |moved| without_identity(&moved))
             }
             _ if self.rng.random_bool(0.2) => self.label(),
-            _ if self.rng.random() => self.generated(judge, version, served),
+            _ if self.rng.random() => self.generated(judge, version),
             _ => without_identity(&judge.content(version, &judge.views[&version.name])),
         };
         match self.rng.random_range(0..4) {
@@ -279,13 +266,10 @@ impl Writer<'_> {
         }
     }
 
-    fn generated(&mut self, judge: &mut Judge, version: &Version, served: &[&Version]) -> Value {
+    fn generated(&mut self, judge: &mut Judge, version: &Version) -> Value {
         // Objects that began in another version have the values that its mapping gives meaning to.
-        let origin = served.choose(self.rng).filter(|_| self.rng.random_bool(0.6)).copied().unwrap_or(version);
-        let mut object = random_object(origin, self.rng, Shape::Whole);
-        for (name, field) in object.as_object_mut().into_iter().flatten().filter(|(name, _)| is_content(name)) {
-            edit::plant(origin.schema.child(name), field, &self.hints.constants, self.rng);
-        }
+        let origin = self.any_version(judge).filter(|_| self.rng.random_bool(0.6)).unwrap_or(version);
+        let mut object = edit::planted_object(origin, &self.hints.constants, self.rng);
         if origin.name != version.name {
             object = judge.fresh(&object, version).unwrap_or_else(|| random_object(version, self.rng, Shape::Whole));
         }
@@ -314,6 +298,10 @@ impl Writer<'_> {
         edited
     }
 
+    fn any_version<'c>(&mut self, judge: &Judge<'c>) -> Option<&'c Version> {
+        Vec::from_iter(judge.served()).choose(self.rng).copied()
+    }
+
     fn label(&mut self) -> Value {
         json!({"metadata": {"labels": {"touched": self.rng.random_range(0..100).to_string()}}})
     }
@@ -334,11 +322,8 @@ impl Writer<'_> {
     }
 
     fn applied(&mut self, version: &Version, manager: &str, body: Value) -> Step {
-        Step {
-            manager: manager.into(),
-            force: self.rng.random_bool(0.85),
-            ..Step::new(Verb::Apply, &version.name, body)
-        }
+        let force = self.rng.random_bool(0.85);
+        Step { manager: manager.into(), force, ..Step::new(Verb::Apply, &version.name, body) }
     }
 }
 
