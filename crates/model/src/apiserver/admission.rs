@@ -30,19 +30,16 @@ impl ApiServer<'_> {
             |pointer| object.as_ref().and_then(|it| it.pointer(pointer)) != old.and_then(|it| it.pointer(pointer));
         let changes_the_rest = differs("/spec") || differs("/metadata/annotations");
         let call = Call { operation, version: &version.name, subresource: request.subresource(), changes_the_rest };
+        let client = webhooks::Client { object: old, asks_for_rewrite: &self.asks_for_rewrite };
         for hook in call.chain(webhook.hooks(), role) {
             let Some(own) = self.crd.version(&hook.version) else { continue };
             let review = self.review(operation, request, [version, own], [object.as_ref(), old])?;
-            if let Some(mut patched) = webhooks::admit(webhook, hook, review, &self.client(old), warnings)? {
+            if let Some(mut patched) = webhooks::admit(webhook, hook, review, &client, warnings)? {
                 own.schema.apply_defaults(&mut patched);
                 object = Some(self.convert(&patched, &version.api_version)?);
             }
         }
         Ok(object)
-    }
-
-    fn client<'s>(&'s self, object: Option<&'s Value>) -> webhooks::Client<'s> {
-        webhooks::Client { object, asks_for_rewrite: &self.asks_for_rewrite }
     }
 
     /// The `request` of the review for a write in `version`, to a hook of the version `own`.

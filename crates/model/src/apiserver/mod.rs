@@ -12,11 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crdhook_core::{Role, Webhook};
 use crdhook_schema::{Crd, Schema, Version};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::webhooks::ConversionWebhook;
 pub(crate) use self::write::{decoded, scaled};
-use crate::scenario::{Backend, Rejection, Reply, Request, Verb};
+use crate::scenario::{Backend, Rejection, Reply, Request, Verb, merge_patch};
 
 /// The API server's stand-in. It holds objects in memory.
 pub struct ApiServer<'a> {
@@ -37,11 +37,7 @@ pub struct ApiServer<'a> {
 impl<'a> ApiServer<'a> {
     /// A server with this CRD, and no admission webhook.
     pub fn new(crd: &'a Crd, conversion: Option<&'a dyn ConversionWebhook>) -> Self {
-        let schemas = crd
-            .versions
-            .iter()
-            .map(|version| (version.api_version.clone(), managers::managed_schema(version)))
-            .collect();
+        let schemas = crd.versions.iter().map(|it| (it.api_version.clone(), managers::managed_schema(it))).collect();
         Self {
             crd,
             stored: crd.storage_version(),
@@ -82,11 +78,7 @@ impl<'a> ApiServer<'a> {
     pub fn convert(&self, object: &Value, api_version: &str) -> Result<Value, Rejection> {
         match self.conversion.filter(|_| object["apiVersion"] != api_version) {
             Some(webhook) => webhooks::convert(webhook, object, api_version),
-            None => {
-                let mut object = object.clone();
-                object["apiVersion"] = api_version.into();
-                Ok(object)
-            }
+            None => Ok(merge_patch(object, &json!({"apiVersion": api_version}))),
         }
     }
 
@@ -108,7 +100,7 @@ impl<'a> ApiServer<'a> {
 
     /// The webhook has patched the object while it reviewed this request, which so finds another resourceVersion.
     fn retry_after_rewrite(&mut self, request: &Request, rejection: Option<Rejection>) -> Result<Reply, Rejection> {
-        let (revision, nothing) = (self.revision, Value::Object(Default::default()));
+        let (revision, nothing) = (self.revision, json!({}));
         self.send(&Request { body: &nothing, ..Request::new(Verb::Patch, request.version, request.name) })?;
         match rejection {
             _ if self.revision == revision => Err(Rejection::new(500, "the webhook's patch has rewritten nothing")),

@@ -46,38 +46,25 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
     let metadata = |object: &Value| {
         ["name", "namespace", "uid"].map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned())
     };
-    let checks = [
-        (
-            reply["kind"] == "ConversionReview" && response.is_object(),
-            "the reply is no ConversionReview with a response",
-        ),
-        (response["uid"] == "1", "the reply has another uid than the request"),
-        (
-            response["result"]["status"] == "Success",
-            response["result"]["message"].as_str().unwrap_or("the result is not Success"),
-        ),
-        (
-            response["convertedObjects"].as_array().is_some_and(|all| all.len() == 1),
-            "the reply does not hold one object",
-        ),
-        (
-            converted["apiVersion"] == desired && converted["kind"] == object["kind"],
-            "the reply has the wrong apiVersion or kind",
-        ),
-        (converted["metadata"].is_object(), "the converted object has no metadata"),
-        (metadata(converted) == metadata(object), "the name, namespace or uid has changed"),
-        (annotation_bytes(converted) <= ANNOTATION_LIMIT, "the annotations exceed 256 KiB"),
-    ];
-    if let Some((_, problem)) = checks.iter().find(|(holds, _)| !holds) {
-        return Err(failure(problem));
-    }
+    let require = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(failure(problem)) };
+    let (result, objects) = (&response["result"], response["convertedObjects"].as_array());
+    let is_review = reply["kind"] == "ConversionReview" && response.is_object();
+    require(is_review, "the reply is no ConversionReview with a response")?;
+    require(response["uid"] == "1", "the reply has another uid than the request")?;
+    require(result["status"] == "Success", result["message"].as_str().unwrap_or("the result is not Success"))?;
+    require(objects.is_some_and(|all| all.len() == 1), "the reply does not hold one object")?;
+    let is_desired = converted["apiVersion"] == desired && converted["kind"] == object["kind"];
+    require(is_desired, "the reply has the wrong apiVersion or kind")?;
+    require(converted["metadata"].is_object(), "the converted object has no metadata")?;
+    require(metadata(converted) == metadata(object), "the name, namespace or uid has changed")?;
+    require(annotation_bytes(converted) <= ANNOTATION_LIMIT, "the annotations exceed 256 KiB")?;
+
     let mut converted = reply["response"]["convertedObjects"][0].take();
     let mut metadata = object["metadata"].as_object().cloned().unwrap_or_default();
     for name in ["labels", "annotations"] {
         metadata.remove(name);
-        metadata.extend(
-            converted["metadata"].get(name).filter(|map| map.is_object()).map(|map| (name.into(), map.clone())),
-        );
+        let replied = converted["metadata"].get(name).filter(|map| map.is_object());
+        metadata.extend(replied.map(|map| (name.into(), map.clone())));
     }
     converted["metadata"] = metadata.into();
     Ok(converted)
