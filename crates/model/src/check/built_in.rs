@@ -112,6 +112,6 @@ pub(super) fn is_slip(given: &str, known: &str) -> bool {
         && strsim::osa_distance(&given.to_lowercase(), &known.to_lowercase()) <= allowed
 }
 
-fn group(api_version: &str) -> &str {
+pub(super) fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }

@@ -89,7 +89,7 @@ impl Catalogue {
     }
 
     fn without_crd(&self, api_version: &str, kind: &str) -> Lookup<'_> {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let group = built_in::group(api_version);
         let namesakes = self.crds().filter(|crd| crd.kind == kind);
         let namesake = namesakes.min_by_key(|crd| !built_in::is_slip(group, &crd.group));
         let sibling = nearest(kind, self.crds().filter(|crd| crd.group == group).map(|crd| crd.kind.as_str()));
@@ -125,9 +125,8 @@ impl Known {
     fn webhook(&self, kubernetes: Kubernetes) -> Result<&Webhook, String> {
         // The CRD is taken to be installed, so it may use whatever the release can run.
         let assess = || Assessor::default().assess(&self.crd.manifest, Some(&self.crd.manifest), kubernetes).problems;
-        if let Some(problem) =
-            self.unusable_rule.get_or_init(|| assess().into_iter().find(|it| it.kind == Kind::Expression))
-        {
+        let unusable = self.unusable_rule.get_or_init(|| assess().into_iter().find(|it| it.kind == Kind::Expression));
+        if let Some(problem) = unusable {
             return Err(format!("Kubernetes {kubernetes} cannot run a rule of its CRD: {problem}"));
         }
         let built = self.webhook.get_or_init(|| crdhook_core::build_unassessed(Webhook::builder(self.crd.clone())));
@@ -155,7 +154,7 @@ fn type_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, Box<Finding>
 fn served<'a>(webhook: &'a Webhook, api_version: &str) -> Lookup<'a> {
     let crd = webhook.crd();
     let problem = match crd.version(api_version) {
-        Some(version) if version.served => return Lookup::Found(Target::new(webhook, version)),
+        Some(version) if version.served => return Lookup::Found(Target { webhook, version }),
         Some(_) => "does not serve",
         None => "has no",
     };

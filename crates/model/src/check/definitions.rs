@@ -62,23 +62,16 @@ impl Definitions {
                 Kind::Cost => "RuleTooCostly",
                 _ => "FieldValueInvalid",
             };
-            let which = if releases.len() < self.releases.len() {
-                format!(" (on Kubernetes {})", releases.join(", "))
-            } else {
-                String::new()
-            };
-            outcome.findings.push(
-                Finding::new(verdict, reason, problem.path, problem.message + &which).with_advice(problem.advice),
-            );
+            let mut message = problem.message;
+            if releases.len() < self.releases.len() {
+                message += &format!(" (on Kubernetes {})", releases.join(", "));
+            }
+            outcome.findings.push(Finding::new(verdict, reason, problem.path, message).with_advice(problem.advice));
         }
         outcome.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         if let Some(next) = outcome.findings.get(MOST_FINDINGS) {
-            let rest = Finding::new(
-                next.verdict,
-                next.check,
-                "",
-                format!("{} more findings are not shown", outcome.findings.len() - MOST_FINDINGS),
-            );
+            let message = format!("{} more findings are not shown", outcome.findings.len() - MOST_FINDINGS);
+            let rest = Finding::new(next.verdict, next.check, "", message);
             outcome.findings.splice(MOST_FINDINGS.., [rest]);
         }
         outcome

@@ -13,8 +13,8 @@ use super::unknown_fields::{did_you_mean, schema_at, unknown_field};
 /// A served version of a CRD: where a write goes.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
-    webhook: &'a Webhook,
-    version: &'a Version,
+    pub(super) webhook: &'a Webhook,
+    pub(super) version: &'a Version,
 }
 
 pub struct Outcome {
@@ -23,11 +23,7 @@ pub struct Outcome {
     pub accepted: Option<Value>,
 }
 
-impl<'a> Target<'a> {
-    pub(super) fn new(webhook: &'a Webhook, version: &'a Version) -> Self {
-        Self { webhook, version }
-    }
-
+impl Target<'_> {
     /// Creates the object, or replaces `old` with it. Unknown fields are reported with that verdict, if any.
     pub async fn write(self, mut object: Value, old: Option<&Value>, unknown: Option<Verdict>) -> Outcome {
         let mut findings: Vec<Finding> = self.deprecation().into_iter().chain(server_rules::size(&object)).collect();
@@ -59,10 +55,8 @@ impl<'a> Target<'a> {
             findings.extend(self.lost_in_storage(&object));
             server_rules::check_newer_formats(&self.version.schema, &object, &mut findings);
         }
-        Outcome {
-            accepted: (!findings.iter().any(|finding| finding.verdict == Verdict::Fault)).then_some(object),
-            findings,
-        }
+        let is_accepted = findings.iter().all(|finding| finding.verdict != Verdict::Fault);
+        Outcome { findings, accepted: is_accepted.then_some(object) }
     }
 
     /// An accepted object as the cluster would return it, with the stored version's defaults: even for `status`.
@@ -122,25 +116,26 @@ impl<'a> Target<'a> {
         validation.faults().next().is_none()
     }
 
-    /// Adds advice to the faults that are mostly slips of the pen.
     fn explain(self, fault: Fault, object: &Value) -> Finding {
-        let schema = schema_at(&self.version.schema, fault.path.segments());
-        let help =
-            schema.zip(fault.path.find(object)).and_then(|(schema, value)| match (fault.kind, schema.kind, value) {
-                (FaultKind::NotSupported, _, Value::String(text)) => {
-                    did_you_mean(text, schema.choices()?.iter().filter_map(Value::as_str))
-                }
-                (FaultKind::TypeInvalid, Type::String, Value::Bool(_) | Value::Number(_)) => {
-                    Some(format!("this reads as {value}; put it in quotes to make it text"))
-                }
-                (FaultKind::TypeInvalid, Type::Integer | Type::Number | Type::Boolean, Value::String(text)) => {
-                    serde_json::from_str(text)
-                        .is_ok_and(|bare| schema.accepts_type(&bare))
-                        .then(|| "leave out the quotes".into())
-                }
-                _ => None,
-            });
-        Finding::from(fault).with_advice(help)
+        let advice = self.advice(&fault, object);
+        Finding::from(fault).with_advice(advice)
+    }
+
+    /// For the faults that are mostly slips of the pen.
+    fn advice(self, fault: &Fault, object: &Value) -> Option<String> {
+        let (schema, value) = (schema_at(&self.version.schema, &fault.path)?, fault.path.find(object)?);
+        match (fault.kind, schema.kind, value) {
+            (FaultKind::NotSupported, _, Value::String(text)) => {
+                did_you_mean(text, schema.choices()?.iter().filter_map(Value::as_str))
+            }
+            (FaultKind::TypeInvalid, Type::String, Value::Bool(_) | Value::Number(_)) => {
+                Some(format!("this reads as {value}; put it in quotes to make it text"))
+            }
+            (FaultKind::TypeInvalid, Type::Integer | Type::Number | Type::Boolean, Value::String(text)) => {
+                schema.accepts_type(&serde_json::from_str(text).ok()?).then(|| "leave out the quotes".into())
+            }
+            _ => None,
+        }
     }
 
     /// Without a conversion webhook, a field that the stored version lacks is dropped with no word from the cluster.
@@ -155,16 +150,11 @@ impl<'a> Target<'a> {
     }
 
     fn deprecation(self) -> Option<Finding> {
-        let declared = Some(self.declared()).filter(|declared| declared["deprecated"] == true)?;
+        let versions = self.webhook.crd().manifest["spec"]["versions"].as_array()?;
+        let declared = versions.iter().find(|it| it["name"] == *self.version.name && it["deprecated"] == true)?;
         let standard = || format!("{} {} is deprecated", self.version.api_version, self.webhook.crd().kind);
         let message = declared["deprecationWarning"].as_str().map_or_else(standard, String::from);
         Some(Finding::new(Verdict::Warning, "Deprecated", "apiVersion", message))
-    }
-
-    /// The CRD's entry for the version.
-    fn declared(self) -> &'a Value {
-        let mut versions = self.webhook.crd().manifest["spec"]["versions"].as_array().into_iter().flatten();
-        versions.find(|declared| declared["name"] == *self.version.name).unwrap_or(&Value::Null)
     }
 }
 
