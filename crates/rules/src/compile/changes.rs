@@ -4,20 +4,14 @@ use crdhook_schema::{Segment, Type};
 use serde_json::Value;
 
 use super::moves::Found;
-use super::{Builder, Claims, Place, formula, overlap};
+use super::{Builder, Place, formula, overlap};
 use crate::mistake::{At, Result};
 use crate::plan::{self, Cast, Fallback, Form, Rounding, Transform};
-use crate::syntax::{Change, Literal, Name, Otherwise, Pair, Rule, Scope, Side};
+use crate::syntax::{Change, Literal, Name, Otherwise, Pair, Scope, Side};
 
 impl<'a> Builder<'a> {
-    pub(super) fn change(
-        &mut self,
-        found: &Found,
-        change: &Change,
-        source: &Place,
-        target: &Place,
-    ) -> Result<Transform> {
-        let at = &found.rule.fields.newer.at;
+    pub(super) fn change(&mut self, found: &Found, change: &Change) -> Result<Transform> {
+        let (source, target, at) = (&found.taken, &found.put, found.at());
         let expect = |place: &Place, kind, name| match overlap(place.schema.kind, kind) {
             true => Ok(()),
             false => Err(at.mistake(format!("{place} is {}, not {name}", place.kind()))),
@@ -25,7 +19,7 @@ impl<'a> Builder<'a> {
         match change {
             Change::Table { rows, keys_are_text, otherwise } => self.table(found, rows, *keys_are_text, otherwise),
             Change::Cast(forms, rounding, at) => {
-                cast((forms[self.leaving], source), (forms[self.leaving.other()], target), *rounding, at)
+                cast(found, [forms[self.leaving], forms[self.leaving.other()]], *rounding, at)
             }
             Change::Separated(text_side, separator) => {
                 let (text, list) = if *text_side == self.leaving { (source, target) } else { (target, source) };
@@ -75,31 +69,18 @@ impl<'a> Builder<'a> {
         Ok(Transform::Table(rows, fallback))
     }
 
-    pub(super) fn key_by(
-        &self,
-        found: &Found,
-        source: &Place<'a>,
-        target: &Place<'a>,
-        key: &Name,
-        value: Option<&Name>,
-        inner: &Option<(Scope, Vec<Rule>)>,
-    ) -> Result<[Transform; 3]> {
-        let at = &found.rule.fields.newer.at;
+    pub(super) fn key_by(&self, found: &Found<'a>, key: &Name, value: Option<&Name>) -> Result<[Transform; 3]> {
+        let (source, target, at) = (&found.taken, &found.put, found.at());
         let from_list = source.schema.kind == Type::Array;
         let (list, map) = if from_list { (source, target) } else { (target, source) };
         if list.schema.kind != Type::Array || !overlap(map.schema.kind, Type::Object) {
             let (one, other) = (source.kind(), target.kind());
-            return Err(key
-                .at
-                .mistake(format!("`keyBy` needs a list and a map, but {source} is {one} and {target} is {other}")));
+            let problem = format!("`keyBy` needs a list and a map, but {source} is {one} and {target} is {other}");
+            return Err(key.at.mistake(problem));
         }
-        let rules = match inner {
-            Some((Scope::Object, _)) => {
-                return Err(at.mistake("with `keyBy`, give the rules for the items under `each`"));
-            }
-            Some((Scope::Items, rules)) => &rules[..],
-            None => &[],
-        };
+        if let Some((Scope::Object, _)) = found.rule.inner {
+            return Err(at.mistake("with `keyBy`, give the rules for the items under `each`"));
+        }
         let item = list.step(&Segment::Each, at)?;
         let field = |name: &Name| item.step(&Segment::Field(name.text.clone().into()), &name.at);
         let cast = Cast::text_to(field(key)?.schema.kind);
@@ -110,20 +91,15 @@ impl<'a> Builder<'a> {
         }
         let (key, value, fit) =
             (key.text.clone(), value.map(|name| name.text.clone()), Transform::Fit(target.schema.clone()));
-        let each = |source, target| self.nested(source, target, rules, Claims::default(), at).map(Transform::Each);
         Ok(match from_list {
-            true => [Transform::ToMap { key, value }, each(in_list, in_map)?, fit],
-            false => [each(in_map, in_list)?, Transform::ToList { key, value, cast }, fit],
+            true => [Transform::ToMap { key, value }, self.each(found, in_list, in_map)?, fit],
+            false => [self.each(found, in_map, in_list)?, Transform::ToList { key, value, cast }, fit],
         })
     }
 }
 
-fn cast(
-    (from, source): (Option<Form>, &Place),
-    (to, target): (Option<Form>, &Place),
-    rounding: Option<Rounding>,
-    at: &At,
-) -> Result<Transform> {
+fn cast(found: &Found, [from, to]: [Option<Form>; 2], rounding: Option<Rounding>, at: &At) -> Result<Transform> {
+    let (source, target) = (&found.taken, &found.put);
     let form = |named: Option<Form>, place: &Place| match named {
         Some(form) if !overlap(form.stored_as(), place.schema.kind) => {
             Err(at.mistake(format!("{place} is {}, which does not fit this cast", place.kind())))

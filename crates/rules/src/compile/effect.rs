@@ -19,9 +19,7 @@ pub(super) fn check(rules: &[Rule], leaving: &[Side]) -> Result<()> {
                     undecided.retain(|&side| !case.when[side].is_empty());
                 }
             }
-            Rule::Move(rule) if !leaving.is_empty() => {
-                rule.inner.iter().try_for_each(|(_, rules)| check(rules, leaving))?;
-            }
+            Rule::Move(rule) if !leaving.is_empty() => check(rule.inner_rules(), leaving)?,
             Rule::Move(rule) => refuse(&rule.fields.newer, UNREACHED)?,
             Rule::Split(rule) if leaving.is_empty() => refuse(&rule.text, UNREACHED)?,
             Rule::Set(Set { field, .. }) | Rule::Drop(_, field) if leaving.is_empty() => refuse(field, UNREACHED)?,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Builder, Claims, Place, overlap, tests};
 use crate::mistake::{At, Result};
 use crate::path::Shown;
-use crate::plan::{self, Block, Guard, Mode, Source, Take, Transform};
+use crate::plan::{self, Guard, Mode, Source, Take, Transform};
 use crate::syntax::{Change, Field, Move, Pair, Rule, Scope, Side};
 
 /// A move whose fields have been looked up.
@@ -17,25 +17,33 @@ pub(super) struct Found<'a> {
     pub(super) rule: Move,
     pub(super) source: Place<'a>,
     pub(super) target: Place<'a>,
+    /// The same two, but the whole list where a selector means every match.
+    pub(super) taken: Place<'a>,
+    pub(super) put: Place<'a>,
+}
+
+impl Found<'_> {
+    /// The place to blame for the move as a whole.
+    pub(super) fn at(&self) -> &At {
+        &self.rule.fields.newer.at
+    }
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn compile_moves(&mut self) -> Result<()> {
-        let mut moves = Vec::new();
-        for (guard, rule, position) in std::mem::take(&mut self.moves) {
-            moves.push(self.look_up(guard, position, rule)?);
-        }
+        let waiting = std::mem::take(&mut self.moves).into_iter();
+        let moves: Vec<_> =
+            waiting.map(|(guard, rule, position)| self.look_up(guard, position, rule)).collect::<Result<_>>()?;
         let mut single = Vec::new();
         for found in &moves {
-            match self.fields_to_move(found, &moves) {
-                None => single.push(found.clone()),
-                Some(names) => {
-                    for name in names {
-                        let inside = |field: &Field| field.with(field.path.field(name.to_string()));
-                        let rule = Move::plain(inside(&found.rule.fields.older), inside(&found.rule.fields.newer));
-                        single.push(self.look_up(found.guard, found.position, rule)?);
-                    }
-                }
+            let names = self.fields_to_move(found, &moves);
+            if names.is_empty() {
+                single.push(found.clone());
+            }
+            for name in names {
+                let inside = |field: &Field| field.with(field.path.field(&name));
+                let rule = Move::plain(inside(&found.rule.fields.older), inside(&found.rule.fields.newer));
+                single.push(self.look_up(found.guard, found.position, rule)?);
             }
         }
         self.claims.read.extend(single.iter().map(|found| found.source.path.clone()));
@@ -50,17 +58,19 @@ impl<'a> Builder<'a> {
     fn look_up(&self, guard: Guard, position: usize, rule: Move) -> Result<Found<'a>> {
         let source = self.source.find_writable(&rule.fields[self.leaving])?;
         let target = self.target.find_writable(&rule.fields[self.leaving.other()])?;
-        Ok(Found { guard, position, rule, source, target })
+        let taken = whole_list(&self.source, &source, &target, &rule)?;
+        let put = whole_list(&self.target, &target, &source, &rule)?;
+        Ok(Found { guard, position, rule, source, target, taken, put })
     }
 
     /// An object that both versions have cannot move as a whole. Then the fields that are on both ends of the move do,
     /// except those that stay where they are or have a rule of their own.
-    fn fields_to_move(&self, found: &Found, all: &[Found]) -> Option<Vec<String>> {
+    fn fields_to_move(&self, found: &Found, all: &[Found]) -> Vec<String> {
         let Found { rule, source, target, .. } = found;
         let is_object = |schema: &&Schema| !schema.properties.is_empty();
         let plain = rule.change.is_none() && rule.inner.is_none() && source.path != target.path;
         if !plain || !is_object(&source.schema) || !is_object(&target.schema) {
-            return None;
+            return Vec::new();
         }
         let others = || all.iter().filter(|other| self.apply_together(other, found));
         let read =
@@ -70,15 +80,17 @@ impl<'a> Builder<'a> {
         // Each end as the other version has it, unless a rule sees to that.
         let left = self.target.property(&source.path).filter(is_object).filter(|_| !written(&source.path));
         let met = self.source.property(&target.path).filter(is_object).filter(|_| !read(&target.path));
-        left.or(met)?;
         let moves = |name: &&String| {
             let [from, to] = [source, target].map(|place| place.path.field(name.to_string()));
             let has = |schema: Option<&Schema>| schema.is_some_and(|schema| schema.properties.contains_key(*name));
             let stays = (has(left) && !written(&from)) || (has(met) && !read(&to));
             has(Some(target.schema)) && !stays && !read(&from) && !written(&to)
         };
-        let names: Vec<String> = source.schema.properties.keys().filter(moves).cloned().collect();
-        (!names.is_empty()).then_some(names)
+        if left.or(met).is_some() {
+            source.schema.properties.keys().filter(moves).cloned().collect()
+        } else {
+            Vec::new()
+        }
     }
 
     /// Refuses a move whose result would silently compete with a copied field, or with other rules for the same value.
@@ -93,11 +105,11 @@ impl<'a> Builder<'a> {
         {
             let (key, version) = (if self.leaving == Side::Older { "from" } else { "to" }, &self.source.version.name);
             let (path, source) = (Shown(path), Shown(&found.source.path));
-            return Err(at
-                .mistake(format!("{version} has `{path}` too, so two values would become {}", found.target))
-                .help(format!(
-                    "move or drop that field, or write `{key}: [{source}, {path}]`: the first that is set wins"
-                )));
+            let mistake =
+                at.mistake(format!("{version} has `{path}` too, so two values would become {}", found.target));
+            let help =
+                format!("move or drop that field, or write `{key}: [{source}, {path}]`: the first that is set wins");
+            return Err(mistake.help(help));
         }
         let twin = earlier.iter().find(|other| other.source.path == found.source.path && other.target.path == *path);
         if !is_filtered(&found.source) && twin.is_some_and(|other| self.apply_together(other, found)) {
@@ -116,39 +128,36 @@ impl<'a> Builder<'a> {
     }
 
     fn compile_move(&mut self, found: &Found<'a>) -> Result<()> {
-        let Found { guard, rule, .. } = found;
-        let at = &rule.fields.newer.at;
+        let Found { guard, rule, taken, put, .. } = found;
         self.position = found.position;
         let Pair { older, newer } = &rule.fields;
         // A move that only holds rules is used as far as they are.
         self.usage = (rule.inner.is_none() || rule.change.is_some()).then(|| {
             self.usages.of([&older.at, &newer.at], format!("move {} to {}", Shown(&older.path), Shown(&newer.path)))
         });
-        let (source, takes_many) = self.whole_list(&self.source, &found.source, &found.target, rule, at)?;
-        let (target, puts_many) = self.whole_list(&self.target, &found.target, &found.source, rule, at)?;
+        let (takes_many, puts_many) = (taken.path != found.source.path, put.path != found.target.path);
 
         let mut transforms = Vec::new();
-        if !target.schema.nullable || rule.change.is_some() {
+        if !put.schema.nullable || rule.change.is_some() {
             transforms.push(Transform::OmitNull);
         }
         transforms.extend(rule.omit_empty.then_some(Transform::OmitEmpty));
         match (&rule.change, &rule.inner) {
-            (Some(Change::KeyBy { key, value }), inner) => {
-                transforms.extend(self.key_by(found, &source, &target, key, value.as_ref(), inner)?);
-            }
+            (Some(Change::KeyBy { key, value }), _) => transforms.extend(self.key_by(found, key, value.as_ref())?),
             (Some(_), Some(_)) => {
                 let help = "only `keyBy` can be combined with rules for what is inside";
-                return Err(at.mistake(format!("{source} is both changed as a whole and has rules inside")).help(help));
+                let mistake = found.at().mistake(format!("{taken} is both changed as a whole and has rules inside"));
+                return Err(mistake.help(help));
             }
             (Some(change), None) => {
-                transforms.push(self.change(found, change, &source, &target)?);
-                transforms.push(Transform::Fit(target.schema.clone()));
+                transforms.push(self.change(found, change)?);
+                transforms.push(Transform::Fit(put.schema.clone()));
             }
-            (None, inner) => transforms.extend(self.contents(found, &source, &target, inner)?),
+            (None, _) => transforms.extend(self.contents(found)?),
         }
         transforms.extend(rule.omit_empty.then_some(Transform::OmitEmpty));
-        if target.in_metadata() {
-            transforms = super::fitted(transforms, &target);
+        if put.in_metadata() {
+            transforms = super::fitted(transforms, put);
         }
         let (path, filter) = (found.source.path.clone(), tests(&rule.filters[self.leaving], &found.source)?);
         let slot = self.take(Take { guard: *guard, path, many: takes_many, filter, ..Take::default() });
@@ -157,89 +166,62 @@ impl<'a> Builder<'a> {
             write.many = puts_many;
         }
         if takes_many && selects_from(&found.source, &found.target) {
-            self.discard(*guard, source.path.clone(), None);
-            self.keep_list(found, &target);
+            self.discard(*guard, taken.path.clone(), None);
+            self.keep_list(found);
         } else if puts_many && selects_from(&found.target, &found.source) {
-            self.keep_list(found, &target);
+            self.keep_list(found);
         }
         Ok(())
     }
 
     /// A list that is filtered in place is still there when no item is left.
-    fn keep_list(&mut self, found: &Found, list: &Place) {
-        if !found.rule.omit_empty {
-            let present = plan::Test::Field { path: list.path.clone(), from_root: false, one_of: None };
-            let guard = Some(self.case(found.guard, Vec::new(), vec![present]));
+    fn keep_list(&mut self, Found { guard, rule, put, .. }: &Found) {
+        if !rule.omit_empty {
+            let present = plan::Test::Field { path: put.path.clone(), from_root: false, one_of: None };
+            let guard = Some(self.case(*guard, Vec::new(), vec![present]));
             let mode = Mode { existing: None, if_absent: true };
-            self.write(guard, Source::Constant(Value::Array(Vec::new())), Vec::new(), list, mode);
+            self.write(guard, Source::Constant(Value::Array(Vec::new())), Vec::new(), put, mode);
         }
-    }
-
-    /// A selector at the end of a path means every match if the other end holds many values, and else the first.
-    fn whole_list(
-        &self,
-        scope: &Place<'a>,
-        end: &Place<'a>,
-        other: &Place,
-        rule: &Move,
-        at: &At,
-    ) -> Result<(Place<'a>, bool)> {
-        let selects = matches!(other.path.last(), Some(Segment::Item(_)));
-        let many = other.schema.kind == Type::Array
-            || (selects && (is_filtered(end) || is_filtered(other)))
-            || matches!(rule.change, Some(Change::KeyBy { .. }))
-            || matches!(rule.inner, Some((Scope::Items, _)));
-        let Some((Segment::Item(_), list)) = end.path.split_last().filter(|_| many) else {
-            return Ok((end.clone(), false));
-        };
-        Ok((scope.find(&Field { path: list.into(), from_root: false, at: at.clone() })?, true))
     }
 
     /// The transform for what is inside a value that is not changed as a whole.
-    fn contents(
-        &self,
-        found: &Found,
-        source: &Place<'a>,
-        target: &Place<'a>,
-        inner: &Option<(Scope, Vec<Rule>)>,
-    ) -> Result<Vec<Transform>> {
-        let at = &found.rule.fields.newer.at;
-        let same_kind = source.schema.kind == target.schema.kind;
-        let rules = inner.as_ref().map_or(&[][..], |(_, rules)| rules);
-        if !overlap(source.schema.kind, target.schema.kind) && !matches!(inner, Some((Scope::Object, _))) {
-            let mistake = at.mistake(format!("{source} is {}, but {target} is {}", source.kind(), target.kind()));
-            return Err(mistake.help(hint(source.schema, target.schema)));
+    fn contents(&self, found: &Found<'a>) -> Result<Vec<Transform>> {
+        let (Found { rule, taken, put, .. }, at) = (found, found.at());
+        if !overlap(taken.schema.kind, put.schema.kind) && !matches!(rule.inner, Some((Scope::Object, _))) {
+            let mistake = at.mistake(format!("{taken} is {}, but {put} is {}", taken.kind(), put.kind()));
+            return Err(mistake.help(hint(taken.schema, put.schema)));
         }
-        if let Some((Scope::Items, _)) = inner {
-            let block = self.nested(
-                source.step(&Segment::Each, at)?,
-                target.step(&Segment::Each, at)?,
-                rules,
-                Claims::default(),
-                at,
-            )?;
-            let fit = (!same_kind).then(|| Transform::Fit(target.schema.clone()));
-            return Ok([Transform::Each(block)].into_iter().chain(fit).collect());
+        if let Some((Scope::Items, _)) = rule.inner {
+            let each = self.each(found, taken.step(&Segment::Each, at)?, put.step(&Segment::Each, at)?)?;
+            let fit = (taken.schema.kind != put.schema.kind).then(|| Transform::Fit(put.schema.clone()));
+            return Ok([each].into_iter().chain(fit).collect());
         }
-        let in_items = |place: &Place| place.schema.kind == Type::Array;
-        if in_items(source) && rules.iter().any(names_a_field) {
-            return Err(at
-                .mistake(format!("{source} is a list"))
-                .help("for rules within each item, add `[*]` or use `each`"));
+        if taken.schema.kind == Type::Array && rule.inner_rules().iter().any(names_a_field) {
+            let help = "for rules within each item, add `[*]` or use `each`";
+            return Err(at.mistake(format!("{taken} is a list")).help(help));
         }
-        let block = self.nested(source.clone(), target.clone(), rules, self.claims.beneath(found), at)?;
-        Ok((inner.is_some() || !block.suspects.is_empty()).then_some(Transform::Within(block)).into_iter().collect())
+        let builder = Builder::new(self.leaving, taken.clone(), put.clone(), self.claims.beneath(found), self.usages);
+        let block = builder.build(rule.inner_rules(), at)?;
+        Ok(Vec::from_iter((rule.inner.is_some() || !block.suspects.is_empty()).then_some(Transform::Within(block))))
     }
 
-    pub(super) fn nested(
-        &self,
-        source: Place<'a>,
-        target: Place<'a>,
-        rules: &[Rule],
-        claims: Claims,
-        at: &At,
-    ) -> Result<Block> {
-        Builder::new(self.leaving, source, target, claims, self.usages).build(rules, at)
+    /// Applies a move's inner rules to each of its items.
+    pub(super) fn each(&self, found: &Found, source: Place<'a>, target: Place<'a>) -> Result<Transform> {
+        let builder = Builder::new(self.leaving, source, target, Claims::default(), self.usages);
+        builder.build(found.rule.inner_rules(), found.at()).map(Transform::Each)
+    }
+}
+
+/// A selector at the end of a path means every match if the other end holds many values, and else the first.
+fn whole_list<'a>(scope: &Place<'a>, end: &Place<'a>, other: &Place, rule: &Move) -> Result<Place<'a>> {
+    let selects = matches!(other.path.last(), Some(Segment::Item(_)));
+    let many = other.schema.kind == Type::Array
+        || (selects && (is_filtered(end) || is_filtered(other)))
+        || matches!(rule.change, Some(Change::KeyBy { .. }))
+        || matches!(rule.inner, Some((Scope::Items, _)));
+    match end.path.split_last() {
+        Some((Segment::Item(_), list)) if many => scope.find(&rule.fields.newer.with(list)),
+        _ => Ok(end.clone()),
     }
 }
 

@@ -200,8 +200,11 @@ pub(super) struct Pair<T> {
 
 impl Move {
     pub(super) fn plain(older: Field, newer: Field) -> Self {
-        let filters = Pair { older: Vec::new(), newer: Vec::new() };
-        Self { fields: Pair { older, newer }, filters, omit_empty: false, change: None, inner: None }
+        Self { fields: Pair { older, newer }, filters: Pair::default(), omit_empty: false, change: None, inner: None }
+    }
+
+    pub(super) fn inner_rules(&self) -> &[Rule] {
+        self.inner.as_ref().map_or(&[], |(_, rules)| rules)
     }
 }
 
