@@ -1,6 +1,7 @@
 //! Checks conditions and CEL expressions against a scope.
 
 use crdhook_schema::Segment;
+use crdhook_schema::cel::{self, Declared};
 
 use super::Place;
 use crate::mistake::Result;
@@ -36,6 +37,17 @@ fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Resul
 pub(crate) fn formula(cel: &Cel, this: &Place, result: Option<&'static str>) -> Result<Formula> {
     let root = Place::root(this.version);
     let this = this.find(&Field { path: cel.this.clone(), from_root: false, at: cel.at.clone() })?;
-    let typed = super::typed(cel, &[("self", this.declared()), ("object", root.declared())], result)?;
+    let typed = typed(cel, &[("self", this.declared()), ("object", root.declared())], result)?;
     Ok(Formula(typed.expression, this.path))
+}
+
+/// The expression, to be evaluated with these variables' types. `result` names the type that it must have.
+///
+/// In a conversion one that fails gives no value and no message, and in a validation it denies the request, so a
+/// misspelt field has to be caught on loading.
+pub(crate) fn typed(cel: &Cel, variables: &[(&str, Declared)], result: Option<&'static str>) -> Result<Cel> {
+    let expression = cel::with_types(&cel.expression, variables, result).map_err(|error| {
+        error.advice.into_iter().fold(cel.at.mistake(error.message), |mistake, advice| mistake.help(advice))
+    })?;
+    Ok(Cel { expression, ..cel.clone() })
 }

@@ -10,7 +10,6 @@ mod moves;
 mod options;
 mod order;
 mod place;
-mod typing;
 
 use std::sync::Arc;
 
@@ -18,9 +17,8 @@ use crdhook_schema::{FieldPath, Segment, Type, Version};
 use serde_json::Value;
 
 pub(super) use self::clash::overlap;
-pub(super) use self::condition::{formula, tests};
+pub(super) use self::condition::{formula, tests, typed};
 pub(super) use self::place::{Place, described};
-pub(super) use self::typing::typed;
 use super::mistake::{At, Result};
 use super::path::Shown;
 use super::plan::{self, Block, Cast, Guard, Mode, Plan, Slot, Source, Take, Transform, Usage, Usages, Write};

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crdhook_schema::cel::Declared;
 use crdhook_schema::path::{Selector, root};
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version, names};
 use serde_json::{Value, json};
@@ -170,6 +171,10 @@ impl<'a> Place<'a> {
             Segment::Field(name) => schema.properties.get(name.as_ref()),
             _ => None,
         })
+    }
+
+    pub(crate) fn declared(&self) -> Declared<'a> {
+        if self.full.is_empty() { Declared::root(self.schema) } else { Declared::of(self.schema) }
     }
 
     pub(super) fn kind(&self) -> &'static str {
