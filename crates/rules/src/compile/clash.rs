@@ -8,13 +8,7 @@ pub(super) struct Clash<'a> {
     pub(super) target: &'a Schema,
 }
 
-impl Clash<'_> {
-    /// No value at all fits both types.
-    pub(super) fn is_total(&self) -> bool {
-        !overlap(self.source.kind, self.target.kind)
-    }
-}
-
+/// Whether any value fits both types.
 pub(crate) fn overlap(one: Type, other: Type) -> bool {
     let numeric = |kind| matches!(kind, Type::Integer | Type::Number | Type::IntOrString);
     let textual = |kind| matches!(kind, Type::String | Type::IntOrString);

@@ -24,10 +24,8 @@ pub(crate) fn tests(condition: &[Test], scope: &Place) -> Result<Vec<plan::Test>
 
 fn field_test(field: &Field, values: Option<&[Literal]>, scope: &Place) -> Result<plan::Test> {
     if field.path.contains(&Segment::Each) {
-        return Err(field
-            .at
-            .mistake("a condition cannot use `[*]`")
-            .help("use `[field=value]`, or `cel` with `exists`"));
+        let help = "use `[field=value]`, or `cel` with `exists`";
+        return Err(field.at.mistake("a condition cannot use `[*]`").help(help));
     }
     let place = scope.find(field)?;
     let one_of = values.map(|values| values.iter().map(|value| place.read(value)).collect()).transpose()?;

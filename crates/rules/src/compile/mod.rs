@@ -246,12 +246,10 @@ impl<'a> Builder<'a> {
     }
 
     fn write(&mut self, guard: Guard, source: Source, transforms: Vec<Transform>, place: &Place, mode: Mode) {
-        let path = place.path.clone();
+        let (path, usage) = (place.path.clone(), self.usage.clone());
         self.claims.written.push(path.clone());
-        self.writes.push((
-            self.position,
-            Write { guard, source, transforms, path, many: false, mode, rivals: Vec::new(), usage: self.usage.clone() },
-        ));
+        let write = Write { guard, source, transforms, path, many: false, mode, rivals: Vec::new(), usage };
+        self.writes.push((self.position, write));
     }
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use crdhook_schema::{FieldPath, Segment};
 
 use super::clash::clashes;
-use super::{Builder, described};
+use super::{Builder, described, overlap};
 use crate::mistake::{At, Result};
 use crate::path::{Shown, related};
 use crate::plan::{Block, Read, Take, Tidy, Write};
@@ -19,7 +19,7 @@ impl Builder<'_> {
                 continue;
             }
             let mut claims = self.claims.read.iter().chain(&self.claims.written);
-            if clash.is_total() && !claims.any(|claim| related(claim, path)) {
+            if !overlap(clash.source.kind, clash.target.kind) && !claims.any(|claim| related(claim, path)) {
                 let [source, target] =
                     [(&self.source, clash.source), (&self.target, clash.target)].map(|(scope, schema)| {
                         let full = [&scope.full[..], &clash.path].concat();

@@ -18,9 +18,8 @@ static FREE_FORM: LazyLock<Schema> = LazyLock::new(|| schema(json!({"x-kubernete
 static METADATA: LazyLock<Schema> = LazyLock::new(|| {
     let text = json!({"type": "string"});
     let map = json!({"type": "object", "additionalProperties": text});
-    schema(
-        json!({"type": "object", "properties": {"name": text, "namespace": text, "labels": map, "annotations": map}}),
-    )
+    let fields = json!({"name": text, "namespace": text, "labels": map, "annotations": map});
+    schema(json!({"type": "object", "properties": fields}))
 });
 
 fn schema(source: Value) -> Schema {
@@ -86,13 +85,10 @@ impl<'a> Place<'a> {
                 let mistake = || at.mistake(format!("{self} is {}, not a list or a map", self.kind()));
                 (values.ok_or_else(mistake)?, Segment::Each)
             }
-            Segment::Item(selector) => {
-                let schema = items.ok_or_else(not_a_list)?;
-                (schema, Segment::Item(self.typed(selector, at)?.into()))
-            }
+            Segment::Item(selector) => (items.ok_or_else(not_a_list)?, Segment::Item(self.typed(selector, at)?.into())),
         };
-        let longer = |path: &FieldPath| path.iter().cloned().chain([step.clone()]).collect();
-        Ok(Self { version: self.version, schema, full: longer(&self.full), path: longer(&self.path) })
+        let (full, path) = (self.full.join([step.clone()]), self.path.join([step]));
+        Ok(Self { version: self.version, schema, full, path })
     }
 
     fn child(&self, name: &str, at: &At) -> Result<&'a Schema> {
@@ -139,8 +135,7 @@ impl<'a> Place<'a> {
             let quotable = self.schema.kind == Type::String && (value.is_boolean() || value.is_number());
             return Err(if quotable { mistake.help("put it in quotes") } else { mistake });
         }
-        let allowed = self.schema.choices();
-        if let Some(allowed) = allowed.filter(|allowed| !allowed.contains(value)) {
+        if let Some(allowed) = self.schema.choices().filter(|allowed| !allowed.contains(value)) {
             let mistake = at.mistake(format!("{self} cannot be {value}"));
             return Err(mistake.suggest(value.as_str().unwrap_or(""), allowed.iter().filter_map(Value::as_str)));
         }

@@ -37,29 +37,22 @@ fn document<'a>(parser: &mut Parser<'a>, root: &Located<'a>) -> Result<Document>
         node.keys(&["from", "to", "rules", "omitZero", "predecessor", "unsaved"])?;
         Ok(Conversion {
             at: node.at.clone(),
-            versions: Pair { older: name(&node.need("from")?)?, newer: name(&node.need("to")?)? },
+            versions: Pair { older: node.need("from")?.name()?, newer: node.need("to")?.name()? },
             rules: node.optional("rules", |rules| parser.rules(rules))?.unwrap_or_default(),
             omit_zero: node.flag("omitZero")?,
-            predecessor: by_side(node, "predecessor", |key| name(key).map(Some))?,
-            unsaved: by_side(node, "unsaved", |fields| fields.several(Located::field))?,
+            predecessor: node.by_side("predecessor", |key| key.name().map(Some))?,
+            unsaved: node.by_side("unsaved", |fields| fields.several(Located::field))?,
         })
     };
     Ok(Document {
         at: root.at.clone(),
-        name: root.optional("name", name)?,
-        crd: root.optional("crd", name)?,
+        name: root.optional("name", Located::name)?,
+        crd: root.optional("crd", Located::name)?,
         conversions: root.optional("conversions", |node| node.list(conversion))?.unwrap_or_default(),
         identities: by_version(root, "identities", identity)?,
         defaults: by_version(root, "defaults", default)?,
         validations: by_version(root, "validations", validation)?,
     })
-}
-
-fn by_side<T: Default>(conversion: &Located, key: &str, read: fn(&Located) -> Result<T>) -> Result<Pair<T>> {
-    let Some(sides) = conversion.get(key) else { return Ok(Pair::default()) };
-    sides.keys(&["older", "newer"])?;
-    let side = |key| sides.optional(key, read).map(Option::unwrap_or_default);
-    Ok(Pair { older: side("older")?, newer: side("newer")? })
 }
 
 fn by_version<T>(root: &Located, key: &str, read: fn(&Located) -> Result<T>) -> Result<Vec<(Name, Vec<T>)>> {
@@ -71,7 +64,7 @@ fn by_version<T>(root: &Located, key: &str, read: fn(&Located) -> Result<T>) -> 
 
 fn identity(node: &Located) -> Result<Identity> {
     node.keys(&["list", "by"])?;
-    Ok(Identity { list: name(&node.need("list")?)?, by: node.need("by")?.several(Located::string)? })
+    Ok(Identity { list: node.need("list")?.name()?, by: node.need("by")?.several(Located::string)? })
 }
 
 fn default(node: &Located) -> Result<FieldDefault> {
@@ -94,8 +87,4 @@ fn validation(node: &Located) -> Result<Validation> {
         on_delete: node.flag("onDelete")?,
         ratchet: node.optional("ratchet", |_| node.flag("ratchet"))?,
     })
-}
-
-pub(super) fn name(node: &Located) -> Result<Name> {
-    Ok(Name { text: node.string()?, at: node.at.clone() })
 }

@@ -4,7 +4,7 @@ use crdhook_schema::FieldPath;
 use crdhook_schema::cel::Expression;
 use serde_json::Value;
 
-use super::{Cel, Field, Literal};
+use super::{Cel, Field, Literal, Name, Pair};
 use crate::mistake::{At, Result};
 use crate::path;
 
@@ -41,6 +41,14 @@ impl<'a> Located<'a> {
 
     pub(super) fn optional<T>(&self, key: &str, read: impl FnOnce(&Located<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).as_ref().map(read).transpose()
+    }
+
+    /// What a key has under `older` and under `newer`. Each of the three may be absent.
+    pub(super) fn by_side<T: Default>(&self, key: &str, read: fn(&Located) -> Result<T>) -> Result<Pair<T>> {
+        let Some(sides) = self.get(key) else { return Ok(Pair::default()) };
+        sides.keys(&["older", "newer"])?;
+        let side = |key| sides.optional(key, read).map(Option::unwrap_or_default);
+        Ok(Pair { older: side("older")?, newer: side("newer")? })
     }
 
     /// The one key of these that is present.
@@ -88,6 +96,10 @@ impl<'a> Located<'a> {
         self.text().map(String::from)
     }
 
+    pub(super) fn name(&self) -> Result<Name> {
+        Ok(Name { text: self.string()?, at: self.at.clone() })
+    }
+
     /// What one of a few fixed words stands for.
     pub(super) fn word<T: Copy>(&self, words: &[(&str, T)]) -> Result<T> {
         let text = self.text()?;
@@ -112,12 +124,9 @@ impl<'a> Located<'a> {
 
     pub(super) fn cel(&self) -> Result<Cel> {
         let source = self.text()?;
-        match Expression::compile(source) {
-            Ok(expression) => {
-                Ok(Cel { expression, source: source.into(), this: FieldPath::root(), at: self.at.clone() })
-            }
-            Err(error) => Err(self.at.mistake(format!("not usable CEL: {error}"))),
-        }
+        let unusable = |error| self.at.mistake(format!("not usable CEL: {error}"));
+        let expression = Expression::compile(source).map_err(unusable)?;
+        Ok(Cel { expression, source: source.into(), this: FieldPath::root(), at: self.at.clone() })
     }
 }
 

@@ -3,7 +3,6 @@
 use crdhook_schema::Segment;
 use serde_json::Value;
 
-use super::file::name;
 use super::located::Located;
 use super::rule::{Parser, condition};
 use super::{Change, Condition, Field, Literal, Move, Otherwise, Pair, Rule, Scope, Side};
@@ -27,10 +26,8 @@ impl<'a> Parser<'a> {
                 None => vec![self.single(node, older.clone(), newer.clone())?],
                 Some(names) => {
                     let inside = |field: &Field, name: &Field| name.with([&field.path[..], &name.path].concat());
-                    names
-                        .iter()
-                        .map(|name| self.single(node, inside(older, name), inside(newer, name)))
-                        .collect::<Result<_>>()?
+                    let moves = names.iter().map(|name| self.single(node, inside(older, name), inside(newer, name)));
+                    moves.collect::<Result<_>>()?
                 }
             };
             rules.extend(if position == 0 { moves } else { vec![Rule::OneWay(leaving, moves)] });
@@ -40,10 +37,7 @@ impl<'a> Parser<'a> {
 
     fn single(&mut self, node: &Located<'a>, older: Field, newer: Field) -> Result<Rule> {
         self.count(node, 1)?;
-        let sides = node.get("where");
-        sides.as_ref().map(|sides| sides.keys(&["older", "newer"])).transpose()?;
-        let filter = |key| sides.as_ref().map_or(Ok(None), |sides| sides.optional(key, condition));
-        let filters = Pair { older: filter("older")?, newer: filter("newer")? };
+        let filters = node.by_side("where", |filter| condition(filter).map(Some))?;
         // A selector with no keys makes this a rule for some of the list's items, which goes before one for the list.
         let items = |field: Field, filter: &Option<Condition>| match filter {
             Some(_) => field.with(field.path.join([Segment::Item(Default::default())])),
@@ -92,9 +86,9 @@ fn change(node: &Located) -> Result<Option<Change>> {
         "join" => Change::Separated(Side::Newer, body.string()?),
         "keyBy" if body.value.is_object() => {
             body.keys(&["key", "value"])?;
-            Change::KeyBy { key: name(&body.need("key")?)?, value: body.optional("value", name)? }
+            Change::KeyBy { key: body.need("key")?.name()?, value: body.optional("value", Located::name)? }
         }
-        "keyBy" => Change::KeyBy { key: name(&body)?, value: None },
+        "keyBy" => Change::KeyBy { key: body.name()?, value: None },
         _ => {
             body.keys(&["forward", "backward"])?;
             Change::Cel(Pair { older: body.need("forward")?.cel()?, newer: body.need("backward")?.cel()? })

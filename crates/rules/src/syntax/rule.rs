@@ -51,9 +51,8 @@ impl<'a> Parser<'a> {
     pub(super) fn count(&mut self, node: &Located, rules: usize) -> Result<()> {
         self.count += rules;
         if self.count > MAX_RULES {
-            return Err(node
-                .at
-                .mistake(format!("the file has more than {MAX_RULES} rules, with its groups written out")));
+            let problem = format!("the file has more than {MAX_RULES} rules, with its groups written out");
+            return Err(node.at.mistake(problem));
         }
         Ok(())
     }
@@ -61,10 +60,8 @@ impl<'a> Parser<'a> {
     fn rule(&mut self, node: &Located<'a>) -> Result<Vec<Rule>> {
         let (kind, body) = node.keys(&[KINDS, &["rules"]].concat())?.one_of(KINDS)?;
         if let Some(stray) = node.get("rules").filter(|_| !matches!(kind, "within" | "when")) {
-            return Err(stray
-                .at
-                .mistake(format!("`rules` cannot stand beside `{kind}`"))
-                .help("check its indentation"));
+            let mistake = stray.at.mistake(format!("`rules` cannot stand beside `{kind}`"));
+            return Err(mistake.help("check its indentation"));
         }
         let rules = match kind {
             "move" => return self.moves(&body),
@@ -98,10 +95,8 @@ impl<'a> Parser<'a> {
     fn group(&mut self, node: &Located<'a>) -> Result<Vec<Rule>> {
         let name = node.text()?;
         let Some(group) = self.groups.get(name).cloned() else {
-            return Err(node
-                .at
-                .mistake(format!("there is no group `{name}`"))
-                .suggest(name, self.groups.keys().copied()));
+            let mistake = node.at.mistake(format!("there is no group `{name}`"));
+            return Err(mistake.suggest(name, self.groups.keys().copied()));
         };
         if self.expanding.contains(&name) {
             return Err(node.at.mistake(format!("the group `{name}` uses itself")));
@@ -122,7 +117,7 @@ impl<'a> Parser<'a> {
             ("when", _) => self.case(node),
             (_, rules) => {
                 node.keys(&["otherwise"])?;
-                Ok(Case { when: Pair { older: Vec::new(), newer: Vec::new() }, rules: self.rules(&rules)? })
+                Ok(Case { when: Pair::default(), rules: self.rules(&rules)? })
             }
         })
     }
