@@ -24,14 +24,14 @@ pub struct Loader {
 
 impl Loader {
     /// Reads rules files and CRDs, and gives a webhook for every CRD.
-    pub fn load(&mut self, rules: &[PathBuf], crds: &[PathBuf]) -> std::result::Result<Vec<Webhook>, Diagnostic> {
+    pub fn load(&mut self, rules: &[PathBuf], crds: &[PathBuf]) -> Result<Vec<Webhook>, Diagnostic> {
         let crds = manifest::load_crds(crds)?;
         for file in manifest::load(rules) {
             let file = file?;
             // A folder may hold the CRD and sample objects beside the rules.
             let in_folder = file.path().is_some_and(|path| !rules.iter().any(|given| given == path));
             if !(in_folder && file.documents().iter().any(|document| document.value().get("apiVersion").is_some())) {
-                self.add(&file, &crds, Some(file.path().and_then(Path::parent).unwrap_or(Path::new(""))))?;
+                self.add(&file, &crds, Some(folder(&file)))?;
             }
         }
         if let Some(path) = rules.first().filter(|_| self.webhooks.is_empty()) {
@@ -47,18 +47,18 @@ impl Loader {
         Ok(webhooks)
     }
 
-    pub(super) fn parse(mut self, file: &File, crds: &[Crd]) -> std::result::Result<Vec<Webhook>, Diagnostic> {
+    pub(super) fn parse(mut self, file: &File, crds: &[Crd]) -> Result<Vec<Webhook>, Diagnostic> {
         self.add(file, crds, None)?;
         Ok(self.webhooks)
     }
 
     /// Compiles one rules file. Each webhook comes with its document, which is given all of the file's groups.
-    pub fn read(&mut self, file: &File, crds: &[Crd]) -> std::result::Result<Vec<(Webhook, Value)>, Diagnostic> {
+    pub fn read(&mut self, file: &File, crds: &[Crd]) -> Result<Vec<(Webhook, Value)>, Diagnostic> {
         let known = self.webhooks.len();
-        self.add(file, crds, Some(file.path().and_then(Path::parent).unwrap_or(Path::new(""))))?;
+        let documents = self.add(file, crds, Some(folder(file)))?;
         let all = file.documents().iter().map(|document| document.value());
         let groups: Value = all.filter_map(|document| document["groups"].as_object().cloned()).flatten().collect();
-        let documents = syntax::parse(file).map_err(|mistake| mistake.in_file(file))?.into_iter().map(|document| {
+        let documents = documents.into_iter().map(|document| {
             let mut written = file.documents()[document.at.document].value().clone();
             written["groups"] = groups.clone();
             written
@@ -67,29 +67,33 @@ impl Loader {
     }
 
     /// With no folder, no file is read.
-    fn add(&mut self, file: &File, given: &[Crd], folder: Option<&Path>) -> std::result::Result<(), Diagnostic> {
+    fn add(&mut self, file: &File, given: &[Crd], folder: Option<&Path>) -> Result<Vec<Document>, Diagnostic> {
         let located = |mistake: Mistake| mistake.in_file(file);
         let documents = syntax::parse(file).map_err(located)?;
         if documents.is_empty() {
             return Err(Diagnostic::new(file.name(), "holds no rules").with_help("`crdhook init CRD.yaml` drafts them"));
         }
         let shared = Arc::new(file.clone());
-        for document in documents {
-            self.warnings.extend(super::admission::warnings(&document).map(|doubt| located(doubt).warning()));
+        for document in &documents {
+            self.warnings.extend(super::admission::warnings(document).map(|doubt| located(doubt).warning()));
             let overridden = document.name.as_ref().is_some_and(|name| given.iter().any(|crd| crd.name == name.text));
             let own_file = document.crd.as_ref().zip(folder).map(|(name, folder)| folder.join(&name.text));
             let own_file = own_file.filter(|_| !overridden);
             self.named_files.extend(own_file.clone());
             let own = manifest::load_crds(own_file.filter(|path| path.exists()).as_slice())?;
-            let crd = choose(&document, given, &own).map_err(located)?;
+            let crd = choose(document, given, &own).map_err(located)?;
             if self.webhooks.iter().any(|webhook| webhook.crd().name == crd.name) {
                 let mistake = document.at.mistake(format!("there are already rules for {}", crd.name));
                 return Err(located(mistake.help("keep all of one CRD's rules in one document")));
             }
-            self.webhooks.push(build::webhook(&document, crd, &shared).map_err(located)?);
+            self.webhooks.push(build::webhook(document, crd, &shared).map_err(located)?);
         }
-        Ok(())
+        Ok(documents)
     }
+}
+
+fn folder(file: &File) -> &Path {
+    file.path().and_then(Path::parent).unwrap_or(Path::new(""))
 }
 
 /// A CRD from the command line wins over the one in the document's own file.

@@ -3,7 +3,7 @@
 use crdhook_manifest::{Diagnostic, File};
 use crdhook_schema::{FieldPath, nearest};
 
-pub(super) type Result<T> = std::result::Result<T, Mistake>;
+pub(super) type Result<T, E = Mistake> = std::result::Result<T, E>;
 
 /// A place in a rules file.
 #[derive(Clone, Debug)]
