@@ -3,7 +3,6 @@
 use crdhook_schema::{Schema, Type, golang};
 use serde_json::Value;
 
-use super::enums::allowed;
 use super::likeness::{unit, words};
 use super::spot::Spot;
 use crate::plan::{Cast, Form};
@@ -32,7 +31,7 @@ pub(super) fn between(older: &Spot, newer: &Spot) -> Option<String> {
     let is_plain = holds_only(text.schema, other.schema.kind);
     let is_duration = says(text, &TIME_WORDS) || says(other, &TIME_WORDS) || shows_a_duration(text.schema);
     let named_unit = unit(other.name()).or_else(|| other.name().ends_with("Ms").then_some("milliseconds"));
-    let unit = named_unit.or_else(|| unit(description(other)).filter(|_| is_duration));
+    let unit = named_unit.or_else(|| unit(other.description()).filter(|_| is_duration));
     let is_counted = other.schema.kind == Type::Integer && text.schema.kind == Type::String;
     match unit.filter(|_| is_counted && is_plain != Some(true) && self::unit(text.name()).is_none()) {
         // Rounded down, a short timeout would become none at all.
@@ -48,7 +47,7 @@ pub(super) fn between(older: &Spot, newer: &Spot) -> Option<String> {
 /// Whether every text of the schema spells a value of that type, if the schema tells.
 fn holds_only(text: &Schema, kind: Type) -> Option<bool> {
     let cast = Cast { from: Form::Plain(text.kind), to: Form::Plain(kind), rounding: None };
-    if let Some(values) = allowed(text) {
+    if let Some(values) = text.choices() {
         return Some(values.iter().all(|value| cast.apply(value).is_some()));
     }
     if let Some(pattern) = text.text("pattern") {
@@ -61,18 +60,13 @@ fn holds_only(text: &Schema, kind: Type) -> Option<bool> {
 }
 
 fn shows_a_duration(text: &Schema) -> bool {
-    let keyword = |name| text.keywords.get(name).and_then(Value::as_str).unwrap_or_default();
     let default = text.default.as_ref().and_then(Value::as_str).filter(|default| *default != "0");
-    keyword("format") == "duration"
-        || keyword("pattern").contains("m|h")
+    text.text("format") == Some("duration")
+        || text.text("pattern").is_some_and(|pattern| pattern.contains("m|h"))
         || default.and_then(golang::duration).is_some()
 }
 
 fn says(spot: &Spot, any_of: &[&str]) -> bool {
-    let words = words(&format!("{} {}", spot.name(), description(spot)));
+    let words = words(&format!("{} {}", spot.name(), spot.description()));
     any_of.iter().any(|word| words.contains(*word))
-}
-
-fn description<'a>(spot: &Spot<'a>) -> &'a str {
-    spot.source["description"].as_str().unwrap_or_default()
 }

@@ -33,12 +33,8 @@ pub(super) fn versions<'a>(crd: &'a Crd, older: &'a Version, newer: &'a Version)
     let root = |version: &'a Version| {
         let mut written = crd.manifest["spec"]["versions"].as_array().into_iter().flatten();
         let source = written.find(|written| written["name"] == *version.name).unwrap_or(&Value::Null);
-        Spot {
-            path: FieldPath::root(),
-            schema: &version.schema,
-            source: &source["schema"]["openAPIV3Schema"],
-            own_steps: 0,
-        }
+        let source = &source["schema"]["openAPIV3Schema"];
+        Spot { path: FieldPath::root(), schema: &version.schema, source, own_steps: 0 }
     };
     let mut differences = Differences::default();
     differences.scope(&root(older), &root(newer));
@@ -118,10 +114,10 @@ impl<'a> Differences<'a> {
     }
 
     fn give_up(&mut self, older: &Spot, newer: &Spot, change: &str) {
-        let drop = |side, spot: &Spot| format!("drop: {{{side}: {}}}", scalar(&Shown(&spot.path).to_string()));
         let comment =
             format!("TODO: {change}. Say how (`split`, `cast`, `cel`, …); until then each version keeps its own.");
-        self.rules.push((comment, format!("{}\n{}", drop("older", older), drop("newer", newer))));
+        self.rules
+            .push((comment, format!("drop: {{older: {}}}\ndrop: {{newer: {}}}", older.written(), newer.written())));
     }
 
     /// Pairs the likeliest fields first.
@@ -149,13 +145,7 @@ impl<'a> Differences<'a> {
             if used(&moved, older) || used(&filled, newer) {
                 continue;
             }
-            let found = match older.schema.kind == newer.schema.kind {
-                true => {
-                    Some((older.clone(), newer.clone(), enums::table(older.schema, newer.schema).unwrap_or_default()))
-                }
-                false => bridge(older, newer),
-            };
-            if let Some((from, to, options)) = found {
+            if let Some((from, to, options)) = bridge(older, newer) {
                 self.guess(&from, &to, &options, reason);
                 moved.push(&older.path);
                 filled.push(&newer.path);
@@ -166,8 +156,11 @@ impl<'a> Differences<'a> {
     }
 }
 
-/// The ends and the options of a move between two types.
+/// The ends and the options of a move between two fields.
 fn bridge<'a>(older: &Spot<'a>, newer: &Spot<'a>) -> Option<(Spot<'a>, Spot<'a>, String)> {
+    if older.schema.kind == newer.schema.kind {
+        return Some((older.clone(), newer.clone(), enums::table(older.schema, newer.schema).unwrap_or_default()));
+    }
     let scalar_type = |spot: &Spot| !matches!(spot.schema.kind, Type::Object | Type::Array | Type::Any);
     if scalar_type(older) && scalar_type(newer) {
         return Some((older.clone(), newer.clone(), casts::between(older, newer)?));
@@ -213,6 +206,5 @@ fn keyed(list: &Spot, map: &Spot) -> Option<String> {
 }
 
 fn rule(older: &Spot, newer: &Spot, options: &str) -> String {
-    let [from, to] = [older, newer].map(|spot| scalar(&Shown(&spot.path).to_string()));
-    format!("move: {{from: {from}, to: {to}{options}}}")
+    format!("move: {{from: {}, to: {}{options}}}", older.written(), newer.written())
 }

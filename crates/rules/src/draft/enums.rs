@@ -24,7 +24,7 @@ pub(super) fn table(older: &Schema, newer: &Schema) -> Option<String> {
 pub(super) fn unpaired(older: &Schema, newer: &Schema) -> Option<String> {
     let listed = |values: &[&Value]| values.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let Changed { gone, added, .. } = changed(older, newer);
-    Some(match (allowed(older), allowed(newer), &gone[..], &added[..]) {
+    Some(match (older.choices(), newer.choices(), &gone[..], &added[..]) {
         (None, Some(only), ..) => format!("now allows only {}", listed(&Vec::from_iter(only))),
         (Some(only), None, ..) if older.kind == newer.kind => format!("allowed only {}", listed(&Vec::from_iter(only))),
         (.., [], []) => return None,
@@ -34,15 +34,10 @@ pub(super) fn unpaired(older: &Schema, newer: &Schema) -> Option<String> {
     })
 }
 
-pub(super) fn allowed(schema: &Schema) -> Option<&Vec<Value>> {
-    schema.choices()
-}
-
 fn changed<'a>(older: &'a Schema, newer: &'a Schema) -> Changed<'a> {
-    let Some((older, newer)) = allowed(older).zip(allowed(newer)) else { return Changed::default() };
-    let only = |these: &'a [Value], others: &[Value]| these.iter().filter(|value| !others.contains(value)).collect();
-    let Changed { mut renamed, mut gone, mut added } =
-        Changed { renamed: Vec::new(), gone: only(older, newer), added: only(newer, older) };
+    let Some((older, newer)) = older.choices().zip(newer.choices()) else { return Changed::default() };
+    let only = |these: &'a [Value], others: &[Value]| Vec::from_iter(these.iter().filter(|it| !others.contains(it)));
+    let (mut renamed, mut gone, mut added) = (Vec::new(), only(older, newer), only(newer, older));
     let bare = |text: &str| text.to_lowercase().replace(['-', '_'], "");
     let signs: [fn(&str, &str) -> bool; 2] = [|old, new| old == new, |old, new| !old.is_empty() && new.contains(old)];
     for is_alike in signs {

@@ -19,10 +19,9 @@ const UNITS: [(&str, &[&str]); 5] = [
 /// From 0 to a little over 1, with the strongest reason. `alone` says that nothing else came or went.
 pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'static str) {
     let fields = |spot: &Spot| {
-        let item = spot.schema.items.as_deref().or(spot.schema.additional.as_deref());
-        item.unwrap_or(spot.schema).properties.keys().cloned().collect::<BTreeSet<_>>()
+        let item = spot.schema.step(&Segment::Each).unwrap_or(spot.schema);
+        item.properties.keys().cloned().collect::<BTreeSet<_>>()
     };
-    let description = |spot: &Spot| words(spot.source["description"].as_str().unwrap_or_default());
     let (older_fields, newer_fields) = (fields(older), fields(newer));
     let shared_fields = shared(&older_fields, &newer_fields);
     // Moving an object to one with none of its fields would carry nothing.
@@ -38,7 +37,7 @@ pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'stati
         (if same_name && telling { 0.9 } else { 0.0 }, "the names are the same"),
         (shared(&path_words(older), &path_words(newer)), "the names are alike"),
         (if older_fields.len() > 1 { 0.9 * shared_fields } else { 0.0 }, "they have the same fields"),
-        (shared(&description(older), &description(newer)) - 0.1, "the descriptions are alike"),
+        (shared(&words(older.description()), &words(newer.description())) - 0.1, "the descriptions are alike"),
         (if alone { 0.5 } else { 0.0 }, "one field went, and one came"),
     ];
     let support: f64 = signs.iter().map(|(score, _)| score).sum();
@@ -50,18 +49,15 @@ pub(super) fn likeness(older: &Spot, newer: &Spot, alone: bool) -> (f64, &'stati
 /// As in "Deprecated: use tls.secretRef". A name that is an ordinary word does not count.
 fn mentions(described: &Spot, other: &Spot) -> bool {
     let name = Shown(&other.path[other.path.len().saturating_sub(other.own_steps)..]).to_string();
-    let description = described.source["description"].as_str().unwrap_or_default();
-    let mut names = description
-        .split(|letter: char| !letter.is_alphanumeric() && letter != '.')
-        .map(|word| word.trim_end_matches('.'));
+    let is_boundary = |letter: char| !letter.is_alphanumeric() && letter != '.';
+    let mut names = described.description().split(is_boundary).map(|word| word.trim_end_matches('.'));
     name.contains(|letter: char| letter == '.' || letter.is_uppercase())
         && names.any(|word| word.strip_suffix(&name).is_some_and(|before| before.is_empty() || before.ends_with('.')))
 }
 
 fn path_words(spot: &Spot) -> BTreeSet<String> {
     let own = spot.path.iter().rev().take(spot.own_steps);
-    let words = own.flat_map(|step| if let Segment::Field(name) = step { words(name) } else { BTreeSet::new() });
-    words.filter(|word| word != "name" && unit(word).is_none()).collect()
+    own.filter_map(Segment::name).flat_map(words).filter(|word| word != "name" && unit(word).is_none()).collect()
 }
 
 /// The one unit of time that a text names.

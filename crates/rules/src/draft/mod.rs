@@ -14,7 +14,6 @@ use crdhook_schema::{Crd, Version};
 use serde_json::Value;
 
 use self::compare::Differences;
-use self::spot::Spot;
 use super::path::Shown;
 
 /// Drafts the rules for a CRD whose file is at `crd_file`, as seen from the rules file.
@@ -38,34 +37,31 @@ pub fn draft(crd: &Crd, crd_file: Option<&str>) -> String {
         let Differences { rules, notes, only_older, only_newer } = compare::versions(crd, older, newer);
         _ = writeln!(text, "\n  - from: {}\n    to: {}", scalar(&older.name), scalar(&newer.name));
         text += if rules.is_empty() { "    rules: []\n" } else { "    rules:\n" };
-        for (comment, rule) in rules {
-            _ = writeln!(text, "      # {}", comment.replace(char::is_control, " "));
+        for (reason, rule) in rules {
+            text += &comment("      # ", &reason);
             rule.lines().for_each(|line| _ = writeln!(text, "      - {line}"));
         }
-        notes.iter().for_each(|note| _ = writeln!(text, "    # TODO: {}", note.replace(char::is_control, " ")));
-        list_unmatched(&mut text, older, &only_older);
-        list_unmatched(&mut text, newer, &only_newer);
+        text.extend(notes.iter().map(|note| comment("    # TODO: ", note)));
+        for (version, spots) in [(older, &only_older), (newer, &only_newer)] {
+            if !spots.is_empty() {
+                let name = scalar(&version.name);
+                _ = writeln!(text, "    # Only in {name}, and kept in annotations unless a rule moves them:");
+            }
+            text.extend(spots.iter().map(|spot| comment("    #   ", &Shown(&spot.path).to_string())));
+        }
         missing.extend(identities::missing(older, newer, &only_older));
         missing.extend(identities::missing(newer, older, &only_newer));
     }
     if !missing.is_empty() {
         text += "\n# TODO: say what tells these lists' items apart, or an edit that leaves it open is refused:\n";
     }
-    missing.iter().for_each(|line| _ = writeln!(text, "#   {}", line.replace(char::is_control, " ")));
+    text.extend(missing.iter().map(|line| comment("#   ", line)));
     text
 }
 
-fn list_unmatched(text: &mut String, version: &Version, spots: &[Spot]) {
-    if !spots.is_empty() {
-        _ = writeln!(
-            text,
-            "    # Only in {}, and kept in annotations unless a rule moves them:",
-            scalar(&version.name)
-        );
-    }
-    for spot in spots {
-        _ = writeln!(text, "    #   {}", Shown(&spot.path).to_string().replace(char::is_control, " "));
-    }
+/// One line, which no name from the schema can break out of.
+fn comment(start: &str, text: &str) -> String {
+    format!("{start}{}\n", text.replace(char::is_control, " "))
 }
 
 /// v1alpha1, v1beta1, v1, v2beta1, v2: the order in which an API is written, not Kubernetes' order of preference.

@@ -1,6 +1,8 @@
 use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::Value;
 
+use crate::path::Shown;
+
 /// A field of one version.
 #[derive(Clone)]
 pub(super) struct Spot<'a> {
@@ -14,23 +16,26 @@ pub(super) struct Spot<'a> {
 
 impl<'a> Spot<'a> {
     pub(super) fn name(&self) -> &str {
-        match self.path.last() {
-            Some(Segment::Field(name)) => name,
-            _ => "",
-        }
+        self.path.last().and_then(Segment::name).unwrap_or_default()
+    }
+
+    pub(super) fn description(&self) -> &'a str {
+        self.source["description"].as_str().unwrap_or_default()
+    }
+
+    /// The path as a rules file has it.
+    pub(super) fn written(&self) -> String {
+        super::scalar(&Shown(&self.path).to_string())
     }
 
     pub(super) fn below(&self, step: Segment<'static>, schema: &'a Schema, source: &'a Value) -> Self {
         let own_steps = self.own_steps + usize::from(self.own_steps > 0);
-        Self { path: self.path.iter().cloned().chain([step]).collect(), schema, source, own_steps }
+        Self { path: self.path.join([step]), schema, source, own_steps }
     }
 
     pub(super) fn field(&self, name: &str) -> Option<Self> {
-        Some(self.below(
-            Segment::Field(name.to_owned().into()),
-            self.schema.properties.get(name)?,
-            &self.source["properties"][name],
-        ))
+        let schema = self.schema.properties.get(name)?;
+        Some(self.below(Segment::Field(name.to_owned().into()), schema, &self.source["properties"][name]))
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = Self> {
@@ -39,10 +44,8 @@ impl<'a> Spot<'a> {
     }
 
     pub(super) fn items(&self) -> Option<Self> {
-        let list = self.schema.items.as_deref().map(|schema| (schema, "items"));
-        let (schema, key) =
-            list.or(self.schema.additional.as_deref().map(|schema| (schema, "additionalProperties")))?;
-        Some(Self { own_steps: 0, ..self.below(Segment::Each, schema, &self.source[key]) })
+        let key = if self.schema.items.is_some() { "items" } else { "additionalProperties" };
+        Some(Self { own_steps: 0, ..self.below(Segment::Each, self.schema.step(&Segment::Each)?, &self.source[key]) })
     }
 
     pub(super) fn and_below(&self) -> Vec<Self> {
