@@ -7,7 +7,7 @@ use super::moves::Found;
 use super::{Builder, Place, formula, overlap};
 use crate::mistake::{At, Result};
 use crate::plan::{self, Cast, Fallback, Form, Rounding, Transform};
-use crate::syntax::{Change, Literal, Name, Otherwise, Pair, Scope, Side};
+use crate::syntax::{Change, Literal, Name, Pair, Scope, Side};
 
 impl<'a> Builder<'a> {
     pub(super) fn change(&mut self, found: &Found, change: &Change) -> Result<Transform> {
@@ -41,7 +41,7 @@ impl<'a> Builder<'a> {
         found: &Found,
         rows: &[Pair<Literal>],
         keys_are_text: bool,
-        otherwise: &Otherwise,
+        otherwise: &Pair<Option<Literal>>,
     ) -> Result<Transform> {
         let read = |place: &Place, literal: &Literal, side| match &literal.value {
             Value::Null => Ok(Value::Null),
@@ -58,13 +58,9 @@ impl<'a> Builder<'a> {
             let absent = self.case(found.guard, Vec::new(), vec![plan::Test::Not(vec![present])]);
             self.supply(Some(absent), value.clone(), &found.target, true);
         }
-        let fallback = match otherwise {
-            Otherwise::Keep => Fallback::Keep,
-            Otherwise::Drop => Fallback::Become(Value::Null),
-            Otherwise::Become(values) => match &values[entering] {
-                Some(literal) => Fallback::Become(read(&found.target, literal, Side::Newer)?),
-                None => Fallback::Keep,
-            },
+        let fallback = match &otherwise[entering] {
+            Some(literal) => Fallback::Become(read(&found.target, literal, Side::Newer)?),
+            None => Fallback::Keep,
         };
         Ok(Transform::Table(rows, fallback))
     }

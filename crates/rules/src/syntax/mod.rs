@@ -93,7 +93,8 @@ pub(super) enum Change {
     Table {
         rows: Vec<Pair<Literal>>,
         keys_are_text: bool,
-        otherwise: Otherwise,
+        /// What a value that is not listed becomes on each side. With nothing it is kept, and with `null` dropped.
+        otherwise: Pair<Option<Literal>>,
     },
     Cast(Pair<Option<Form>>, Option<Rounding>, At),
     /// Text on that side, a list on the other.
@@ -104,14 +105,6 @@ pub(super) enum Change {
     },
     /// The expression for leaving each side.
     Cel(Pair<Cel>),
-}
-
-/// What becomes of a value that a table does not list.
-#[derive(Clone)]
-pub(super) enum Otherwise {
-    Keep,
-    Drop,
-    Become(Pair<Option<Literal>>),
 }
 
 /// One text on one side, several fields on the other.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::located::Located;
 use super::rule::{Parser, condition};
-use super::{Change, Condition, Field, Literal, Move, Otherwise, Pair, Rule, Scope, Side};
+use super::{Change, Condition, Field, Literal, Move, Pair, Rule, Scope, Side};
 use crate::mistake::Result;
 use crate::plan::{Form, Rounding};
 
@@ -74,7 +74,7 @@ fn change(node: &Located) -> Result<Option<Change>> {
         "values" => Change::Table {
             rows: rows(&body)?,
             keys_are_text: body.value.is_object(),
-            otherwise: node.optional("otherwise", otherwise)?.unwrap_or(Otherwise::Keep),
+            otherwise: node.optional("otherwise", otherwise)?.unwrap_or_default(),
         },
         "cast" if body.value.is_object() => {
             body.keys(&["from", "to", "round"])?;
@@ -115,11 +115,13 @@ fn rows(table: &Located) -> Result<Vec<Pair<Literal>>> {
     Ok(rows)
 }
 
-fn otherwise(node: &Located) -> Result<Otherwise> {
+fn otherwise(node: &Located) -> Result<Pair<Option<Literal>>> {
     if !node.value.is_object() {
-        return Ok(if node.word(&[("keep", true), ("drop", false)])? { Otherwise::Keep } else { Otherwise::Drop });
+        let drops = node.word(&[("keep", false), ("drop", true)])?;
+        let null = drops.then(|| Literal { value: Value::Null, at: node.at.clone() });
+        return Ok(Pair { older: null.clone(), newer: null });
     }
     let side = |key| node.get(key).map(|value| value.literal());
     node.keys(&["from", "to"])?;
-    Ok(Otherwise::Become(Pair { older: side("from"), newer: side("to") }))
+    Ok(Pair { older: side("from"), newer: side("to") })
 }
