@@ -33,14 +33,14 @@ impl Api {
         Self(client)
     }
 
-    pub(super) async fn get(&self, path: &str) -> Result<Option<Value>, ClusterError> {
-        match self.list(path).await {
+    pub(super) async fn get_opt(&self, path: &str) -> Result<Option<Value>, ClusterError> {
+        match self.get(path).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             other => other.map(Some),
         }
     }
 
-    pub(super) async fn list(&self, path: &str) -> Result<Value, ClusterError> {
+    pub(super) async fn get(&self, path: &str) -> Result<Value, ClusterError> {
         self.send(Method::GET, path, JSON, None).await
     }
 
@@ -129,7 +129,7 @@ impl Api {
         }
     }
 
-    /// As [`get`](Self::get), on a connection that is not used again, so the next may reach another API server.
+    /// As [`get_opt`](Self::get_opt), on a connection that is not used again, so the next may reach another API server.
     pub(super) async fn get_and_close(&self, path: &str) -> Result<Option<Value>, ClusterError> {
         let request = Request::get(path).header(ACCEPT, JSON).header(CONNECTION, "close").body(Vec::new());
         match self.answer(&Method::GET, path, request).await? {

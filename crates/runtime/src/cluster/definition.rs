@@ -38,7 +38,7 @@ pub(super) fn path(name: &str) -> String {
 /// The CRD that the cluster holds.
 pub(super) async fn installed(api: &Api, name: &str) -> Result<Option<Crd>, ClusterError> {
     let parse = |live| Crd::new(live).map_err(|error| ClusterError::State(format!("{name} is {error}")));
-    api.get(&path(name)).await?.map(parse).transpose()
+    api.get_opt(&path(name)).await?.map(parse).transpose()
 }
 
 /// The webhook's CRD without a cluster's bookkeeping or the retired versions, converting at `endpoint` if given.

@@ -121,7 +121,7 @@ pub(super) async fn replicas(api: &Api, service: &ObjectName) -> Result<Vec<Repl
     let ObjectName { namespace, name } = service;
     let selector = format!("labelSelector=kubernetes.io%2Fservice-name%3D{name}");
     let slices =
-        api.list(&format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}")).await?;
+        api.get(&format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}")).await?;
     let mut replicas: Vec<Replica> = items(&slices["items"])
         .flat_map(|slice| items(&slice["endpoints"]))
         .map(|endpoint| {

@@ -21,7 +21,7 @@ struct Reader(Api);
 
 impl ObjectReader for Reader {
     fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
-        Box::pin(async { Ok(self.0.get(path).await?) })
+        Box::pin(async { Ok(self.0.get_opt(path).await?) })
     }
 
     fn rewrite<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {

@@ -32,7 +32,7 @@ impl SharedAuthority {
 
     /// Reads the Secret, making or repairing it if need be, and gives what every caBundle must hold.
     pub(super) async fn load(&mut self, api: &Api, published: &Bundle) -> Result<Bundle, ClusterError> {
-        let live = api.get(&self.path()).await?;
+        let live = api.get_opt(&self.path()).await?;
         let state = match (live.as_ref().map(secret::read), &self.known) {
             (Some(Contents::Usable(state)), _) => {
                 let bundle = state.bundle();

@@ -74,7 +74,7 @@ async fn admission(
         |name: &Value| release.live.as_ref().is_none_or(|live| definition::version(live, text(name)).is_some());
     let wanted = release.hooks();
     for role in [Role::Validate, Role::Mutate] {
-        let configurations = api.list(&hooks::collection(role)).await?;
+        let configurations = api.get(&hooks::collection(role)).await?;
         let mut registered = Vec::new();
         for configuration in items(&configurations["items"]) {
             let holder = format!("{} {}", hooks::kind(role), text(&configuration["metadata"]["name"]));
@@ -165,7 +165,7 @@ pub(super) async fn check_service(
     findings: &mut Findings,
 ) -> Result<(), ClusterError> {
     let ObjectName { namespace, name } = service;
-    let Some(live) = api.get(&format!("/api/v1/namespaces/{namespace}/services/{name}")).await? else {
+    let Some(live) = api.get_opt(&format!("/api/v1/namespaces/{namespace}/services/{name}")).await? else {
         let advice = "install the webhook again; it takes the CRD over under any release name";
         findings.fault("service", format!("{service} does not exist"), advice);
         return Ok(());

@@ -25,7 +25,7 @@ pub(super) async fn check(api: &Api, hooks: &[Value], namespace: Option<&str>, f
     }
     let has_selector = |hook: &Value| hook["namespaceSelector"].as_object().is_some_and(|fields| !fields.is_empty());
     let Some(namespace) = namespace.filter(|_| hooks.iter().any(has_selector)) else { return };
-    match api.get(&format!("/api/v1/namespaces/{namespace}")).await {
+    match api.get_opt(&format!("/api/v1/namespaces/{namespace}")).await {
         Ok(Some(live)) => {
             if leaves_out("namespaceSelector", &BTreeMap::deserialize(&live["metadata"]["labels"]).unwrap_or_default())
             {

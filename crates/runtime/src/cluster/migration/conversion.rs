@@ -31,7 +31,7 @@ pub(super) async fn mismatch(api: &Api, webhook: &Webhook, live: &Crd) -> Result
     let Some(first) = readable.clone().max_by_key(|version| version.storage) else { return Ok(None) };
     let page = api.page(&collection(live, &first.name, None), SAMPLE, "").await?;
     for metadata in items(&page["items"]).map(|item| &item["metadata"]) {
-        let read = async |version: &str| api.get(&object_path(live, version, metadata)).await;
+        let read = async |version: &str| api.get_opt(&object_path(live, version, metadata)).await;
         let Some(object) = read(&first.name).await? else { continue };
         for version in readable.clone().filter(|version| version.name != first.name) {
             // An object that cannot be converted at all is named when its turn comes.
@@ -63,7 +63,7 @@ pub(super) async fn changed(api: &Api, migrated: &Crd) -> ClusterError {
     loop {
         let read = || async {
             let is_same = api.get_metadata(&path).await?["metadata"]["generation"] == generation;
-            if is_same { Ok(None) } else { api.list(&path).await.map(Some) }
+            if is_same { Ok(None) } else { api.get(&path).await.map(Some) }
         };
         match patiently(read).await {
             Ok(Some(now)) if address(&now) != address(&migrated.manifest) => {

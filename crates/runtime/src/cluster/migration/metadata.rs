@@ -45,7 +45,7 @@ pub(super) async fn patch(
         }
         let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"], "managedFields": to_json(&now)}});
         object = match api.merge_as(MANAGER, path, &patch, false).await {
-            Err(error) if error.code() == Some(409) => api.list(path).await?,
+            Err(error) if error.code() == Some(409) => api.get(path).await?,
             outcome => return outcome,
         };
     }

@@ -34,7 +34,7 @@ impl Plan<'_> {
     /// Whether there was something to mend; `None` after a failure.
     async fn mend(&self, path: &str, release: Option<&String>) -> Option<bool> {
         let attempt = || async {
-            let Some(object) = self.api.get(path).await? else { return Ok(false) };
+            let Some(object) = self.api.get_opt(path).await? else { return Ok(false) };
             if release.is_some() {
                 self.mend_record(path, &object).await
             } else {

@@ -53,7 +53,7 @@ pub(super) async fn await_hooks(
         };
         let collection = hooks::collection(hook.role);
         loop {
-            let configurations = patiently(|| api.list(&collection)).await?;
+            let configurations = patiently(|| api.get(&collection)).await?;
             if !items(&configurations["items"]).flat_map(|each| items(&each["webhooks"])).any(is_stranded) {
                 break;
             }

@@ -39,12 +39,12 @@ impl Rewriter<'_> {
                 if !matches!(outcome, Err(ClusterError::Refused { code: 409, .. })) {
                     break;
                 }
-                let Some(object) = api.get(&path).await? else { return Ok(()) };
+                let Some(object) = api.get_opt(&path).await? else { return Ok(()) };
                 outcome = self.write(&path, &object["metadata"]).await;
             }
             match outcome {
                 // A 404 may also be about a subresource or a namespace, with the object still stored the old way.
-                Err(error) if error.code() == Some(404) && api.get(&path).await?.is_none() => Ok(()),
+                Err(error) if error.code() == Some(404) && api.get_opt(&path).await?.is_none() => Ok(()),
                 other => other,
             }
         });
@@ -65,7 +65,7 @@ impl Rewriter<'_> {
         if !self.has_something_to_move(metadata) {
             return self.touch(metadata, self.plan.target(), dry_run).await.map(drop);
         }
-        let (object, name) = (api.list(path).await?, object_name(metadata));
+        let (object, name) = (api.get(path).await?, object_name(metadata));
         let mut patch = json!({"resourceVersion": object["metadata"]["resourceVersion"]});
         let (entries, mut changes) = self.moved_managers(&object).await?;
         // An empty list means "leave them alone"; one empty entry clears them.
@@ -133,7 +133,7 @@ impl Rewriter<'_> {
     /// The answer to a dry run has been to the stored version and back, so it lacks what storing would drop.
     async fn refuse_loss(&self, metadata: &Value, version: &Version) -> Result<(), ClusterError> {
         let Plan { api, crd, .. } = *self.plan;
-        let object = api.list(&object_path(crd, &version.name, metadata)).await?;
+        let object = api.get(&object_path(crd, &version.name, metadata)).await?;
         let mut stored = object.clone();
         match self.plan.translator.moves_nothing() {
             true => drop(crd.storage_version().prune(&mut stored)),

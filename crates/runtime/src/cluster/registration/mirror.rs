@@ -61,7 +61,7 @@ impl Mirror {
         if let Some(copy) = self.objects.get(path).filter(|copy| self.is_current(path, copy.as_ref())) {
             return Ok(copy.clone());
         }
-        let object = self.api.get(path).await?;
+        let object = self.api.get_opt(path).await?;
         self.objects.insert(path.to_owned(), object.clone());
         Ok(object)
     }

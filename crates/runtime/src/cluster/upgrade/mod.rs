@@ -23,8 +23,8 @@ pub async fn select(client: &Client, only: &[String]) -> Result<(Vec<String>, Ve
     let (api, mut names, mut groups) = (Api::new(client.clone()), Vec::new(), Vec::new());
     // Asking by name needs no right to list.
     for wanted in only {
-        let is_name =
-            crdhook_schema::names::dns_subdomain(wanted).is_ok() && api.get(&definition::path(wanted)).await?.is_some();
+        let is_name = crdhook_schema::names::dns_subdomain(wanted).is_ok()
+            && api.get_opt(&definition::path(wanted)).await?.is_some();
         if is_name { &mut names } else { &mut groups }.push(wanted.clone());
     }
     if only.is_empty() || !groups.is_empty() {
