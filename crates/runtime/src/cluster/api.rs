@@ -34,10 +34,7 @@ impl Api {
     }
 
     pub(super) async fn get_opt(&self, path: &str) -> Result<Option<Value>, ClusterError> {
-        match self.get(path).await {
-            Err(error) if error.code() == Some(404) => Ok(None),
-            other => other.map(Some),
-        }
+        if_found(self.get(path).await)
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Value, ClusterError> {
@@ -82,29 +79,14 @@ impl Api {
         self.send(Method::PATCH, &path, JSON, Some(("application/merge-patch+json", patch))).await
     }
 
-    pub(super) async fn post(&self, path: &str, object: &Value) -> Result<Value, ClusterError> {
-        self.send(Method::POST, path, JSON, Some((JSON, object))).await
-    }
-
-    /// Each field for which the API server would refuse this replacement, with its words.
-    pub(super) async fn objections(&self, path: &str, object: &Value) -> Result<Vec<(String, String)>, ClusterError> {
-        let cause = |cause: &Value| (text(&cause["field"]).to_owned(), text(&cause["message"]).to_owned());
-        match self.exchange(&Method::PUT, &format!("{path}?dryRun=All"), JSON, Some((JSON, object))).await? {
-            (..300, _) => Ok(Vec::new()),
-            (422, status) if status["details"]["causes"].is_array() => {
-                Ok(items(&status["details"]["causes"]).map(cause).collect())
-            }
-            (code, status) => Err(refusal(&Method::PUT, path, code, &status)),
-        }
+    pub(super) async fn post(&self, path: &str, object: &Value, dry_run: bool) -> Result<Value, ClusterError> {
+        let path = format!("{path}{}", if dry_run { "?dryRun=All" } else { "" });
+        self.send(Method::POST, &path, JSON, Some((JSON, object))).await
     }
 
     /// Every group with its versions and resources, from `/api` or `/apis`.
     pub(super) async fn discover(&self, root: &str) -> Result<Value, ClusterError> {
         self.send(Method::GET, root, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", None).await
-    }
-
-    pub(super) async fn create_dry_run(&self, collection: &str, object: &Value) -> Result<Value, ClusterError> {
-        self.send(Method::POST, &format!("{collection}?dryRun=All"), JSON, Some((JSON, object))).await
     }
 
     /// One page of objects' metadata. A token that has expired goes on from the same place in a newer snapshot.
@@ -115,28 +97,22 @@ impl Api {
     async fn page_as(&self, accept: &str, collection: &str, size: u32, token: &str) -> Result<Value, ClusterError> {
         let separator = if collection.contains('?') { '&' } else { '?' };
         let path = |token: &str| format!("{collection}{separator}limit={size}&continue={}", encoded(token));
-        match self.exchange(&Method::GET, &path(token), accept, None).await? {
-            (..300, page) => Ok(page),
-            (410, gone) => self.send(Method::GET, &path(text(&gone["metadata"]["continue"])), accept, None).await,
-            (code, status) => Err(refusal(&Method::GET, collection, code, &status)),
+        match self.send(Method::GET, &path(token), accept, None).await {
+            Err(ClusterError::Refused { code: 410, status, .. }) => {
+                self.send(Method::GET, &path(text(&status["metadata"]["continue"])), accept, None).await
+            }
+            outcome => outcome,
         }
     }
 
     pub(super) async fn delete(&self, path: &str) -> Result<(), ClusterError> {
-        match self.send(Method::DELETE, path, JSON, None).await {
-            Err(error) if error.code() != Some(404) => Err(error),
-            _ => Ok(()),
-        }
+        if_found(self.send(Method::DELETE, path, JSON, None).await).map(drop)
     }
 
     /// As [`get_opt`](Self::get_opt), on a connection that is not used again, so the next may reach another API server.
     pub(super) async fn get_and_close(&self, path: &str) -> Result<Option<Value>, ClusterError> {
         let request = Request::get(path).header(ACCEPT, JSON).header(CONNECTION, "close").body(Vec::new());
-        match self.answer(&Method::GET, path, request).await? {
-            (..300, object) => Ok(Some(object)),
-            (404, _) => Ok(None),
-            (code, status) => Err(refusal(&Method::GET, path, code, &status)),
-        }
+        if_found(self.answer(&Method::GET, path, request).await)
     }
 
     /// kube's typed access to the metadata of a collection, given as `/api/v1/…` or `/apis/GROUP/VERSION/…`.
@@ -162,23 +138,12 @@ impl Api {
         accept: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Value, ClusterError> {
-        let (code, answer) = self.exchange(&method, path, accept, body).await?;
-        if code < 300 { Ok(answer) } else { Err(refusal(&method, path, code, &answer)) }
-    }
-
-    async fn exchange(
-        &self,
-        method: &Method,
-        path: &str,
-        accept: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<(u16, Value), ClusterError> {
-        let request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        let request = Request::builder().method(&method).uri(path).header(ACCEPT, accept);
         let request = match body {
             Some((media_type, body)) => request.header(CONTENT_TYPE, media_type).body(body.to_string().into_bytes()),
             None => request.body(Vec::new()),
         };
-        self.answer(method, path, request).await
+        self.answer(&method, path, request).await
     }
 
     async fn answer(
@@ -186,7 +151,7 @@ impl Api {
         method: &Method,
         path: &str,
         request: http::Result<Request<Vec<u8>>>,
-    ) -> Result<(u16, Value), ClusterError> {
+    ) -> Result<Value, ClusterError> {
         let exchange = async {
             let (head, body) = self.0.send(request?.map(Into::into)).await?.into_parts();
             let bytes = body.collect().await?.to_bytes();
@@ -200,7 +165,14 @@ impl Api {
             Ok::<_, Box<dyn Error + Send + Sync>>((head.status.as_u16(), answer))
         };
         let outcome = timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        outcome.map_err(|source| ClusterError::Unreachable { action: action(method, path), source })
+        match outcome {
+            Ok((..300, answer)) => Ok(answer),
+            Ok((code, status)) => {
+                let message = text(&status["message"]).to_owned();
+                Err(ClusterError::Refused { action: action(method, path), code, message, status: status.into() })
+            }
+            Err(source) => Err(ClusterError::Unreachable { action: action(method, path), source }),
+        }
     }
 }
 
@@ -281,8 +253,11 @@ pub(super) fn encoded(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
-fn refusal(method: &Method, path: &str, code: u16, status: &Value) -> ClusterError {
-    ClusterError::Refused { action: action(method, path), code, message: text(&status["message"]).to_owned() }
+fn if_found(outcome: Result<Value, ClusterError>) -> Result<Option<Value>, ClusterError> {
+    match outcome {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 fn action(method: &Method, path: &str) -> String {

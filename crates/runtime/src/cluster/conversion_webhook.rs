@@ -50,7 +50,7 @@ impl ConversionWebhook {
         let request = json!({"uid": "crdhook", "desiredAPIVersion": to.api_version, "objects": objects});
         let api_version = format!("apiextensions.k8s.io/{}", self.review_version);
         let review = json!({"apiVersion": api_version, "kind": "ConversionReview", "request": request});
-        Ok(self.api.post(&self.path, &review).await?["response"].take())
+        Ok(self.api.post(&self.path, &review, false).await?["response"].take())
     }
 }
 

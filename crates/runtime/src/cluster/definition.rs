@@ -41,6 +41,19 @@ pub(super) async fn installed(api: &Api, name: &str) -> Result<Option<Crd>, Clus
     api.get_opt(&path(name)).await?.map(parse).transpose()
 }
 
+/// Each field for which the API server would refuse this update, with its words. `storedVersions` is left out: that
+/// objection goes once the objects are migrated.
+pub(super) async fn objections(api: &Api, name: &str, next: &Value) -> Result<Vec<String>, ClusterError> {
+    match api.replace_dry_run(&path(name), next).await {
+        Err(ClusterError::Refused { code: 422, status, .. }) if status["details"]["causes"].is_array() => {
+            let causes = items(&status["details"]["causes"]);
+            let causes = causes.map(|cause| format!("{} {}", text(&cause["field"]), text(&cause["message"])));
+            Ok(causes.filter(|cause| !cause.starts_with("status.storedVersions")).collect())
+        }
+        outcome => outcome.map(|_| Vec::new()),
+    }
+}
+
 /// The webhook's CRD without a cluster's bookkeeping or the retired versions, converting at `endpoint` if given.
 pub fn manifest(webhook: &Webhook, endpoint: Option<&Endpoint>, retired: &BTreeSet<String>) -> Value {
     let given = &webhook.crd().manifest;

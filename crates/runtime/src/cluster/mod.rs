@@ -57,6 +57,8 @@ pub enum ClusterError {
         code: u16,
         /// The API server's words.
         message: String,
+        /// Its whole answer, usually a `Status`.
+        status: Box<serde_json::Value>,
     },
     /// The API server gave no answer.
     #[error("cannot {action}: no answer from the API server: {}", with_sources(&**source))]

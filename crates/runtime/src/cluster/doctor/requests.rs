@@ -30,7 +30,7 @@ pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &s
     let generated = Vec::from_iter((0..SAMPLES).map(|_| random_object(version, &mut random, Shape::Whole)));
     let mut last_refusal = String::new();
     for sample in [json!({})].into_iter().chain(existing).chain(generated) {
-        match api.create_dry_run(&collection(crd, name, Some(namespace)), &probe(sample, crd, version)).await {
+        match api.post(&collection(crd, name, Some(namespace)), &probe(sample, version), true).await {
             Ok(_) => return findings.ok("dry run", format!("{name} accepts a new object")),
             Err(ClusterError::Refused { code, message, .. })
                 if code == 422 || message.contains("denied the request") =>
@@ -44,9 +44,9 @@ pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &s
     findings.warn("dry run", message, "try one of your own: kubectl create --dry-run=server -f FILE");
 }
 
-fn probe(mut object: Value, crd: &Crd, version: &Version) -> Value {
+fn probe(mut object: Value, version: &Version) -> Value {
     object["apiVersion"] = version.api_version.as_str().into();
-    object["kind"] = crd.kind.as_str().into();
+    object["kind"] = version.kind.as_str().into();
     object["metadata"] = json!({"generateName": "crdhook-doctor-"});
     object
 }

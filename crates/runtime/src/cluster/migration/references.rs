@@ -159,8 +159,7 @@ impl Plan<'_> {
             "name": copy, "labels": {"crdhook.dev/backup": "helm"}, "annotations": {"crdhook.dev/restore": undo}, "ownerReferences": [owner],
         });
         let backup = json!({"apiVersion": "v1", "kind": driver.kind, "metadata": metadata, "data": record["data"], "immutable": true});
-        let collection = driver.collection(Some(namespace)) + if self.dry_run { "?dryRun=All" } else { "" };
-        match self.api.post(&collection, &backup).await {
+        match self.api.post(&driver.collection(Some(namespace)), &backup, self.dry_run).await {
             // A run that was killed has made it.
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(undo),

@@ -16,13 +16,13 @@ impl Migration<'_> {
         }
         let objections = patiently(|| async {
             let crd = self.read().await?;
-            self.api.objections(&definition::path(self.name()), &self.tidied(&crd)).await
+            definition::objections(&self.api, self.name(), &self.tidied(&crd)).await
         });
-        // That objection goes once the objects are rewritten.
-        if let Some((field, why)) =
-            objections.await?.iter().find(|(field, _)| !field.starts_with("status.storedVersions"))
-        {
-            return Err(self.refusal(&format!("nothing was changed, because the API server would refuse the CRD without the retired versions: {field} {why}")));
+        if let Some(objection) = objections.await?.first() {
+            return Err(self.refusal(&format!(
+                "nothing was changed, because the API server would refuse the CRD without the retired versions: \
+                 {objection}"
+            )));
         }
         let failures =
             |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());

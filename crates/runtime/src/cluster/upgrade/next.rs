@@ -73,19 +73,13 @@ async fn refusals(api: &Api, live: &Crd, next: &Crd) -> Vec<Finding> {
     if definition::is_managed(&live.manifest) {
         return findings;
     }
+    let refused = |why: String| finding(Verdict::Fault, format!("the API server would refuse it: {why}"));
     let mut manifest = next.manifest.clone();
     manifest["metadata"]["resourceVersion"] = live.manifest["metadata"]["resourceVersion"].clone();
-    match api.objections(&definition::path(&live.name), &manifest).await {
-        Ok(objections) => {
-            let others = objections.into_iter().filter(|(field, _)| !field.starts_with("status.storedVersions"));
-            findings.extend(
-                others.map(|(field, why)| {
-                    finding(Verdict::Fault, format!("the API server would refuse it: {field} {why}"))
-                }),
-            );
-        }
+    match definition::objections(api, &live.name, &manifest).await {
+        Ok(objections) => findings.extend(objections.into_iter().map(refused)),
         Err(error) if error.code() == Some(400) || error.to_string().contains(" denied ") => {
-            findings.push(finding(Verdict::Fault, format!("the API server would refuse it: {error}")));
+            findings.push(refused(error.to_string()));
         }
         Err(error) => findings.push(finding(Verdict::NotChecked, format!("not checked: {error}"))),
     }
