@@ -1,5 +1,6 @@
 //! Requests to the API server in raw JSON, which keeps fields that our Kubernetes types do not know yet.
 
+use std::collections::VecDeque;
 use std::error::Error;
 use std::time::Duration;
 
@@ -176,7 +177,7 @@ impl Api {
     }
 }
 
-/// A whole collection, a page at a time.
+/// The objects of a collection, which is read a page at a time.
 pub(super) struct Pages<'a> {
     api: &'a Api,
     collection: String,
@@ -184,6 +185,8 @@ pub(super) struct Pages<'a> {
     size: u32,
     /// `None` after the last page.
     token: Option<String>,
+    /// What is left of the current page.
+    unread: VecDeque<Value>,
 }
 
 impl<'a> Pages<'a> {
@@ -191,7 +194,12 @@ impl<'a> Pages<'a> {
     const SIZE: u32 = 50;
 
     pub fn of_objects(api: &'a Api, collection: String) -> Self {
-        Self { api, collection, accept: JSON, size: Self::SIZE, token: Some(String::new()) }
+        Self { api, collection, accept: JSON, size: Self::SIZE, token: Some(String::new()), unread: VecDeque::new() }
+    }
+
+    /// A CRD's objects in one version, from all namespaces.
+    pub fn of_crd(api: &'a Api, crd: &Crd, version: &str) -> Self {
+        Self::of_objects(api, collection(crd, version, None))
     }
 
     /// Each item has only its `metadata`.
@@ -205,20 +213,24 @@ impl<'a> Pages<'a> {
     }
 
     pub async fn for_each(mut self, mut visit: impl FnMut(Value)) -> Result<(), ClusterError> {
-        while let Some(page) = self.next().await? {
-            page.into_iter().for_each(&mut visit);
+        while let Some(object) = self.next().await? {
+            visit(object);
         }
         Ok(())
     }
 
-    pub async fn next(&mut self) -> Result<Option<Vec<Value>>, ClusterError> {
-        let Some(token) = self.token.take() else { return Ok(None) };
-        // The API server says 429 while it fills a resource's cache, as on the first request for it.
-        let read = || self.api.page_as(self.accept, &self.collection, self.size, &token);
-        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(6);
-        let mut page = read.retry(pauses).when(|error| error.code() == Some(429)).await?;
-        self.token = Some(text(&page["metadata"]["continue"]).to_owned()).filter(|token| !token.is_empty());
-        Ok(Some(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default()))
+    pub async fn next(&mut self) -> Result<Option<Value>, ClusterError> {
+        while self.unread.is_empty()
+            && let Some(token) = self.token.take()
+        {
+            // The API server says 429 while it fills a resource's cache, as on the first request for it.
+            let read = || self.api.page_as(self.accept, &self.collection, self.size, &token);
+            let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(6);
+            let mut page = read.retry(pauses).when(|error| error.code() == Some(429)).await?;
+            self.token = Some(text(&page["metadata"]["continue"]).to_owned()).filter(|token| !token.is_empty());
+            self.unread = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default().into();
+        }
+        Ok(self.unread.pop_front())
     }
 }
 

@@ -15,16 +15,14 @@ const SAMPLES: usize = 20;
 
 pub(super) async fn check(api: &Api, crd: &Crd, version: &Version, namespace: &str, findings: &mut Findings) {
     let name = &version.name;
-    let (mut pages, mut existing, mut count) = (Pages::of_objects(api, collection(crd, name, None)), None, 0);
-    loop {
-        match pages.next().await {
-            Ok(Some(objects)) => {
-                count += objects.len();
-                existing = existing.or(objects.into_iter().next());
-            }
-            Ok(None) => break findings.ok("read", format!("{name} can be listed, with its {count} objects")),
-            Err(error) => break report("read", name, &error, findings),
-        }
+    let (mut existing, mut count) = (None, 0);
+    let read = Pages::of_crd(api, crd, name).for_each(|object| {
+        count += 1;
+        existing.get_or_insert(object);
+    });
+    match read.await {
+        Ok(()) => findings.ok("read", format!("{name} can be listed, with its {count} objects")),
+        Err(error) => report("read", name, &error, findings),
     }
     let mut random = StdRng::seed_from_u64(0);
     let generated = Vec::from_iter((0..SAMPLES).map(|_| random_object(version, &mut random, Shape::Whole)));

@@ -123,25 +123,19 @@ impl Plan<'_> {
     /// Helm holds a release's records in memory while it works, and writes them back whole.
     async fn refuse_if_busy(&self, driver: &Resource, metadata: &Value) -> Result<(), ClusterError> {
         let selector = encoded(&format!("owner=helm,name={}", text(&metadata["labels"]["name"])));
-        let records = Pages::of_metadata(
-            self.api,
-            format!("{}?labelSelector={selector}", driver.collection(metadata["namespace"].as_str())),
-        );
+        let collection = driver.collection(metadata["namespace"].as_str());
+        let mut records = Pages::of_metadata(self.api, format!("{collection}?labelSelector={selector}"));
         let mut latest = (0, String::new());
-        records
-            .for_each(|record| {
-                let labels = &record["metadata"]["labels"];
-                latest = latest
-                    .clone()
-                    .max((text(&labels["version"]).parse().unwrap_or(0_u64), text(&labels["status"]).into()));
-            })
-            .await?;
-        match latest.1 {
-            status if status.starts_with("pending") || status == "uninstalling" => Err(ClusterError::State(format!(
-                "it is {status}, so it was left alone; migrate again once Helm is done"
-            ))),
-            _ => Ok(()),
+        while let Some(record) = records.next().await? {
+            let labels = &record["metadata"]["labels"];
+            latest = latest.max((text(&labels["version"]).parse().unwrap_or(0_u64), text(&labels["status"]).into()));
         }
+        let (_, status) = latest;
+        if status.starts_with("pending") || status == "uninstalling" {
+            let why = format!("it is {status}, so it was left alone; migrate again once Helm is done");
+            return Err(ClusterError::State(why));
+        }
+        Ok(())
     }
 
     /// Copies a record to an object that goes when the record does. Returns the command that puts it back.

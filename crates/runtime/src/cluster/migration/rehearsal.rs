@@ -3,7 +3,7 @@
 use super::plan::Plan;
 use super::rewrite::Rewriter;
 use super::{Event, Migration, Outcome, patiently};
-use crate::cluster::api::{Pages, collection, object_name};
+use crate::cluster::api::{Pages, object_name};
 use crate::cluster::upgrade::Mentions;
 use crate::cluster::{ClusterError, definition};
 
@@ -34,14 +34,11 @@ impl Migration<'_> {
 
     async fn rehearse_managers(&self, plan: &Plan<'_>) -> Result<(), ClusterError> {
         let rewriter = Rewriter { plan, writes_all: false, fuller_versions: Vec::new() };
-        let (mut pages, mut failed) =
-            (Pages::of_objects(&self.api, collection(plan.crd, &plan.target().name, None)), 0);
-        while let Some(page) = pages.next().await? {
-            for object in &page {
-                if let Err(error) = rewriter.moved_managers(object).await {
-                    failed += 1;
-                    (self.report)(Event::Failed { object: &object_name(&object["metadata"]), error: &error });
-                }
+        let (mut all, mut failed) = (Pages::of_crd(&self.api, plan.crd, &plan.target().name), 0);
+        while let Some(object) = all.next().await? {
+            if let Err(error) = rewriter.moved_managers(&object).await {
+                failed += 1;
+                (self.report)(Event::Failed { object: &object_name(&object["metadata"]), error: &error });
             }
         }
         if failed == 0 {

@@ -8,7 +8,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use crdhook_core::Webhook;
 use crdhook_schema::Crd;
 
-use crate::cluster::api::{Pages, collection, items, object_name, text};
+use crate::cluster::api::{Pages, items, object_name, text};
 use crate::cluster::trial::any_item;
 use crate::cluster::{Api, ClusterError, traffic};
 
@@ -56,21 +56,19 @@ pub(super) async fn survey(
 ) -> Result<Vec<(String, Dependent)>, ClusterError> {
     let mut managers: BTreeMap<(String, String), (u64, String)> = BTreeMap::new();
     let mut fields: BTreeMap<(String, String), (u64, String)> = BTreeMap::new();
-    let mut pages = Pages::of_objects(api, collection(live, access, None));
-    while let Some(objects) = pages.next().await? {
-        for object in &objects {
-            let mut counted = BTreeSet::new();
-            for entry in items(&object["metadata"]["managedFields"]) {
-                let version = text(&entry["apiVersion"]).rsplit('/').next().unwrap_or_default();
-                let key = (version.to_owned(), text(&entry["manager"]).to_owned());
-                let (count, last) = managers.entry(key.clone()).or_default();
-                *count += u64::from(counted.insert(key));
-                *last = text(&entry["time"]).max(last).to_owned();
-            }
-            let saved = webhook.saved_fields(object).into_iter().map(|field| (field.version, any_item(&field.path)));
-            for key in BTreeSet::from_iter(saved) {
-                fields.entry(key).or_insert_with(|| (0, object_name(&object["metadata"]))).0 += 1;
-            }
+    let mut all = Pages::of_crd(api, live, access);
+    while let Some(object) = all.next().await? {
+        let mut counted = BTreeSet::new();
+        for entry in items(&object["metadata"]["managedFields"]) {
+            let version = text(&entry["apiVersion"]).rsplit('/').next().unwrap_or_default();
+            let key = (version.to_owned(), text(&entry["manager"]).to_owned());
+            let (count, last) = managers.entry(key.clone()).or_default();
+            *count += u64::from(counted.insert(key));
+            *last = text(&entry["time"]).max(last).to_owned();
+        }
+        let saved = webhook.saved_fields(&object).into_iter().map(|field| (field.version, any_item(&field.path)));
+        for key in BTreeSet::from_iter(saved) {
+            fields.entry(key).or_insert_with(|| (0, object_name(&object["metadata"]))).0 += 1;
         }
     }
     let managers = managers

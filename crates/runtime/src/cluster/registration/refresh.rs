@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::SETTLE;
 use super::serving::is_same;
-use crate::cluster::api::{Pages, collection, object_name, object_path};
+use crate::cluster::api::{Pages, object_name, object_path};
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, Endpoint, definition};
 
@@ -55,19 +55,19 @@ async fn keep_trying(api: Api, webhook: Webhook, storage: String) {
 
 async fn refresh(api: &Api, webhook: &Webhook, storage: &str) -> Result<(), ClusterError> {
     let crd = webhook.crd();
-    let mut pages = Pages::of_objects(api, collection(crd, storage, None));
-    while let Some(objects) = pages.next().await? {
-        let is_stale = |object: &_| catch_unwind(AssertUnwindSafe(|| webhook.has_data_to_move_in(object)));
-        for metadata in objects.iter().filter(|it| is_stale(it).unwrap_or(false)).map(|it| &it["metadata"]) {
-            let path = object_path(crd, storage, metadata);
-            // The guard does the moving, so no content is sent and no concurrent edit can be undone.
-            match api.merge(&path, &json!({}), false).await {
-                Err(error) if error.is_passing() => return Err(error),
-                Err(error) if error.code() != Some(404) => {
-                    tracing::warn!(object = object_name(metadata), %error, "its saved fields do not show in {storage}");
-                }
-                _ => {}
+    let mut all = Pages::of_crd(api, crd, storage);
+    while let Some(object) = all.next().await? {
+        if !catch_unwind(AssertUnwindSafe(|| webhook.has_data_to_move_in(&object))).unwrap_or(false) {
+            continue;
+        }
+        let metadata = &object["metadata"];
+        // The guard does the moving, so no content is sent and no concurrent edit can be undone.
+        match api.merge(&object_path(crd, storage, metadata), &json!({}), false).await {
+            Err(error) if error.is_passing() => return Err(error),
+            Err(error) if error.code() != Some(404) => {
+                tracing::warn!(object = object_name(metadata), %error, "its saved fields do not show in {storage}");
             }
+            _ => {}
         }
     }
     Ok(())

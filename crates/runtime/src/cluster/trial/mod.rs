@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use self::change::Change;
 pub(super) use self::harm::{Harm, any_item};
-use super::api::{Pages, collection, object_name};
+use super::api::{Pages, object_name};
 use super::{Api, ClusterError};
 
 /// How many kinds of harm a message names, and how many objects for each.
@@ -28,14 +28,12 @@ pub(super) async fn run(api: &Api, change: &Change) -> Result<Harmed, ClusterErr
     let mut harmed = Harmed::default();
     harmed.0.extend(change.unreadable().map(|harm| (harm, Objects::default())));
     for version in change.versions_to_read() {
-        let mut pages = Pages::of_objects(api, collection(&change.live, &version, None));
-        while let Some(objects) = pages.next().await? {
-            for object in &objects {
-                for harm in change.harms(object) {
-                    let objects = harmed.0.entry(harm).or_default();
-                    objects.first.extend((objects.count < NAMED).then(|| object_name(&object["metadata"])));
-                    objects.count += 1;
-                }
+        let mut all = Pages::of_crd(api, &change.live, &version);
+        while let Some(object) = all.next().await? {
+            for harm in change.harms(&object) {
+                let objects = harmed.0.entry(harm).or_default();
+                objects.first.extend((objects.count < NAMED).then(|| object_name(&object["metadata"])));
+                objects.count += 1;
             }
         }
     }

@@ -28,12 +28,13 @@ pub async fn select(client: &Client, only: &[String]) -> Result<(Vec<String>, Ve
         if is_name { &mut names } else { &mut groups }.push(wanted.clone());
     }
     if only.is_empty() || !groups.is_empty() {
-        let all = Pages::of_metadata(&api, definition::path("").trim_end_matches('/').into());
-        let is_wanted = |name: &str| only.is_empty() || groups.iter().any(|group| is_named_by(name, group));
-        all.for_each(|crd| {
-            names.extend(Some(text(&crd["metadata"]["name"])).filter(|it| is_wanted(it)).map(String::from))
-        })
-        .await?;
+        let mut all = Pages::of_metadata(&api, definition::path("").trim_end_matches('/').into());
+        while let Some(crd) = all.next().await? {
+            let name = text(&crd["metadata"]["name"]);
+            if only.is_empty() || groups.iter().any(|group| is_named_by(name, group)) {
+                names.push(name.into());
+            }
+        }
     }
     groups.retain(|group| !names.iter().any(|name| is_named_by(name, group)));
     names.sort();
