@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use backon::{ExponentialBuilder, Retryable};
 use crdhook_core::Webhook;
 use serde_json::json;
 use tokio::time::sleep;
@@ -16,9 +17,6 @@ use super::serving::is_same;
 use crate::cluster::api::{Pages, object_name, object_path};
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, Endpoint, definition};
-
-/// Each try waits twice as long as the last.
-const TRIES: u32 = 6;
 
 /// By CRD, the webhook for which the objects have been gone through, or are being.
 #[derive(Default)]
@@ -40,16 +38,12 @@ impl Refresher {
 }
 
 async fn keep_trying(api: Api, webhook: Webhook, storage: String) {
-    for tried in 0..TRIES {
-        sleep(SETTLE * (1 << tried) / 2).await;
-        match refresh(&api, &webhook, &storage).await {
-            Ok(()) => return,
-            Err(error) if error.is_passing() && tried + 1 < TRIES => {}
-            Err(error) => {
-                let crd = &webhook.crd().name;
-                return tracing::warn!(crd, %error, "{storage} may not show saved fields until their objects are written");
-            }
-        }
+    sleep(SETTLE / 2).await;
+    let pauses = ExponentialBuilder::new().with_min_delay(SETTLE).with_max_times(5);
+    let attempt = || refresh(&api, &webhook, &storage);
+    if let Err(error) = attempt.retry(pauses).when(ClusterError::is_passing).await {
+        let crd = &webhook.crd().name;
+        tracing::warn!(crd, %error, "{storage} may not show saved fields until their objects are written");
     }
 }
 
