@@ -5,4 +5,5 @@
 
 #[cfg(feature = "cluster")]
 pub mod cluster;
+mod panics;
 pub mod server;

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::header::AUTHORIZATION;
@@ -16,6 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use tower::util::MapRequestLayer;
 
 use super::ClusterError;
+use crate::panics::lock;
 
 /// Makes a client from the given kubeconfig, else from `KUBECONFIG`, `~/.kube/config` or the pod's service account.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ClusterError> {
@@ -97,7 +98,7 @@ fn client(mut config: Config) -> Result<Client, Box<dyn Error + Send + Sync>> {
     config.auth_info.token = None;
     let last_good = Arc::new(Mutex::new(bearer(&path)?));
     let authorize = MapRequestLayer::new(move |mut request: Request<Body>| {
-        let mut token = last_good.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut token = lock(&last_good);
         if let Ok(renewed) = bearer(&path) {
             *token = renewed;
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::extract::{Request, State};
@@ -24,6 +24,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::panics::lock;
 use crate::server::Metrics;
 use crate::server::tls::{Certificates, TlsError};
 
@@ -131,7 +132,7 @@ impl Reviewer {
 
     /// Without those that have expired.
     fn allowed(&self) -> MutexGuard<'_, HashMap<[u8; 32], Instant>> {
-        let mut allowed = self.allowed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut allowed = lock(&self.allowed);
         allowed.retain(|_, since| since.elapsed() < REMEMBERED_FOR);
         allowed
     }

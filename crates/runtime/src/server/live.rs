@@ -1,7 +1,7 @@
 //! What registration knows of the live cluster, and what the server sees of its traffic. Each tells the other here.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use chrono::Utc;
 use crdhook_core::review::admission::{Reviewed, Verdict};
@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use super::Metrics;
 use super::other_conversion::OtherConversion;
 use super::selection::Selection;
+use crate::panics::lock;
 
 /// How many users are told apart in each version. This bounds a metric's labels and an annotation's size.
 pub(crate) const MAX_WRITERS: usize = 20;
@@ -131,8 +132,4 @@ impl Live {
 /// The encoder escapes nothing, and a user's name may hold anything.
 fn label_value(text: &str) -> String {
     text.replace(|letter: char| matches!(letter, '"' | '\\') || letter.is_control(), "_")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

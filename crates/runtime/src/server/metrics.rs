@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::routing::get;
@@ -6,6 +6,8 @@ use http::header::CONTENT_TYPE;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::registry::{Metric, Registry};
+
+use crate::panics::lock;
 
 /// A program's Prometheus metrics. Clones share one registry.
 #[derive(Clone, Debug, Default)]
@@ -70,17 +72,13 @@ impl Metrics {
     }
 
     fn push(&self, name: &str, help: &str, metric: Box<dyn Metric>, by_user: Option<Box<dyn Metric>>) {
-        self.entries().push(Entry { name: name.into(), help: format!("{help}."), metric, by_user });
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entries).push(Entry { name: name.into(), help: format!("{help}."), metric, by_user });
     }
 }
 
 impl Collector for View {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let entries = self.0.entries();
+        let entries = lock(&self.0.entries);
         entries.iter().filter(|entry| !entry.metric.is_empty()).try_for_each(|Entry { name, help, metric, by_user }| {
             let metric = by_user.as_ref().filter(|_| self.0.is_secure).unwrap_or(metric);
             metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)

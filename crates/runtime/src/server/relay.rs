@@ -3,8 +3,6 @@
 //! The API server calls what is registered, and in a rollout that is another release's plan: rules may since have moved
 //! to another version. It also cannot convert to a version that the live CRD lacks. So the object is converted here.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
@@ -13,6 +11,7 @@ use crdhook_schema::json;
 use serde_json::{Value, json};
 
 use super::live::Live;
+use crate::panics::unless_panics;
 
 /// A reply's body, and what it says.
 pub(super) type Answer = (Vec<u8>, Verdict);
@@ -115,7 +114,7 @@ impl Review {
 
 /// `None` if a mapping panics. What is no object of the CRD stays as it is, for the hook to refuse.
 fn convert(webhook: &Webhook, object: Value, version: &str) -> Option<Value> {
-    catch_unwind(AssertUnwindSafe(|| webhook.convert(object.clone(), version).unwrap_or(object))).ok()
+    unless_panics(|| webhook.convert(object.clone(), version).unwrap_or(object))
 }
 
 fn patched(mut object: Value, patch: &str) -> Option<Value> {

@@ -1,10 +1,11 @@
 //! Letting go of the saved annotations of a version that the live CRD has retired.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
 use serde_json::Value;
+
+use crate::panics::try_convert;
 
 /// Whether a review may hold such an annotation. Its key starts with the version's name and a dot.
 pub(super) fn may_be_in(body: &[u8], retired: &BTreeSet<String>) -> bool {
@@ -24,7 +25,7 @@ pub(super) fn released(webhook: &Webhook, retired: &BTreeSet<String>, object: &V
     let mut released = old.clone();
     released.pointer_mut("/metadata/annotations")?.as_object_mut()?.retain(|key, _| !is_released(key));
     let content = |object: &Value, version: &str| {
-        let mut converted = catch_unwind(AssertUnwindSafe(|| webhook.convert(object.clone(), version))).ok()?.ok()?;
+        let mut converted = try_convert(webhook, object, version)?;
         converted.as_object_mut()?.remove("metadata");
         Some(converted)
     };

@@ -1,6 +1,5 @@
 //! Evidence that the cluster converts as the migration's webhook does. Otherwise each rewrite stores a wrong object.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use crdhook_core::Webhook;
@@ -12,6 +11,7 @@ use super::patiently;
 use crate::cluster::api::{collection, items, object_name, object_path, text};
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::{Api, ClusterError, endpoint};
+use crate::panics::try_convert;
 
 /// How many objects are read in two versions, and compared with the webhook's own conversion.
 const SAMPLE: u32 = 20;
@@ -89,6 +89,5 @@ fn converts_to(webhook: &Webhook, object: &Value, expected: &Value) -> bool {
         object.as_object_mut()?.retain(|name, _| !matches!(name.as_str(), "metadata" | "status"));
         Some(object)
     };
-    let converted = catch_unwind(AssertUnwindSafe(|| webhook.convert(object.clone(), &version.name).ok()));
-    converted.ok().flatten().and_then(content) == content(expected.clone())
+    try_convert(webhook, object, &version.name).and_then(content) == content(expected.clone())
 }

@@ -1,6 +1,5 @@
 //! Converting objects and manifests for a migration: by the rules if there are any, and else as the cluster does.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
@@ -17,6 +16,7 @@ use crate::cluster::api::text;
 use crate::cluster::conversion_webhook::ConversionWebhook;
 use crate::cluster::definition::CONVERSION_CONFIG;
 use crate::cluster::{Api, ClusterError};
+use crate::panics::try_convert;
 
 pub(super) struct Translator<'a> {
     crd: &'a Crd,
@@ -85,9 +85,7 @@ impl<'a> Translator<'a> {
     /// `None` if the mapping fails on this object.
     pub async fn convert(&self, object: &Value, to: &Version) -> Result<Option<Value>, ClusterError> {
         let mut converted = match &*self.conversion {
-            Conversion::Rules(webhook) => {
-                catch_unwind(AssertUnwindSafe(|| webhook.convert(object.clone(), &to.name).ok())).ok().flatten()
-            }
+            Conversion::Rules(webhook) => try_convert(webhook, object, &to.name),
             Conversion::Copy => Some(relabelled(object, to)),
             Conversion::Webhook(webhook) => patiently(|| webhook.convert(object, to)).await?,
             Conversion::Unknown(_) => None,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::{Api, ClusterError};
+use crate::panics::lock;
 
 /// While a watch fails, as it does without the right to list, objects are read about this often each.
 const POLL: Duration = Duration::from_secs(2);
@@ -80,7 +81,7 @@ impl Mirror {
         let (collection, name) = path.rsplit_once('/').unwrap_or_default();
         let Some(watch) = self.watches.get(collection) else { return false };
         let copied = copy.and_then(|copy| copy["metadata"]["resourceVersion"].as_str());
-        let versions = watch.versions.lock().unwrap_or_else(PoisonError::into_inner);
+        let versions = lock(&watch.versions);
         versions.as_ref().is_some_and(|versions| versions.get(name).map(String::as_str) == copied)
     }
 }
@@ -92,7 +93,7 @@ async fn watch(api: Api, collection: String, names: BTreeSet<String>, versions: 
         config = config.fields(&format!("metadata.name={only}"));
     }
     let publish = |known| {
-        *versions.lock().unwrap_or_else(PoisonError::into_inner) = known;
+        *lock(&versions) = known;
         changed.notify_one();
     };
     loop {

@@ -1,7 +1,6 @@
 //! Which webhooks the server answers with, and what it is told of the live cluster.
 
 use std::collections::{BTreeSet, HashMap};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
@@ -13,6 +12,7 @@ use crate::cluster::api::{items, text};
 use crate::cluster::release::Release;
 use crate::cluster::trial::{Change, Harm};
 use crate::cluster::{ClusterError, Registration, definition};
+use crate::panics::unless_panics;
 use crate::server::Webhooks;
 use crate::server::live::{Installation, Live, Objection};
 
@@ -103,7 +103,7 @@ impl Serving {
 fn objection(change: Change) -> Objection {
     Box::new(move |object, old| {
         // A mapping's panic is for the guard to report.
-        let harms = catch_unwind(AssertUnwindSafe(|| change.harms_of_write(object, old))).ok()?;
+        let harms = unless_panics(|| change.harms_of_write(object, old))?;
         let harm = harms.into_iter().find(|harm| matches!(harm, Harm::Lost { .. } | Harm::Mistyped { .. }))?;
         Some(format!("the CRD {} is about to change, and then this object {harm}", change.live.name))
     })

@@ -1,7 +1,6 @@
 //! One change of a CRD, and what it does to one object. No I/O.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
@@ -14,6 +13,7 @@ use super::harm::{Harm, any_item};
 use crate::cluster::api::{items, text};
 use crate::cluster::definition::{self, BYPASSED, CONVERSION_CONFIG, DROPPED};
 use crate::cluster::difference;
+use crate::panics::unless_panics;
 
 pub(in crate::cluster) struct Change {
     pub live: Crd,
@@ -85,8 +85,8 @@ impl Change {
             harms.extend(self.of_leaving_versions(object));
             let others = self.at_risk.iter().filter(|name| **name != version.name && self.after.converts());
             for next in others.filter_map(|name| self.next.version(name)) {
-                let tried = catch_unwind(AssertUnwindSafe(|| self.in_version(&pruned, next)));
-                harms.extend(tried.unwrap_or_else(|_| vec![Harm::Panics { version: next.name.clone() }]));
+                let tried = unless_panics(|| self.in_version(&pruned, next));
+                harms.extend(tried.unwrap_or_else(|| vec![Harm::Panics { version: next.name.clone() }]));
             }
         }
         harms.retain(|harm| !self.is_meant(harm));
@@ -137,7 +137,7 @@ impl Change {
         };
         let stranded = || Converter::of(&self.after).stranded_fields(object, &self.live, is_unasked);
         // A mapping that panics on this object shows nothing of it, in any version.
-        let stranded = catch_unwind(AssertUnwindSafe(stranded)).unwrap_or_default().into_iter();
+        let stranded = unless_panics(stranded).unwrap_or_default().into_iter();
         managers.chain(stranded.map(|it| Harm::Lost { version: it.version, path: any_item(&it.path) })).collect()
     }
 

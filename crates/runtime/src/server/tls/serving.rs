@@ -1,7 +1,7 @@
 //! The certificate on show, and when it is replaced.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use super::files::Files;
 use super::identity::Identity;
 use super::{Authority, Bundle, TlsError, issue};
+use crate::panics::lock;
 use crate::server::Metrics;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
@@ -96,7 +97,7 @@ impl Certificates {
 
     /// Switches to a certificate from this CA, unless it already signs.
     pub(crate) fn sign_with(&self, signer: &Authority, now: DateTime<Utc>) -> Result<(), TlsError> {
-        if let Source::Issued { authority, renewal, .. } = &mut self.state().source
+        if let Source::Issued { authority, renewal, .. } = &mut lock(&self.0.state).source
             && authority.as_ref() != Some(signer)
         {
             (*authority, *renewal) = (Some(signer.clone()), now);
@@ -106,12 +107,12 @@ impl Certificates {
 
     /// From now on, files from a new CA are held back until [`trusted`](Self::trusted) names that CA.
     pub(crate) fn wait_for_trust(&self) {
-        self.state().waits_for_trust = true;
+        lock(&self.0.state).waits_for_trust = true;
     }
 
     /// Says what every caller now trusts.
     pub(crate) fn trusted(&self, bundle: &Bundle) {
-        let mut state = self.state();
+        let mut state = lock(&self.0.state);
         if let Some(identity) = state.waiting.take_if(|waiting| bundle.includes(&waiting.anchors)) {
             self.show(&mut state, identity);
         }
@@ -119,13 +120,13 @@ impl Certificates {
 
     /// The CAs of the newest certificate, be it on show or held back.
     pub(crate) fn anchors(&self) -> Bundle {
-        let state = self.state();
+        let state = lock(&self.0.state);
         state.waiting.as_ref().or(state.served.as_ref()).map(|newest| newest.anchors.clone()).unwrap_or_default()
     }
 
     /// The CAs of the certificate on show.
     pub(crate) fn served_anchors(&self) -> Option<Bundle> {
-        self.state().served.as_ref().map(|served| served.anchors.clone())
+        lock(&self.0.state).served.as_ref().map(|served| served.anchors.clone())
     }
 
     /// Resolves once a certificate is being held back.
@@ -138,7 +139,7 @@ impl Certificates {
     }
 
     pub(super) fn refresh(&self, now: DateTime<Utc>) -> Result<(), TlsError> {
-        let state = &mut *self.state();
+        let state = &mut *lock(&self.0.state);
         match &mut state.source {
             Source::Issued { authority: Some(authority), names, lifetime, renewal } if *renewal <= now => {
                 let identity = authority.issue(names, now, *lifetime)?;
@@ -182,10 +183,6 @@ impl Certificates {
             new_anchors: Notify::new(),
             expiry: Family::default(),
         }))
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
