@@ -10,6 +10,7 @@ mod definition;
 mod difference;
 pub mod doctor;
 mod endpoint;
+mod examples;
 mod hooks;
 pub mod migration;
 mod owners;

@@ -11,9 +11,10 @@ use kube::Client;
 use serde_json::Value;
 
 use super::{Findings, requests, routes};
-use crate::cluster::api::{Pages, collection, object_name};
+use crate::cluster::api::{Pages, collection};
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
-use crate::cluster::upgrade::mentions::{Mentions, NAMED, Resource, some_of};
+use crate::cluster::examples::{Examples, some_of};
+use crate::cluster::upgrade::mentions::{Mentions, Resource};
 use crate::cluster::upgrade::scan::{AT_ONCE, Progress, groups_of};
 use crate::cluster::upgrade::standing::{Standing, Versions};
 use crate::cluster::{Api, endpoint, owners};
@@ -80,23 +81,21 @@ async fn examine(api: &Api, name: &str, mut mentions: Mentions) -> (Findings, Op
 async fn check_objects(api: &Api, crd: &Crd, mentions: &mut Mentions, findings: &mut Findings) -> usize {
     let Some(version) = crd.versions.iter().filter(|it| it.served).max_by_key(|it| it.storage) else { return 0 };
     let (resource, write) = (Resource::new(&version.api_version, &crd.plural, &crd.kind), Write::new(version, None));
-    let (mut count, mut misfits) = (0, BTreeMap::<_, (usize, Vec<String>)>::new());
+    let (mut count, mut misfits) = (0, BTreeMap::<_, Examples>::new());
     let read = Pages::of_objects(api, resource.collection(None)).for_each(|object| {
         count += 1;
         mentions.add_object(&resource, &object["metadata"]);
         let faults = write.certain_faults(&object).into_iter().chain(write.run_rules(&object).faults);
         for path in BTreeSet::from_iter(faults.map(|fault| fault.path.generalized().to_string())) {
-            let (count, first) = misfits.entry(path).or_default();
-            *count += 1;
-            first.extend((first.len() < NAMED).then(|| object_name(&object["metadata"])));
+            misfits.entry(path).or_default().add(&object["metadata"]);
         }
     });
     if let Err(error) = read.await {
         requests::report("read", &version.name, &error, findings);
     }
-    for (path, (count, first)) in misfits {
+    for (path, Examples { count, names }) in misfits {
         let place = if path.is_empty() { "as a whole".into() } else { format!("at {path}") };
-        let message = format!("{} would be refused by {} today, {place}", some_of(&first, count), version.name);
+        let message = format!("{} would be refused by {} today, {place}", some_of(&names, count), version.name);
         findings.fault("objects", message, format!("correct each: kubectl get {} -o yaml | crdhook check -", crd.name));
     }
     count

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use self::change::Change;
 pub(super) use self::harm::{Harm, any_item};
-use super::api::{Pages, object_name};
+use super::api::Pages;
+use super::examples::{Examples, some_of};
 use super::{Api, ClusterError};
 
 /// How many kinds of harm a message names, and how many objects for each.
@@ -15,25 +16,17 @@ const NAMED: usize = 5;
 
 /// Which objects would come to which harm.
 #[derive(Default)]
-pub(super) struct Harmed(BTreeMap<Harm, Objects>);
-
-#[derive(Default)]
-struct Objects {
-    first: Vec<String>,
-    count: usize,
-}
+pub(super) struct Harmed(BTreeMap<Harm, Examples<NAMED>>);
 
 /// Reads every object, a page at a time, in each version that has something to lose.
 pub(super) async fn run(api: &Api, change: &Change) -> Result<Harmed, ClusterError> {
     let mut harmed = Harmed::default();
-    harmed.0.extend(change.unreadable().map(|harm| (harm, Objects::default())));
+    harmed.0.extend(change.unreadable().map(|harm| (harm, Examples::default())));
     for version in change.versions_to_read() {
         let mut all = Pages::of_crd(api, &change.live, &version);
         while let Some(object) = all.next().await? {
             for harm in change.harms(&object) {
-                let objects = harmed.0.entry(harm).or_default();
-                objects.first.extend((objects.count < NAMED).then(|| object_name(&object["metadata"])));
-                objects.count += 1;
+                harmed.0.entry(harm).or_default().add(&object["metadata"]);
             }
         }
     }
@@ -53,13 +46,10 @@ impl Harmed {
 
     /// The objects and their fields; `None` if no object would be harmed.
     pub fn describe(&self) -> Option<String> {
-        let describe = |(harm, Objects { first, count }): (&Harm, &Objects)| {
-            let more = count.checked_sub(NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            match &first[..] {
-                [] => format!("an object {harm}"),
-                [only] => format!("{only} {harm}"),
-                [one, others @ ..] => format!("{one} {harm} (also {}{})", others.join(", "), more.unwrap_or_default()),
-            }
+        let describe = |(harm, Examples { count, names }): (&Harm, &Examples<NAMED>)| match &names[..] {
+            [] => format!("an object {harm}"),
+            [only] => format!("{only} {harm}"),
+            [one, others @ ..] => format!("{one} {harm} (also {})", some_of(others, count - 1)),
         };
         let mut parts = Vec::from_iter(self.0.iter().take(NAMED).map(describe));
         parts.extend((self.0.len() > NAMED).then(|| format!("and there are {} more", self.0.len() - NAMED)));

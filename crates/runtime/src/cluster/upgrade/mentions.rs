@@ -7,11 +7,10 @@ use crdhook_schema::json;
 use serde_json::Value;
 
 use crate::cluster::ClusterError;
-use crate::cluster::api::{items, object_name, text};
+use crate::cluster::api::{encoded, items, text};
+use crate::cluster::examples::{Examples, NAMED, some_of};
 
 pub(in crate::cluster) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// How many objects or kinds a message names.
-pub(in crate::cluster) const NAMED: usize = 3;
 
 /// What a scan of a cluster found.
 #[derive(Default)]
@@ -57,9 +56,7 @@ pub(in crate::cluster) enum Place {
 
 #[derive(Default)]
 pub(in crate::cluster) struct Holders {
-    pub count: usize,
-    /// The first few, as `namespace/name`.
-    pub names: Vec<String>,
+    pub objects: Examples,
     /// Where the API server has each, if paths are kept.
     pub paths: Vec<String>,
 }
@@ -86,8 +83,7 @@ impl Mentions {
     pub(in crate::cluster) fn absorb(&mut self, other: Self) {
         for (mention, mut more) in other.found {
             let holders = self.found.entry(mention).or_default();
-            holders.count += more.count;
-            holders.names.extend(more.names.into_iter().take(NAMED - holders.names.len()));
+            holders.objects.absorb(more.objects);
             holders.paths.append(&mut more.paths);
         }
         other.unseen.into_iter().for_each(|(key, places)| self.unseen.entry(key).or_default().extend(places));
@@ -112,8 +108,7 @@ impl Mentions {
         let keeps_path = self.keeps_paths && matches!(place, Place::HelmRelease { .. } | Place::OwnerReference(_));
         let mention = Mention { group: group.into(), kind: kind.into(), version: version.into(), place };
         let holders = self.found.entry(mention).or_default();
-        holders.count += 1;
-        holders.names.extend((holders.names.len() < NAMED).then(|| object_name(metadata)));
+        holders.objects.add(metadata);
         holders.paths.extend(keeps_path.then(|| resource.path_of(metadata)));
     }
 
@@ -184,18 +179,11 @@ impl Resource {
 
     pub fn path_of(&self, metadata: &Value) -> String {
         // A query has `+` for a space, and a path does not.
-        let name = crate::cluster::api::encoded(text(&metadata["name"])).replace('+', "%20");
+        let name = encoded(text(&metadata["name"])).replace('+', "%20");
         format!("{}/{name}", self.collection(metadata["namespace"].as_str()))
     }
 }
 
 pub(in crate::cluster) fn last_applied(metadata: &Value) -> Option<Value> {
     json::parse(metadata["annotations"][LAST_APPLIED].as_str()?).ok()
-}
-
-/// Such as `a, b and 3 more`.
-pub(in crate::cluster) fn some_of<'a>(first: impl IntoIterator<Item = &'a String>, count: usize) -> String {
-    let first = Vec::from_iter(first.into_iter().map(String::as_str));
-    let more = count.checked_sub(first.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    first.join(", ") + &more.unwrap_or_default()
 }

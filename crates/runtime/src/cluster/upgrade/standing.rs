@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::Crd;
 
-use super::mentions::{Holders, Mention, Mentions, Place, some_of};
+use super::mentions::{Holders, Mention, Mentions, Place};
 use crate::cluster::api::text;
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::difference;
+use crate::cluster::examples::some_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::cluster) enum Standing {
@@ -128,7 +129,7 @@ impl Versions {
 
     /// Says who is hit, and what mends it in a cluster that has this CRD.
     pub fn describe(&self, Mention { version, place, .. }: &Mention, holders: &Holders, effect: Effect) -> Finding {
-        let objects = some_of(&holders.names, holders.count);
+        let objects = some_of(&holders.objects.names, holders.objects.count);
         let (who, verb) = match place {
             Place::Manager(manager) => (format!("the manager {manager}"), format!("has fields of {objects} in")),
             Place::LastApplied => (format!("the last applied manifest of {objects}"), "is in".into()),
