@@ -1,39 +1,27 @@
 //! What a change of the CRD can do to an object.
 
-use std::fmt;
-
 use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 
 use crate::cluster::definition::DROPPED;
 
-/// Paths have `[*]` for any item.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Its message follows an object's name. Paths have `[*]` for any item.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(in crate::cluster) enum Harm {
     /// No version would show the value any more, or this one would not although it keeps the field.
-    Lost {
-        version: String,
-        path: String,
-    },
+    #[error("would lose {path} of {version}")]
+    Lost { version: String, path: String },
     /// The same, but only if etcd still holds the object in this version, which is no longer the stored one.
-    LostUnlessMigrated {
-        version: String,
-        path: String,
-    },
-    Mistyped {
-        version: String,
-        path: String,
-    },
+    #[error("would lose {path} if it is stored in {version}")]
+    LostUnlessMigrated { version: String, path: String },
+    #[error("would not fit the type of {path} in {version}")]
+    Mistyped { version: String, path: String },
     /// A `managedFields` entry in a version that goes makes every server-side apply fail.
-    Managed {
-        version: String,
-        manager: String,
-    },
-    Oversized {
-        version: String,
-    },
-    Panics {
-        version: String,
-    },
+    #[error("has the manager {manager:?} in {version}, which goes")]
+    Managed { version: String, manager: String },
+    #[error("does not fit {version}, where it needs over {ANNOTATION_LIMIT} bytes of annotations")]
+    Oversized { version: String },
+    #[error("makes the mapping to {version} panic")]
+    Panics { version: String },
 }
 
 impl Harm {
@@ -55,22 +43,6 @@ impl Harm {
             Self::Mistyped { .. } => "clear or mend each value, or give the new type to a new version".into(),
             Self::Managed { version, .. } => format!("first run `migrate --retire {version}`"),
             Self::Oversized { .. } | Self::Panics { .. } => "shrink or delete each, in a version that it fits".into(),
-        }
-    }
-}
-
-/// Follows an object's name.
-impl fmt::Display for Harm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Lost { version, path } => write!(f, "would lose {path} of {version}"),
-            Self::LostUnlessMigrated { version, path } => write!(f, "would lose {path} if it is stored in {version}"),
-            Self::Mistyped { version, path } => write!(f, "would not fit the type of {path} in {version}"),
-            Self::Managed { version, manager } => write!(f, "has the manager {manager:?} in {version}, which goes"),
-            Self::Oversized { version } => {
-                write!(f, "does not fit {version}, where it needs over {ANNOTATION_LIMIT} bytes of annotations")
-            }
-            Self::Panics { version } => write!(f, "makes the mapping to {version} panic"),
         }
     }
 }
