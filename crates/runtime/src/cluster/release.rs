@@ -1,6 +1,7 @@
 //! One webhook beside its live CRD: what it may change there, and what its hooks must cover meanwhile. No I/O.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use chrono::Utc;
 use crdhook_core::conversion::Converter;
@@ -9,6 +10,7 @@ use crdhook_schema::Crd;
 use serde_json::Value;
 
 use super::definition::{self, CONVERSION_CONFIG};
+use super::trial::Change;
 use super::{Endpoint, Ownership, difference, endpoint, traffic};
 use crate::server::other_conversion::OtherConversion;
 
@@ -23,6 +25,7 @@ pub(super) struct Release {
     /// Why they may not.
     pub declined: Option<String>,
     ownership: Ownership,
+    risky_change: OnceLock<Option<Arc<Change>>>,
 }
 
 impl Release {
@@ -37,11 +40,17 @@ impl Release {
         };
         let parsed = live.as_ref().and_then(|live| Crd::new(live).ok());
         let serving = parsed.map_or_else(|| webhook.clone(), |live| webhook.for_live_crd(&live));
-        Self { webhook, serving, live, upgraded, declined, ownership }
+        Self { webhook, serving, live, upgraded, declined, ownership, risky_change: OnceLock::new() }
     }
 
     pub fn name(&self) -> &str {
         &self.webhook.crd().name
+    }
+
+    /// Its change of the CRD, unless that is plainly harmless. Finding out parses both CRDs, so it is done once.
+    pub fn risky_change(&self) -> Option<&Arc<Change>> {
+        let change = || Change::new(&self.webhook, self.live.as_ref()?, self.upgraded.as_ref()?);
+        self.risky_change.get_or_init(|| change().filter(|it| !it.is_harmless()).map(Arc::new)).as_ref()
     }
 
     /// Why this release must not answer calls, with what to do. With `has_rollout`, other pods answer beside it for a

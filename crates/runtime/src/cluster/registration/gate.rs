@@ -1,6 +1,7 @@
 //! Whether a release is safe to turn Ready, and whether its CRD is safe to apply.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crdhook_core::Role;
@@ -54,7 +55,7 @@ impl Gate {
 
     /// Why the upgrade must wait, if it would harm some object.
     pub async fn hold(&mut self, api: &Api, release: &Release) -> Option<Hold> {
-        let Some(change) = risky_change(release) else {
+        let Some(change) = release.risky_change() else {
             self.holds.remove(release.name());
             return None;
         };
@@ -63,7 +64,7 @@ impl Gate {
         }
         let start = Instant::now();
         // A pass is never kept: an object may be written at any time.
-        let (hold, pause) = match trial::run(api, &change).await.map(|harmed| (harmed.describe(), harmed.advice())) {
+        let (hold, pause) = match trial::run(api, change).await.map(|harmed| (harmed.describe(), harmed.advice())) {
             // Harmful writes were admitted while the change was held, so the trial that counts is the next.
             Ok((None, _)) => return self.holds.remove(release.name()).map(|_| Hold::Cleared),
             Ok((Some(harmed), advice)) => (Hold::Harmful(format!("{harmed}; {advice}")), RETRIAL),
@@ -74,8 +75,8 @@ impl Gate {
     }
 
     /// The change of the CRD that this release is about to make, if writes must be kept from undoing its trial.
-    pub fn imminent_change(&self, release: &Release) -> Option<Change> {
-        risky_change(release).filter(|_| !self.holds.contains_key(release.name()))
+    pub fn imminent_change(&self, release: &Release) -> Option<Arc<Change>> {
+        release.risky_change().filter(|_| !self.holds.contains_key(release.name())).cloned()
     }
 
     /// Forgets the trials, which were of other rules.
@@ -87,11 +88,6 @@ impl Gate {
 /// Why this release must not answer for its CRD, with what to do.
 pub(super) fn unconvertible(release: &Release, registration: &Registration) -> Option<String> {
     release.unconvertible(registration.endpoint.service().is_some())
-}
-
-/// The release's change of the CRD, unless that is plainly harmless.
-pub(super) fn risky_change(release: &Release) -> Option<Change> {
-    Change::new(&release.webhook, release.live.as_ref()?, release.upgraded.as_ref()?).filter(|it| !it.is_harmless())
 }
 
 /// Why the guard will not be registered in this configuration, if it is needed there and no rollout is the cause.

@@ -186,7 +186,7 @@ impl Registrar {
             let mut obstacle = self.obstacle(target).await?;
             // Objects that a dead installation converted cannot be read, and so not tried, until we take its place.
             if let (None, Kind::Definition(release)) = (&obstacle, &target.kind)
-                && gate::risky_change(release).is_some()
+                && release.risky_change().is_some()
                 && target.would_displace(&self.registration).is_none()
                 && !self.is_needed(targets).await?
             {
@@ -286,7 +286,7 @@ impl Registrar {
         let Kind::Definition(release) = &target.kind else { return Ok(false) };
         let conversion = |crd: &Value| crd.pointer(definition::CONVERSION_CONFIG).cloned();
         let live_conversion = target.live.as_ref().and_then(conversion);
-        if live_conversion.is_some() && !published.is_trusted && gate::risky_change(release).is_some() {
+        if live_conversion.is_some() && !published.is_trusted && release.risky_change().is_some() {
             return Ok(true);
         }
         let hold = self.gate.hold(&self.api, release).await;

@@ -100,7 +100,7 @@ impl Serving {
 }
 
 /// A value that is written between the objects' trial and the CRD's change would be lost unnoticed.
-fn objection(change: Change) -> Objection {
+fn objection(change: Arc<Change>) -> Objection {
     Box::new(move |object, old| {
         // A mapping's panic is for the guard to report.
         let harms = unless_panics(|| change.harms_of_write(object, old))?;
