@@ -9,7 +9,7 @@ use crdhook_core::{Hook, Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
 
-use super::definition::{self, CONVERSION_CONFIG};
+use super::definition::{self, CONVERSION_CONFIG, REVISION};
 use super::trial::Change;
 use super::{Endpoint, Ownership, difference, endpoint, traffic};
 use crate::server::other_conversion::OtherConversion;
@@ -26,6 +26,14 @@ pub(super) struct Release {
     pub declined: Option<String>,
     ownership: Ownership,
     risky_change: OnceLock<Option<Arc<Change>>>,
+}
+
+/// Why a release must not answer calls.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}; {advice}")]
+pub(super) struct Unconvertible {
+    pub reason: String,
+    pub advice: String,
 }
 
 impl Release {
@@ -55,7 +63,7 @@ impl Release {
 
     /// Why this release must not answer calls, with what to do. With `has_rollout`, other pods answer beside it for a
     /// while before the CRD changes; without, a version that it is about to remove does not count.
-    pub fn unconvertible(&self, has_rollout: bool) -> Option<String> {
+    pub fn unconvertible(&self, has_rollout: bool) -> Option<Unconvertible> {
         let live = self.live.as_ref()?;
         let is_leaving = |name: &str| {
             let is_used = definition::stored_versions(live).contains(&name)
@@ -73,23 +81,22 @@ impl Release {
         self.unknown_versions(|_| false).is_none() && self.mismatch().is_none()
     }
 
-    fn unknown_versions(&self, is_leaving: impl Fn(&str) -> bool) -> Option<String> {
+    fn unknown_versions(&self, is_leaving: impl Fn(&str) -> bool) -> Option<Unconvertible> {
         let live = self.live.as_ref()?;
         let (known, unknown): (Vec<_>, Vec<_>) =
             definition::names(live).into_iter().partition(|name| self.webhook.crd().version(name).is_some());
         let unknown = Vec::from_iter(unknown.into_iter().filter(|name| !is_leaving(name))).join(", ");
         let is_converted = self.webhook.converts() || live.pointer(CONVERSION_CONFIG).is_some();
-        ((is_converted || known.is_empty()) && !unknown.is_empty()).then(|| {
-            format!(
-                "the live CRD has {unknown}, which this release cannot convert; roll forward to a release that has \
-                 it; if it is meant to go, first run `migrate --retire` for it"
-            )
+        ((is_converted || known.is_empty()) && !unknown.is_empty()).then(|| Unconvertible {
+            reason: format!("the live CRD has {unknown}, which this release cannot convert"),
+            advice: "roll forward to a release that has it; if it is meant to go, first run `migrate --retire` for it"
+                .into(),
         })
     }
 
     /// Why the mappings cannot run on the live schemas, if a field has been renamed or retyped since they were written.
     /// Its value would be saved, but a version would no longer show it. A field that one side merely lacks is no fault.
-    fn mismatch(&self) -> Option<String> {
+    fn mismatch(&self) -> Option<Unconvertible> {
         let live = self.live.as_ref().filter(|_| self.webhook.converts())?;
         let problem = definition::versions(&self.webhook.crd().manifest).find_map(|own| {
             let name = own["name"].as_str().filter(|name| !self.has_retired(name))?;
@@ -103,12 +110,13 @@ impl Release {
             let missing = difference::lost_fields_of(own, live).into_iter().find(is_mapped)?;
             Some(format!("its {name} has no {missing}, which they map, and has {instead}, which they do not know"))
         })?;
-        Some(format!(
-            "this release's rules cannot run on the live CRD: {problem}; roll forward, or raise the annotation {} \
-             above {} to have the CRD changed",
-            definition::REVISION,
-            definition::revision(live)
-        ))
+        let revision = definition::revision(live);
+        Some(Unconvertible {
+            reason: format!("this release's rules cannot run on the live CRD: {problem}"),
+            advice: format!(
+                "roll forward, or raise the annotation {REVISION} above {revision} to have the CRD changed"
+            ),
+        })
     }
 
     /// Whether no object will be read or stored in this version again.

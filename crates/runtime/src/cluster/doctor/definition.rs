@@ -3,7 +3,7 @@
 use crdhook_schema::{Crd, revision_of};
 
 use super::Findings;
-use crate::cluster::release::Release;
+use crate::cluster::release::{Release, Unconvertible};
 use crate::cluster::trial::Change;
 use crate::cluster::{Api, definition, difference, trial};
 
@@ -28,8 +28,7 @@ pub(super) fn check(live: &Crd, release: &Release, findings: &mut Findings) {
 
     if !definition::is_established(&live.manifest) {
         findings.fault(CHECK, "is not established", format!("read its conditions: kubectl describe crd {}", live.name));
-    } else if let Some(reason) = release.unconvertible(true) {
-        let (reason, advice) = reason.split_once("; ").unwrap_or((&reason, UPGRADE));
+    } else if let Some(Unconvertible { reason, advice }) = release.unconvertible(true) {
         findings.fault(CHECK, reason, advice);
     } else if let Err(given) = revision_of(&live.manifest) {
         let advice = "give the annotation a whole number in quotes, in the CRD's file";

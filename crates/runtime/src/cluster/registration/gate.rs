@@ -9,7 +9,7 @@ use crdhook_core::Role;
 use super::target::{Kind, Target};
 use crate::cluster::api::items;
 use crate::cluster::owners::Owners;
-use crate::cluster::release::Release;
+use crate::cluster::release::{Release, Unconvertible};
 use crate::cluster::trial::Change;
 use crate::cluster::{Api, ClusterError, Registration, endpoint, trial};
 
@@ -86,7 +86,7 @@ impl Gate {
 }
 
 /// Why this release must not answer for its CRD, with what to do.
-pub(super) fn unconvertible(release: &Release, registration: &Registration) -> Option<String> {
+pub(super) fn unconvertible(release: &Release, registration: &Registration) -> Option<Unconvertible> {
     release.unconvertible(registration.endpoint.service().is_some())
 }
 

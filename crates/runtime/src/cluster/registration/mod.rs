@@ -206,7 +206,7 @@ impl Registrar {
         if let Kind::Definition(release) = &target.kind
             && let Some(reason) = gate::unconvertible(release, &self.registration)
         {
-            return Ok(Some(reason));
+            return Ok(Some(reason.to_string()));
         }
         if !self.written.contains_key(&target.path) && self.registration.take_over {
             return Ok(None);
