@@ -75,20 +75,32 @@ pub fn manifest(webhook: &Webhook, endpoint: Option<&Endpoint>, retired: &BTreeS
     crd
 }
 
-/// The live CRD with our schemas, or why they must not replace its own.
-pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String> {
+/// Why a release's schemas must not replace those of the live CRD.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Declined {
+    #[error(
+        "it has `spec.preserveUnknownFields: true`, so its objects may hold fields that no schema names, and these \
+         would be pruned; once the schemas have all that is needed, set that to false in the cluster"
+    )]
+    NeverPruned,
+    #[error("it has retired {0}, which this program stores")]
+    StorageRetired(String),
+    #[error("its schema revision is {live}, and this program's is {ours}")]
+    OlderRevision { live: u64, ours: u64 },
+    #[error("{0} would be lost; if that is meant, raise the annotation {REVISION}")]
+    Loss(String),
+}
+
+/// The live CRD with our schemas.
+pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, Declined> {
     if live["spec"]["preserveUnknownFields"] == true {
-        return Err(
-            "it has `spec.preserveUnknownFields: true`, so its objects may hold fields that no schema names, and \
-                    these would be pruned; once the schemas have all that is needed, set that to false in the cluster"
-                .into(),
-        );
+        return Err(Declined::NeverPruned);
     }
     let retired = &retired(live) | &retired(&webhook.crd().manifest);
     let mut ours = manifest(webhook, None, &BTreeSet::new());
     let storage = &webhook.crd().storage_version().name;
     if retired.contains(storage) {
-        return Err(format!("it has retired {storage}, which this program stores"));
+        return Err(Declined::StorageRetired(storage.clone()));
     }
     // A retired version stays, unserved, until the migration has done with it.
     retain_versions(&mut ours, |name| !retired.contains(name) || version(live, name).is_some());
@@ -96,14 +108,14 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, String>
 
     let (live_revision, our_revision) = (revision(live), revision(&ours));
     if live_revision > our_revision {
-        return Err(format!("its schema revision is {live_revision}, and this program's is {our_revision}"));
+        return Err(Declined::OlderRevision { live: live_revision, ours: our_revision });
     }
     let mut in_use = live.clone();
     stop_serving(&mut in_use, &retired);
     if live_revision == our_revision
         && let Some(lost) = first_loss(live, &ours).or_else(|| first_withdrawal(&in_use, &ours))
     {
-        return Err(format!("{lost} would be lost; if that is meant, raise the annotation {REVISION}"));
+        return Err(Declined::Loss(lost));
     }
     let mut crd = live.clone();
     merge_metadata(&mut crd, &ours);
@@ -242,7 +254,7 @@ mod tests {
     }
 
     fn upgrade(live: &Value, ours: Value) -> Result<Value, String> {
-        upgraded(live, &Webhook::builder(Crd::new(ours).unwrap()).build().unwrap())
+        upgraded(live, &Webhook::builder(Crd::new(ours).unwrap()).build().unwrap()).map_err(|it| it.to_string())
     }
 
     #[test]

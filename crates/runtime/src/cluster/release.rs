@@ -9,7 +9,7 @@ use crdhook_core::{Hook, Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
 
-use super::definition::{self, CONVERSION_CONFIG, REVISION};
+use super::definition::{self, CONVERSION_CONFIG, Declined, REVISION};
 use super::trial::Change;
 use super::{Endpoint, Ownership, difference, endpoint, traffic};
 use crate::server::other_conversion::OtherConversion;
@@ -23,7 +23,7 @@ pub(super) struct Release {
     /// The CRD with this release's versions, if those are ours to write and may replace the live ones.
     pub upgraded: Option<Value>,
     /// Why they may not.
-    pub declined: Option<String>,
+    pub declined: Option<Declined>,
     ownership: Ownership,
     risky_change: OnceLock<Option<Arc<Change>>>,
 }
