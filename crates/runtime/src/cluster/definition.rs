@@ -64,10 +64,8 @@ pub fn manifest(webhook: &Webhook, endpoint: Option<&Endpoint>, retired: &BTreeS
         "spec": given["spec"],
     });
     merge_metadata(&mut crd, given);
-    if !retired.is_empty() {
-        set_retired(&mut crd, retired);
-        retain_versions(&mut crd, |name| !retired.contains(name));
-    }
+    set_listed(&mut crd, RETIRED, retired);
+    retain_versions(&mut crd, |name| !retired.contains(name));
     if let Some(endpoint) = endpoint {
         set_conversion(&mut crd, webhook, endpoint, &Bundle::default());
         remove_injectors(&mut crd);
@@ -119,15 +117,11 @@ pub(super) fn upgraded(live: &Value, webhook: &Webhook) -> Result<Value, Decline
     }
     let mut crd = live.clone();
     merge_metadata(&mut crd, &ours);
-    if !retired.is_empty() {
-        set_retired(&mut crd, &retired);
-    }
+    set_listed(&mut crd, RETIRED, &retired);
     let is_bypassed =
         |name: &&String| webhook.crd().version(name).is_none() && Converter::of(webhook).stood_between(name);
     let bypassed = &listed(live, BYPASSED) | &retired.iter().filter(is_bypassed).cloned().collect();
-    if !bypassed.is_empty() {
-        crd["metadata"]["annotations"][BYPASSED] = Vec::from_iter(bypassed).join(",").into();
-    }
+    set_listed(&mut crd, BYPASSED, &bypassed);
     crd["spec"] = ours["spec"].take();
     Ok(crd)
 }
@@ -179,8 +173,18 @@ pub(super) fn listed(crd: &Value, key: &str) -> BTreeSet<String> {
     annotation(crd, key).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
-pub(super) fn set_retired(crd: &mut Value, retired: &BTreeSet<String>) {
-    crd["metadata"]["annotations"][RETIRED] = Vec::from_iter(retired.iter().cloned()).join(",").into();
+/// No names leave the annotation as it is.
+fn set_listed(crd: &mut Value, key: &str, names: &BTreeSet<String>) {
+    if !names.is_empty() {
+        crd["metadata"]["annotations"][key] = Vec::from_iter(names.iter().cloned()).join(",").into();
+    }
+}
+
+pub(super) fn add_listed(crd: &mut Value, key: &str, names: &BTreeSet<String>) {
+    if !names.is_empty() {
+        let all = &listed(crd, key) | names;
+        set_listed(crd, key, &all);
+    }
 }
 
 pub(super) fn names(crd: &Value) -> BTreeSet<String> {
@@ -324,7 +328,7 @@ mod tests {
     fn a_retired_version_is_neither_served_again_nor_put_back() {
         let ours = crd(1, &["v1", "v2"], &["a"]);
         let mut live = ours.clone();
-        set_retired(&mut live, &["v1".to_owned()].into());
+        set_listed(&mut live, RETIRED, &["v1".to_owned()].into());
         assert_eq!(version(&upgrade(&live, ours.clone()).unwrap(), "v1").unwrap()["served"], false);
 
         retain_versions(&mut live, |name| name != "v1");

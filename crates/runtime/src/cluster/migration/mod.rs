@@ -253,12 +253,10 @@ impl<'a> Migration<'a> {
     fn tidied(&self, crd: &Crd) -> Value {
         let mut manifest = crd.manifest.clone();
         if !definition::is_managed(&manifest) {
-            retirement::note_cleared(&mut manifest, &self.retiring(crd));
+            definition::add_listed(&mut manifest, definition::CLEARED, &self.retiring(crd));
         } else {
             manifest = self.without_retired(crd);
-            if !self.retiring(crd).is_empty() {
-                definition::set_retired(&mut manifest, &(&definition::retired(&crd.manifest) | &self.retiring(crd)));
-            }
+            definition::add_listed(&mut manifest, definition::RETIRED, &self.retiring(crd));
             if definition::versions(&manifest).count() == 1 {
                 manifest["spec"]["conversion"] = json!({"strategy": "None"});
             }
@@ -334,7 +332,7 @@ impl<'a> Migration<'a> {
             return Ok(crd);
         }
         let mut manifest = crd.manifest.clone();
-        definition::set_retired(&mut manifest, &(&definition::retired(&crd.manifest) | &retire));
+        definition::add_listed(&mut manifest, definition::RETIRED, &retire);
         definition::stop_serving(&mut manifest, &retire);
         self.api.replace(&definition::path(self.name()), &manifest).await?;
         self.read().await

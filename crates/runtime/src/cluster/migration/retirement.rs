@@ -10,7 +10,6 @@ use tokio::time::sleep;
 
 use super::patiently;
 use crate::cluster::api::{items, text};
-use crate::cluster::definition::CLEARED;
 use crate::cluster::trial::{self, Change};
 use crate::cluster::{Api, ClusterError, definition, hooks};
 
@@ -67,11 +66,4 @@ pub(super) async fn await_hooks(
         }
     }
     Ok(())
-}
-
-pub(super) fn note_cleared(crd: &mut Value, versions: &BTreeSet<String>) {
-    if !versions.is_empty() {
-        let all = Vec::from_iter(&definition::listed(crd, CLEARED) | versions);
-        crd["metadata"]["annotations"][CLEARED] = all.join(",").into();
-    }
 }
