@@ -6,7 +6,7 @@ use crdhook_schema::Crd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::identity;
+use crate::cluster::api::text;
 use crate::cluster::{Api, ClusterError, definition};
 
 const ANNOTATION: &str = "crdhook.dev/migration";
@@ -42,4 +42,9 @@ impl Checkpoint {
             annotations.remove(ANNOTATION);
         }
     }
+}
+
+/// The same for as long as the CRD's spec, and so its storage version, has not changed.
+pub(super) fn identity(crd: &Value) -> String {
+    format!("{}/{}", text(&crd["metadata"]["uid"]), crd["metadata"]["generation"])
 }

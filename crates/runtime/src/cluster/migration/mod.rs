@@ -6,8 +6,8 @@ mod conversion;
 mod metadata;
 mod ownership;
 mod plan;
+mod preflight;
 mod references;
-mod rehearsal;
 mod report;
 mod retirement;
 mod rewrite;
@@ -21,19 +21,15 @@ use std::time::{Duration, Instant};
 use backon::{ExponentialBuilder, Retryable};
 use crdhook_core::Webhook;
 use crdhook_schema::{Crd, Version};
-use futures::{StreamExt, stream};
 use kube::Client;
-use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use self::agreement::Agreement;
 use self::checkpoint::Checkpoint;
 use self::plan::Plan;
 pub use self::report::{Event, Outcome};
-use self::rewrite::Rewriter;
 use self::translator::Translator;
 pub use self::usage::Dependent;
-use super::api::{collection, items, text};
 use super::upgrade::mentions::{Mention, Mentions, Place};
 use super::upgrade::standing::Versions;
 use super::{Api, ClusterError, definition};
@@ -76,15 +72,6 @@ pub struct Migration<'a> {
     pub report: &'a (dyn Fn(Event<'_>) + Sync),
 }
 
-/// Whether the cluster's CRD has caught up with a program's, as it does once an upgrade has rolled out.
-async fn is_installed(api: &Api, ours: &Crd) -> Result<bool, ClusterError> {
-    let Some(live) = patiently(|| definition::installed(api, &ours.name)).await? else { return Ok(false) };
-    let same_storage = live.storage_version().name == ours.storage_version().name;
-    let (live_revision, our_revision) = (definition::revision(&live.manifest), definition::revision(&ours.manifest));
-    let is_current = live_revision > our_revision || (live_revision == our_revision && same_storage);
-    Ok(is_current && definition::is_established(&live.manifest))
-}
-
 impl<'a> Migration<'a> {
     /// A migration that retires nothing.
     pub fn new(client: &Client, webhook: &'a Webhook) -> Self {
@@ -120,7 +107,7 @@ impl<'a> Migration<'a> {
     pub async fn run(&self) -> Result<Outcome, ClusterError> {
         let start = Instant::now();
         while let Some(limit) = self.wait
-            && !is_installed(&self.api, self.webhook.crd()).await?
+            && !preflight::is_installed(&self.api, self.webhook.crd()).await?
         {
             if start.elapsed() > limit {
                 let name = self.name();
@@ -243,28 +230,6 @@ impl<'a> Migration<'a> {
         }
     }
 
-    fn without_retired(&self, crd: &Crd) -> Value {
-        let mut manifest = crd.manifest.clone();
-        definition::retain_versions(&mut manifest, |name| !self.retire.contains(name));
-        manifest
-    }
-
-    /// The CRD as the migration leaves it. The versions of one that someone else installs stay.
-    fn tidied(&self, crd: &Crd) -> Value {
-        let mut manifest = crd.manifest.clone();
-        if !definition::is_managed(&manifest) {
-            definition::add_listed(&mut manifest, definition::CLEARED, &self.retiring(crd));
-        } else {
-            manifest = self.without_retired(crd);
-            definition::add_listed(&mut manifest, definition::RETIRED, &self.retiring(crd));
-            if definition::versions(&manifest).count() == 1 {
-                manifest["spec"]["conversion"] = json!({"strategy": "None"});
-            }
-        }
-        Checkpoint::clear(&mut manifest);
-        manifest
-    }
-
     fn name(&self) -> &str {
         &self.webhook.crd().name
     }
@@ -284,60 +249,6 @@ impl<'a> Migration<'a> {
         is_migrated && self.retiring(crd).is_empty() && !self.force
     }
 
-    /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring the right conversion.
-    async fn check_conversion(&self, start: Instant) -> Result<(), ClusterError> {
-        loop {
-            let crd = patiently(|| self.read()).await?;
-            if self.is_done(&crd) {
-                return Ok(());
-            }
-            let Some(why) = patiently(|| conversion::mismatch(&self.api, self.webhook, &crd)).await? else {
-                return Ok(());
-            };
-            if self.wait.is_none_or(|limit| start.elapsed() > limit) {
-                return Err(self.refusal(&why));
-            }
-            sleep(Duration::from_secs(1)).await;
-        }
-    }
-
-    async fn check_usage(&self) -> Result<(), ClusterError> {
-        let crd = patiently(|| self.read()).await?;
-        let (access, retiring) = (&*self.access_version(&crd)?.name, self.retiring(&crd));
-        if retiring.is_empty() {
-            return Ok(());
-        }
-        let survey = || usage::survey(&self.api, self.webhook, (&crd, access), &retiring, self.unused_for);
-        let dependents = patiently(survey).await?;
-        dependents.iter().for_each(|(version, by)| (self.report)(Event::InUse { version, by }));
-        if let Some((version, _)) = dependents.first().filter(|_| self.if_unused) {
-            return Err(self.refusal(&format!("{version} is still in use, so nothing was changed")));
-        }
-        if !self.webhook.converts() && crd.manifest.pointer(definition::CONVERSION_CONFIG).is_some() {
-            // Another webhook's CRD is not changed here. Ours would be, with the fields that it has saved for that version.
-            let why = "crdhook installs this CRD, so retiring a version needs its rules";
-            return if definition::is_managed(&crd.manifest) { Err(self.refusal(why)) } else { Ok(()) };
-        }
-        let stranded = patiently(|| retirement::stranded(&self.api, self.webhook, &crd, &retiring, &self.drop)).await?;
-        stranded.map_or(Ok(()), |why| Err(self.refusal(&why)))
-    }
-
-    /// Stops serving the versions to retire, so that no client adds managedFields entries behind the migration.
-    async fn prepare(&self) -> Result<Crd, ClusterError> {
-        let crd = self.read().await?;
-        self.access_version(&crd)?;
-        // One that is gone already is noted too, so that the webhook does not put it back.
-        let retire = &self.retiring(&crd) | &(&self.retire & &definition::names(&self.webhook.crd().manifest));
-        if retire.is_empty() || self.dry_run || !definition::is_managed(&crd.manifest) {
-            return Ok(crd);
-        }
-        let mut manifest = crd.manifest.clone();
-        definition::add_listed(&mut manifest, definition::RETIRED, &retire);
-        definition::stop_serving(&mut manifest, &retire);
-        self.api.replace(&definition::path(self.name()), &manifest).await?;
-        self.read().await
-    }
-
     /// The storage version if it can be, since that needs no conversion on the way in.
     fn access_version<'c>(&self, crd: &'c Crd) -> Result<&'c Version, ClusterError> {
         let storage = crd.storage_version();
@@ -353,86 +264,6 @@ impl<'a> Migration<'a> {
     fn refusal(&self, why: &str) -> ClusterError {
         ClusterError::State(format!("{}: {why}", self.name()))
     }
-
-    /// Gives how many objects were rewritten, and how many could not be.
-    async fn rewrite_all(&self, plan: &Plan<'_>, writes_all: bool) -> Result<(u64, u64), ClusterError> {
-        let (crd, version) = (plan.crd, plan.target());
-        let fuller_versions = if self.webhook.converts() { Vec::new() } else { stored::fuller_versions(plan)? };
-        let rewriter = Rewriter { plan, writes_all, fuller_versions };
-        // While a version to retire is still served, an object that was clean an hour ago may not be now.
-        let can_resume = writes_all
-            && !self.dry_run
-            && !crd.versions.iter().any(|each| each.served && self.retire.contains(&each.name));
-        let mut at = Checkpoint::start(crd, &self.retire);
-        if can_resume && at.resume(crd) && at.done > 0 {
-            (self.report)(Event::Resumed { done: at.done });
-        }
-        let (all, mut failed) = (collection(crd, &version.name, None), 0);
-        loop {
-            let page = patiently(|| self.api.page(&all, self.page_size, &at.token)).await?;
-            let rewrites = Vec::from_iter(items(&page["items"]).map(|item| rewriter.rewrite(&item["metadata"])));
-            let mut results = stream::iter(rewrites).buffer_unordered(self.concurrency.max(1));
-            let mut rewritten = 0;
-            while let Some(result) = results.next().await {
-                match result {
-                    Ok(is_written) => rewritten += u64::from(is_written),
-                    Err((object, error)) => {
-                        failed += 1;
-                        (self.report)(Event::Failed { object: &object, error: &error });
-                    }
-                }
-            }
-            at.done += rewritten;
-            at.token = text(&page["metadata"]["continue"]).to_owned();
-            // Never past a failure, so that the next run meets that object again.
-            if can_resume && failed == 0 && !at.token.is_empty() {
-                patiently(|| at.save(&self.api, crd)).await?;
-            }
-            let remaining = if at.token.is_empty() { Some(0) } else { page["metadata"]["remainingItemCount"].as_u64() };
-            if writes_all || rewritten > 0 {
-                (self.report)(Event::Page { rewritten, done: at.done, remaining });
-            }
-            if at.token.is_empty() {
-                return Ok((at.done, failed));
-            }
-        }
-    }
-
-    /// Trims `storedVersions` and removes the retired versions; or says that the CRD is no longer the one migrated.
-    async fn finish(&self, migrated: &Crd) -> Result<bool, ClusterError> {
-        let path = definition::path(self.name());
-        let trim = || async {
-            let now = self.read().await?.manifest;
-            if identity(&now) != identity(&migrated.manifest) {
-                return Ok(false);
-            }
-            let patch = json!({
-                "metadata": {"resourceVersion": now["metadata"]["resourceVersion"]},
-                "status": {"storedVersions": [migrated.storage_version().name]},
-            });
-            self.api.merge(&format!("{path}/status"), &patch, self.dry_run).await.map(|_| true)
-        };
-        let tidy = || async {
-            let crd = self.read().await?;
-            let manifest = self.tidied(&crd);
-            if manifest != crd.manifest && !self.dry_run {
-                self.api.replace(&path, &manifest).await?;
-            }
-            Ok(true)
-        };
-        let is_finished = patiently(trim).await? && patiently(tidy).await?;
-        let (stored, storage) = (definition::stored_versions(&migrated.manifest), &migrated.storage_version().name);
-        let trimmed = (stored.len() > 1).then(|| format!("storedVersions from {} to {storage}", stored.join(", ")));
-        let removed = self.retiring(migrated).into_iter().filter(|_| definition::is_managed(&migrated.manifest));
-        let changes = trimmed.into_iter().chain(removed.map(|version| format!("the CRD to have no {version}")));
-        changes.filter(|_| is_finished).for_each(|change| (self.report)(Event::ChangedCrd { change: &change }));
-        Ok(is_finished)
-    }
-}
-
-/// The same for as long as the CRD's spec, and so its storage version, has not changed.
-fn identity(crd: &Value) -> String {
-    format!("{}/{}", text(&crd["metadata"]["uid"]), crd["metadata"]["generation"])
 }
 
 /// Tries again after conflicts and outages, for about half a minute: enough for an API server or a webhook to restart.

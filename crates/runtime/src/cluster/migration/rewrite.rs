@@ -9,13 +9,15 @@ use crdhook_schema::json::is_blank;
 use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
 use crdhook_schema::path::root;
 use crdhook_schema::{FieldPath, FieldSet, Version};
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use super::checkpoint::Checkpoint;
 use super::plan::{Plan, moving};
 use super::translator::without_keys;
-use super::{metadata, ownership, patiently};
+use super::{Event, Migration, metadata, ownership, patiently, stored};
 use crate::cluster::ClusterError;
-use crate::cluster::api::{MANAGER, items, object_name, object_path, text};
+use crate::cluster::api::{MANAGER, collection, items, object_name, object_path, text};
 use crate::cluster::upgrade::mentions::{LAST_APPLIED, last_applied};
 
 pub(super) struct Rewriter<'a> {
@@ -24,6 +26,52 @@ pub(super) struct Rewriter<'a> {
     pub writes_all: bool,
     /// The served versions that may show a field which storing the object again would drop.
     pub fuller_versions: Vec<&'a Version>,
+}
+
+impl Migration<'_> {
+    /// Gives how many objects were rewritten, and how many could not be.
+    pub(super) async fn rewrite_all(&self, plan: &Plan<'_>, writes_all: bool) -> Result<(u64, u64), ClusterError> {
+        let (crd, version) = (plan.crd, plan.target());
+        let fuller_versions = if self.webhook.converts() { Vec::new() } else { stored::fuller_versions(plan)? };
+        let rewriter = Rewriter { plan, writes_all, fuller_versions };
+        // While a version to retire is still served, an object that was clean an hour ago may not be now.
+        let can_resume = writes_all
+            && !self.dry_run
+            && !crd.versions.iter().any(|each| each.served && self.retire.contains(&each.name));
+        let mut at = Checkpoint::start(crd, &self.retire);
+        if can_resume && at.resume(crd) && at.done > 0 {
+            (self.report)(Event::Resumed { done: at.done });
+        }
+        let (all, mut failed) = (collection(crd, &version.name, None), 0);
+        loop {
+            let page = patiently(|| self.api.page(&all, self.page_size, &at.token)).await?;
+            let rewrites = Vec::from_iter(items(&page["items"]).map(|item| rewriter.rewrite(&item["metadata"])));
+            let mut results = stream::iter(rewrites).buffer_unordered(self.concurrency.max(1));
+            let mut rewritten = 0;
+            while let Some(result) = results.next().await {
+                match result {
+                    Ok(is_written) => rewritten += u64::from(is_written),
+                    Err((object, error)) => {
+                        failed += 1;
+                        (self.report)(Event::Failed { object: &object, error: &error });
+                    }
+                }
+            }
+            at.done += rewritten;
+            at.token = text(&page["metadata"]["continue"]).to_owned();
+            // Never past a failure, so that the next run meets that object again.
+            if can_resume && failed == 0 && !at.token.is_empty() {
+                patiently(|| at.save(&self.api, crd)).await?;
+            }
+            let remaining = if at.token.is_empty() { Some(0) } else { page["metadata"]["remainingItemCount"].as_u64() };
+            if writes_all || rewritten > 0 {
+                (self.report)(Event::Page { rewritten, done: at.done, remaining });
+            }
+            if at.token.is_empty() {
+                return Ok((at.done, failed));
+            }
+        }
+    }
 }
 
 impl Rewriter<'_> {

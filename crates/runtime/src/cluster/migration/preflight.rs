@@ -1,0 +1,126 @@
+//! What is checked and tried before a migration changes anything, so that it does not stop halfway.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use crdhook_core::Webhook;
+use crdhook_schema::Crd;
+use tokio::time::sleep;
+
+use super::plan::Plan;
+use super::rewrite::Rewriter;
+use super::{Event, Migration, Outcome, conversion, patiently, usage};
+use crate::cluster::api::{Pages, object_name};
+use crate::cluster::trial::{self, Change};
+use crate::cluster::upgrade::Mentions;
+use crate::cluster::{Api, ClusterError, definition};
+
+impl Migration<'_> {
+    /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring the right conversion.
+    pub(super) async fn check_conversion(&self, start: Instant) -> Result<(), ClusterError> {
+        loop {
+            let crd = patiently(|| self.read()).await?;
+            if self.is_done(&crd) {
+                return Ok(());
+            }
+            let Some(why) = patiently(|| conversion::mismatch(&self.api, self.webhook, &crd)).await? else {
+                return Ok(());
+            };
+            if self.wait.is_none_or(|limit| start.elapsed() > limit) {
+                return Err(self.refusal(&why));
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    pub(super) async fn check_usage(&self) -> Result<(), ClusterError> {
+        let crd = patiently(|| self.read()).await?;
+        let (access, retiring) = (&*self.access_version(&crd)?.name, self.retiring(&crd));
+        if retiring.is_empty() {
+            return Ok(());
+        }
+        let survey = || usage::survey(&self.api, self.webhook, (&crd, access), &retiring, self.unused_for);
+        let dependents = patiently(survey).await?;
+        dependents.iter().for_each(|(version, by)| (self.report)(Event::InUse { version, by }));
+        if let Some((version, _)) = dependents.first().filter(|_| self.if_unused) {
+            return Err(self.refusal(&format!("{version} is still in use, so nothing was changed")));
+        }
+        if !self.webhook.converts() && crd.manifest.pointer(definition::CONVERSION_CONFIG).is_some() {
+            // Another webhook's CRD is not changed here. Ours would be, with the fields that it has saved for that version.
+            let why = "crdhook installs this CRD, so retiring a version needs its rules";
+            return if definition::is_managed(&crd.manifest) { Err(self.refusal(why)) } else { Ok(()) };
+        }
+        let stranded = patiently(|| stranded(&self.api, self.webhook, &crd, &retiring, &self.drop)).await?;
+        stranded.map_or(Ok(()), |why| Err(self.refusal(&why)))
+    }
+
+    /// Gives an outcome if the migration must not begin.
+    pub(super) async fn rehearse(&self, mentions: &Mentions) -> Result<Option<Outcome>, ClusterError> {
+        let crd = patiently(|| self.read()).await?;
+        if self.retiring(&crd).is_empty() || !definition::is_managed(&crd.manifest) {
+            return Ok(None);
+        }
+        let objections = patiently(|| async {
+            let crd = self.read().await?;
+            definition::objections(&self.api, self.name(), &self.tidied(&crd)).await
+        });
+        if let Some(objection) = objections.await?.first() {
+            return Err(self.refusal(&format!(
+                "nothing was changed, because the API server would refuse the CRD without the retired versions: \
+                 {objection}"
+            )));
+        }
+        let failures =
+            |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());
+        let plan = Plan { dry_run: true, report: &failures, ..self.plan(&crd).await? };
+        self.rehearse_managers(&plan).await?;
+        let (_, failed) = plan.mend_references(mentions, self.concurrency.max(1)).await;
+        Ok((failed > 0).then_some(Outcome::ReferencesLeft { failed }))
+    }
+
+    async fn rehearse_managers(&self, plan: &Plan<'_>) -> Result<(), ClusterError> {
+        let rewriter = Rewriter { plan, writes_all: false, fuller_versions: Vec::new() };
+        let (mut all, mut failed) = (Pages::of_crd(&self.api, plan.crd, &plan.target().name), 0);
+        while let Some(object) = all.next().await? {
+            if let Err(error) = rewriter.moved_managers(&object).await {
+                failed += 1;
+                (self.report)(Event::Failed { object: &object_name(&object["metadata"]), error: &error });
+            }
+        }
+        if failed == 0 {
+            Ok(())
+        } else {
+            Err(self.refusal(&format!("nothing was changed, because the managers of {failed} objects cannot be moved")))
+        }
+    }
+}
+
+/// Whether the cluster's CRD has caught up with a program's, as it does once an upgrade has rolled out.
+pub(super) async fn is_installed(api: &Api, ours: &Crd) -> Result<bool, ClusterError> {
+    let Some(live) = patiently(|| definition::installed(api, &ours.name)).await? else { return Ok(false) };
+    let same_storage = live.storage_version().name == ours.storage_version().name;
+    let (live_revision, our_revision) = (definition::revision(&live.manifest), definition::revision(&ours.manifest));
+    let is_current = live_revision > our_revision || (live_revision == our_revision && same_storage);
+    Ok(is_current && definition::is_established(&live.manifest))
+}
+
+/// Why the versions must stay, if objects hold a field that only they show and that is not to be dropped.
+async fn stranded(
+    api: &Api,
+    webhook: &Webhook,
+    crd: &Crd,
+    retiring: &BTreeSet<String>,
+    drop: &BTreeSet<String>,
+) -> Result<Option<String>, ClusterError> {
+    let mut next = crd.manifest.clone();
+    definition::retain_versions(&mut next, |name| !retiring.contains(name));
+    let Some(mut change) = Change::new(webhook, &crd.manifest, &next) else { return Ok(None) };
+    change.dropped.extend(drop.iter().map(|path| path.as_str().into()));
+    let mut harmed = trial::run(api, &change).await?;
+    // The migration itself clears the managers away.
+    harmed.retain(|harm| harm.lost_path().is_some());
+    let flags = Vec::from_iter(harmed.lost_paths().into_iter().map(|path| format!("--drop '{path}'"))).join(" ");
+    Ok(harmed.describe().map(|lost| {
+        format!("nothing was changed, because {lost}; give each field a place in a version that stays, or pass {flags}")
+    }))
+}
