@@ -106,15 +106,7 @@ impl<'a> Migration<'a> {
     /// Rewrites every object, mends what names an old version, trims `storedVersions` and removes the retired versions.
     pub async fn run(&self) -> Result<Outcome, ClusterError> {
         let start = Instant::now();
-        while let Some(limit) = self.wait
-            && !preflight::is_installed(&self.api, self.webhook.crd()).await?
-        {
-            if start.elapsed() > limit {
-                let name = self.name();
-                return Err(ClusterError::State(format!("{name} is still older than this program's; run doctor")));
-            }
-            sleep(Duration::from_secs(1)).await;
-        }
+        self.await_crd(start).await?;
         self.check_conversion(start).await?;
         self.check_usage().await?;
         let own_scan;
@@ -164,7 +156,7 @@ impl<'a> Migration<'a> {
                     patiently(|| start.save(&self.api, &crd)).await?;
                     continue;
                 }
-                retirement::await_hooks(&self.api, self.webhook, &crd, &retiring).await?;
+                self.await_hooks(&crd).await?;
             }
             if self.finish(&crd).await? {
                 self.name_what_stays(&plan, mentions);
@@ -272,4 +264,19 @@ async fn patiently<T, F: Future<Output = Result<T, ClusterError>>>(
 ) -> Result<T, ClusterError> {
     let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(7);
     attempt.retry(pauses).when(ClusterError::is_passing).await
+}
+
+/// Looks every second until there is no obstacle. One that is left when `limit` has passed since `start` is the error.
+async fn wait_out<F: Future<Output = Result<Option<ClusterError>, ClusterError>>>(
+    start: Instant,
+    limit: Duration,
+    mut obstacle: impl FnMut() -> F,
+) -> Result<(), ClusterError> {
+    while let Some(error) = obstacle().await? {
+        if start.elapsed() >= limit {
+            return Err(error);
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+    Ok(())
 }

@@ -1,36 +1,43 @@
 //! What is checked and tried before a migration changes anything, so that it does not stop halfway.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crdhook_core::Webhook;
 use crdhook_schema::Crd;
-use tokio::time::sleep;
 
 use super::plan::Plan;
 use super::rewrite::Rewriter;
-use super::{Event, Migration, Outcome, conversion, patiently, usage};
+use super::{Event, Migration, Outcome, conversion, patiently, usage, wait_out};
 use crate::cluster::api::{Pages, object_name};
 use crate::cluster::trial::{self, Change};
 use crate::cluster::upgrade::Mentions;
 use crate::cluster::{Api, ClusterError, definition};
 
 impl Migration<'_> {
+    /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring this program's CRD.
+    pub(super) async fn await_crd(&self, start: Instant) -> Result<(), ClusterError> {
+        let Some(limit) = self.wait else { return Ok(()) };
+        let lag = || async {
+            let live = patiently(|| definition::installed(&self.api, self.name())).await?;
+            let is_behind = live.is_none_or(|live| !has_caught_up(&live, self.webhook.crd()));
+            let why = format!("{} is still older than this program's; run doctor", self.name());
+            Ok(is_behind.then_some(ClusterError::State(why)))
+        };
+        wait_out(start, limit, lag).await
+    }
+
     /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring the right conversion.
     pub(super) async fn check_conversion(&self, start: Instant) -> Result<(), ClusterError> {
-        loop {
+        let mismatch = || async {
             let crd = patiently(|| self.read()).await?;
             if self.is_done(&crd) {
-                return Ok(());
+                return Ok(None);
             }
-            let Some(why) = patiently(|| conversion::mismatch(&self.api, self.webhook, &crd)).await? else {
-                return Ok(());
-            };
-            if self.wait.is_none_or(|limit| start.elapsed() > limit) {
-                return Err(self.refusal(&why));
-            }
-            sleep(Duration::from_secs(1)).await;
-        }
+            let why = patiently(|| conversion::mismatch(&self.api, self.webhook, &crd)).await?;
+            Ok(why.map(|why| self.refusal(&why)))
+        };
+        wait_out(start, self.wait.unwrap_or_default(), mismatch).await
     }
 
     pub(super) async fn check_usage(&self) -> Result<(), ClusterError> {
@@ -96,12 +103,11 @@ impl Migration<'_> {
 }
 
 /// Whether the cluster's CRD has caught up with a program's, as it does once an upgrade has rolled out.
-pub(super) async fn is_installed(api: &Api, ours: &Crd) -> Result<bool, ClusterError> {
-    let Some(live) = patiently(|| definition::installed(api, &ours.name)).await? else { return Ok(false) };
+fn has_caught_up(live: &Crd, ours: &Crd) -> bool {
     let same_storage = live.storage_version().name == ours.storage_version().name;
     let (live_revision, our_revision) = (definition::revision(&live.manifest), definition::revision(&ours.manifest));
     let is_current = live_revision > our_revision || (live_revision == our_revision && same_storage);
-    Ok(is_current && definition::is_established(&live.manifest))
+    is_current && definition::is_established(&live.manifest)
 }
 
 /// Why the versions must stay, if objects hold a field that only they show and that is not to be dropped.

@@ -1,17 +1,14 @@
 //! The changes that a migration makes to the CRD itself, and what must hold before a version leaves it.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crdhook_core::Webhook;
 use crdhook_schema::Crd;
 use serde_json::{Value, json};
-use tokio::time::sleep;
 
 use super::checkpoint::{Checkpoint, identity};
-use super::{Event, Migration, patiently};
+use super::{Event, Migration, patiently, wait_out};
 use crate::cluster::api::{items, text};
-use crate::cluster::{Api, ClusterError, definition, hooks};
+use crate::cluster::{ClusterError, definition, hooks};
 
 /// A running webhook follows within a second or two.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -31,6 +28,29 @@ impl Migration<'_> {
         definition::stop_serving(&mut manifest, &retire);
         self.api.replace(&definition::path(self.name()), &manifest).await?;
         self.read().await
+    }
+
+    /// Waits until no defaults or validations hang on the versions alone: a hook whose version is gone is never called.
+    pub(super) async fn await_hooks(&self, crd: &Crd) -> Result<(), ClusterError> {
+        let is_leaving = |name: &str| self.retire.contains(name) && crd.version(name).is_some_and(|it| !it.served);
+        let start = Instant::now();
+        for hook in self.webhook.hooks().iter().filter(|hook| !hook.exact && is_leaving(&hook.version)) {
+            let is_stranded = |entry: &Value| {
+                entry["name"] == *hook.name && items(&entry["rules"][0]["apiVersions"]).all(|it| is_leaving(text(it)))
+            };
+            let collection = hooks::collection(hook.role);
+            let stranded = || async {
+                let configurations = patiently(|| self.api.get(&collection)).await?;
+                let mut entries = items(&configurations["items"]).flat_map(|each| items(&each["webhooks"]));
+                let why = format!(
+                    "removing {} would switch {} off; start this release of the webhook, and migrate again",
+                    hook.version, hook.name
+                );
+                Ok(entries.any(is_stranded).then_some(ClusterError::State(why)))
+            };
+            wait_out(start, PATIENCE, stranded).await?;
+        }
+        Ok(())
     }
 
     /// Trims `storedVersions` and removes the retired versions; or says that the CRD is no longer the one migrated.
@@ -85,35 +105,4 @@ impl Migration<'_> {
         definition::retain_versions(&mut manifest, |name| !self.retire.contains(name));
         manifest
     }
-}
-
-/// Waits until no defaults or validations hang on the versions alone: a hook whose version is gone is never called.
-pub(super) async fn await_hooks(
-    api: &Api,
-    webhook: &Webhook,
-    crd: &Crd,
-    retiring: &BTreeSet<String>,
-) -> Result<(), ClusterError> {
-    let is_leaving = |name: &str| retiring.contains(name) && crd.version(name).is_some_and(|version| !version.served);
-    let start = Instant::now();
-    for hook in webhook.hooks().iter().filter(|hook| !hook.exact && is_leaving(&hook.version)) {
-        let is_stranded = |entry: &Value| {
-            entry["name"] == *hook.name && items(&entry["rules"][0]["apiVersions"]).all(|name| is_leaving(text(name)))
-        };
-        let collection = hooks::collection(hook.role);
-        loop {
-            let configurations = patiently(|| api.get(&collection)).await?;
-            if !items(&configurations["items"]).flat_map(|each| items(&each["webhooks"])).any(is_stranded) {
-                break;
-            }
-            if start.elapsed() > PATIENCE {
-                return Err(ClusterError::State(format!(
-                    "removing {} would switch {} off; start this release of the webhook, and migrate again",
-                    hook.version, hook.name
-                )));
-            }
-            sleep(Duration::from_secs(1)).await;
-        }
-    }
-    Ok(())
 }
