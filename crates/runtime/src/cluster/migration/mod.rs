@@ -24,7 +24,6 @@ use crdhook_schema::{Crd, Version};
 use kube::Client;
 use tokio::time::sleep;
 
-use self::agreement::Agreement;
 use self::checkpoint::Checkpoint;
 use self::plan::Plan;
 pub use self::report::{Event, Outcome};
@@ -34,8 +33,6 @@ use super::upgrade::mentions::{Mention, Mentions, Place};
 use super::upgrade::standing::Versions;
 use super::{Api, ClusterError, definition};
 
-/// How long an API server that is behind is waited for, unless [`Migration::wait`] says otherwise.
-const CATCH_UP: Duration = Duration::from_mins(2);
 /// How often the objects are gone through before a CRD that keeps changing is given up on.
 const ROUNDS: usize = 3;
 
@@ -126,17 +123,12 @@ impl<'a> Migration<'a> {
                 self.check_conversion(start).await?;
             }
             let crd = patiently(|| self.prepare()).await?;
-            let (storage, retiring) = (crd.storage_version().name.clone(), self.retiring(&crd));
             let plan = self.plan(&crd).await?;
             if self.is_done(&crd) {
                 return self.mend_only(&plan, mentions).await;
             }
-            let access = &plan.target().name;
-            let agreement = Agreement { api: &self.api, crd: &crd, access, retire: &retiring };
-            let window = if self.dry_run { Duration::ZERO } else { agreement::WINDOW };
-            let waiting = |reason: &str| (self.report)(Event::Waiting { reason });
             let rewrite = async {
-                agreement.reach(window, self.wait.unwrap_or(CATCH_UP), waiting).await?;
+                plan.await_agreement().await?;
                 self.rewrite_all(&plan, true).await
             };
             let (objects, failed) = tokio::select! {
@@ -146,11 +138,11 @@ impl<'a> Migration<'a> {
             if failed > 0 {
                 return Ok(Outcome::Incomplete { failed, objects });
             }
-            if let (_, failed @ 1..) = plan.mend_references(mentions, self.concurrency.max(1)).await {
+            if let (_, failed @ 1..) = plan.mend_references(mentions).await {
                 return Ok(Outcome::ReferencesLeft { failed });
             }
             if !self.dry_run {
-                if patiently(|| agreement.dissent()).await?.is_some() {
+                if patiently(|| plan.dissent()).await?.is_some() {
                     // That server may have taken any of the writes, so none counts.
                     let start = Checkpoint::start(&crd, &self.retire);
                     patiently(|| start.save(&self.api, &crd)).await?;
@@ -160,7 +152,7 @@ impl<'a> Migration<'a> {
             }
             if self.finish(&crd).await? {
                 self.name_what_stays(&plan, mentions);
-                let retiring = Vec::from_iter(retiring);
+                let (storage, retiring) = (crd.storage_version().name.clone(), Vec::from_iter(self.retiring(&crd)));
                 let (removed, left_to_remove) =
                     if definition::is_managed(&crd.manifest) { (retiring, vec![]) } else { (vec![], retiring) };
                 return Ok(Outcome::Done { storage, objects, removed, left_to_remove });
@@ -185,12 +177,11 @@ impl<'a> Migration<'a> {
     async fn plan<'p>(&'p self, crd: &'p Crd) -> Result<Plan<'p>, ClusterError> {
         let paths = |all: &BTreeSet<String>| all.iter().map(|path| path.as_str().into()).collect();
         Ok(Plan {
+            migration: self,
             api: &self.api,
             crd,
             versions: Versions::of(crd),
             translator: Translator::new(&self.api, self.webhook, crd, self.access_version(crd)?).await,
-            retire: &self.retire,
-            looks_ahead: self.looks_ahead,
             dropped: paths(&self.drop),
             disowned: paths(&self.disown),
             dry_run: self.dry_run,
@@ -201,7 +192,7 @@ impl<'a> Migration<'a> {
     /// For a CRD whose objects are all stored as they should be.
     async fn mend_only(&self, plan: &Plan<'_>, mentions: &Mentions) -> Result<Outcome, ClusterError> {
         let (objects, failed) = self.rewrite_all(plan, false).await?;
-        let (references, references_left) = plan.mend_references(mentions, self.concurrency.max(1)).await;
+        let (references, references_left) = plan.mend_references(mentions).await;
         self.name_what_stays(plan, mentions);
         Ok(match (objects + references, failed, references_left) {
             (_, 1.., _) => Outcome::Incomplete { failed, objects },

@@ -6,22 +6,21 @@ use crdhook_core::conversion::release_order;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::{Crd, FieldPath, Version};
 
-use super::Event;
 use super::translator::Translator;
+use super::{Event, Migration};
 use crate::cluster::upgrade::standing::{Standing, Versions};
 use crate::cluster::{Api, ClusterError};
 
 pub(super) struct Plan<'a> {
+    pub migration: &'a Migration<'a>,
     pub api: &'a Api,
     pub crd: &'a Crd,
     pub versions: Versions,
     pub translator: Translator<'a>,
-    pub retire: &'a BTreeSet<String>,
-    /// Whether versions that are still served are left too, if they are deprecated or older than the target.
-    pub looks_ahead: bool,
     /// The fields whose values may be lost, and those whose managers may.
     pub dropped: Vec<FieldPath>,
     pub disowned: Vec<FieldPath>,
+    /// The migration's own, except in a rehearsal.
     pub dry_run: bool,
     pub report: &'a (dyn Fn(Event<'_>) + Sync),
 }
@@ -40,7 +39,8 @@ impl Plan<'_> {
         };
         let is_older =
             release_order(name).zip(release_order(&self.target().name)).is_some_and(|(own, target)| own < target);
-        self.must_move(name) || (self.looks_ahead && (is_older || self.versions.standing(name) == Standing::Deprecated))
+        self.must_move(name)
+            || (self.migration.looks_ahead && (is_older || self.versions.standing(name) == Standing::Deprecated))
     }
 
     pub fn is_dropped(&self, path: &FieldPath) -> bool {
@@ -90,7 +90,7 @@ impl Plan<'_> {
     }
 
     fn must_move(&self, version: &str) -> bool {
-        self.retire.contains(version) || self.versions.standing(version) >= Standing::Unserved
+        self.migration.retire.contains(version) || self.versions.standing(version) >= Standing::Unserved
     }
 }
 

@@ -1,9 +1,7 @@
 //! What is checked and tried before a migration changes anything, so that it does not stop halfway.
 
-use std::collections::BTreeSet;
 use std::time::Instant;
 
-use crdhook_core::Webhook;
 use crdhook_schema::Crd;
 
 use super::plan::Plan;
@@ -12,7 +10,7 @@ use super::{Event, Migration, Outcome, conversion, patiently, usage, wait_out};
 use crate::cluster::api::{Pages, object_name};
 use crate::cluster::trial::{self, Change};
 use crate::cluster::upgrade::Mentions;
-use crate::cluster::{Api, ClusterError, definition};
+use crate::cluster::{ClusterError, definition};
 
 impl Migration<'_> {
     /// With [`wait`](Self::wait), a rollout is given that long since `start` to bring this program's CRD.
@@ -57,8 +55,23 @@ impl Migration<'_> {
             let why = "crdhook installs this CRD, so retiring a version needs its rules";
             return if definition::is_managed(&crd.manifest) { Err(self.refusal(why)) } else { Ok(()) };
         }
-        let stranded = patiently(|| stranded(&self.api, self.webhook, &crd, &retiring, &self.drop)).await?;
-        stranded.map_or(Ok(()), |why| Err(self.refusal(&why)))
+        patiently(|| self.check_stranded_fields(&crd)).await
+    }
+
+    /// Fails if objects hold a field that only the versions to retire show, and that is not to be dropped.
+    async fn check_stranded_fields(&self, crd: &Crd) -> Result<(), ClusterError> {
+        let Some(mut change) = Change::new(self.webhook, &crd.manifest, &self.without_retired(crd)) else {
+            return Ok(());
+        };
+        change.dropped.extend(self.drop.iter().map(|path| path.as_str().into()));
+        let mut harmed = trial::run(&self.api, &change).await?;
+        // The migration itself clears the managers away.
+        harmed.retain(|harm| harm.lost_path().is_some());
+        let Some(lost) = harmed.describe() else { return Ok(()) };
+        let flags = Vec::from_iter(harmed.lost_paths().into_iter().map(|path| format!("--drop '{path}'"))).join(" ");
+        Err(self.refusal(&format!(
+            "nothing was changed, because {lost}; give each field a place in a version that stays, or pass {flags}"
+        )))
     }
 
     /// Gives an outcome if the migration must not begin.
@@ -81,7 +94,7 @@ impl Migration<'_> {
             |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());
         let plan = Plan { dry_run: true, report: &failures, ..self.plan(&crd).await? };
         self.rehearse_managers(&plan).await?;
-        let (_, failed) = plan.mend_references(mentions, self.concurrency.max(1)).await;
+        let (_, failed) = plan.mend_references(mentions).await;
         Ok((failed > 0).then_some(Outcome::ReferencesLeft { failed }))
     }
 
@@ -108,25 +121,4 @@ fn has_caught_up(live: &Crd, ours: &Crd) -> bool {
     let (live_revision, our_revision) = (definition::revision(&live.manifest), definition::revision(&ours.manifest));
     let is_current = live_revision > our_revision || (live_revision == our_revision && same_storage);
     is_current && definition::is_established(&live.manifest)
-}
-
-/// Why the versions must stay, if objects hold a field that only they show and that is not to be dropped.
-async fn stranded(
-    api: &Api,
-    webhook: &Webhook,
-    crd: &Crd,
-    retiring: &BTreeSet<String>,
-    drop: &BTreeSet<String>,
-) -> Result<Option<String>, ClusterError> {
-    let mut next = crd.manifest.clone();
-    definition::retain_versions(&mut next, |name| !retiring.contains(name));
-    let Some(mut change) = Change::new(webhook, &crd.manifest, &next) else { return Ok(None) };
-    change.dropped.extend(drop.iter().map(|path| path.as_str().into()));
-    let mut harmed = trial::run(api, &change).await?;
-    // The migration itself clears the managers away.
-    harmed.retain(|harm| harm.lost_path().is_some());
-    let flags = Vec::from_iter(harmed.lost_paths().into_iter().map(|path| format!("--drop '{path}'"))).join(" ");
-    Ok(harmed.describe().map(|lost| {
-        format!("nothing was changed, because {lost}; give each field a place in a version that stays, or pass {flags}")
-    }))
 }

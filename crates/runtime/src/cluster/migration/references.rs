@@ -17,7 +17,7 @@ use crate::cluster::upgrade::mentions::{Mentions, Place, Resource};
 
 impl Plan<'_> {
     /// Gives how many records and objects were mended, and how many could not be.
-    pub async fn mend_references(&self, mentions: &Mentions, concurrency: usize) -> (u64, u64) {
+    pub async fn mend_references(&self, mentions: &Mentions) -> (u64, u64) {
         let mut holders = BTreeMap::new();
         for (mention, found) in
             self.versions.mentions(mentions).filter(|(it, _)| self.is_old(&format!("{}/{}", it.group, it.version)))
@@ -26,6 +26,7 @@ impl Plan<'_> {
             holders.extend(found.paths.iter().map(|path| ((path, release.is_some()), release)));
         }
         let attempts = Vec::from_iter(holders.iter().map(|(&(path, _), release)| self.mend(path, *release)));
+        let concurrency = self.migration.concurrency.max(1);
         let outcomes: Vec<Option<bool>> = stream::iter(attempts).buffer_unordered(concurrency).collect().await;
         let count = |wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count() as u64;
         (count(Some(true)), count(None))
