@@ -6,17 +6,63 @@
 use std::collections::HashMap;
 
 use crdhook_schema::compare::Comparison;
-use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::managed_fields::{Entry, entries_of};
 use crdhook_schema::path::{self, root};
 use crdhook_schema::typed::ownable_fields;
 use crdhook_schema::{FieldPath, FieldSet, Path, Schema, Segment, Typed, Version};
 use serde_json::Value;
 
+use super::plan::{Plan, moving};
 use super::translator::Translator;
 use crate::cluster::ClusterError;
+use crate::cluster::api::object_name;
+
+impl Plan<'_> {
+    /// The object's entries with the old ones moved, and each move in words.
+    pub async fn moved_managers(&self, object: &Value) -> Result<(Vec<Entry<'static>>, Vec<String>), ClusterError> {
+        let (old, mut entries): (Vec<_>, Vec<_>) =
+            entries_of(object).into_iter().partition(|it| self.is_old(&it.api_version()));
+        let mut changes = Vec::new();
+        for entry in old {
+            let (moved, untranslated) = self.moved_entry(object, &entry).await?;
+            let what = format!("the fields of {} in {}", entry.manager(), object_name(&object["metadata"]));
+            let untranslated = Vec::from_iter(untranslated.iter().map(FieldPath::generalized));
+            if self.may_move(&what, &entry.api_version(), &untranslated, "--disown")? {
+                changes.push(moving(&what, &entry.api_version(), &moved.api_version()));
+                merge_into(&mut entries, moved);
+            } else {
+                entries.push(entry);
+            }
+        }
+        Ok((entries, changes))
+    }
+
+    /// In the target, unless only another version that stays has a place for all its fields.
+    async fn moved_entry(
+        &self,
+        object: &Value,
+        entry: &Entry<'static>,
+    ) -> Result<(Entry<'static>, Vec<FieldPath>), ClusterError> {
+        let Self { translator, crd, .. } = self;
+        let (moved, untranslated) = in_target(translator, object, entry).await?;
+        let is_needed = !untranslated.iter().all(|path| self.is_dropped(path));
+        for other in crd
+            .versions
+            .iter()
+            .filter(|it| is_needed && it.name != translator.target.name && !self.is_old(&it.api_version))
+        {
+            let Some(view) = translator.convert(object, other).await? else { continue };
+            let (moved, untranslated) = in_target(&translator.towards(other), &view, entry).await?;
+            if untranslated.iter().all(|path| self.is_dropped(path)) {
+                return Ok((moved, untranslated));
+            }
+        }
+        Ok((moved, untranslated))
+    }
+}
 
 /// An entry in the target version, and the fields that it had there for which no counterpart was found.
-pub(super) async fn moved(
+async fn in_target(
     translator: &Translator<'_>,
     object: &Value,
     entry: &Entry<'static>,
@@ -67,7 +113,7 @@ pub(super) async fn moved(
 }
 
 /// Adds an entry to the others. The API server keeps only one for each manager, so two of the same one are merged.
-pub(super) fn merge_into(entries: &mut Vec<Entry<'static>>, entry: Entry<'static>) {
+fn merge_into(entries: &mut Vec<Entry<'static>>, entry: Entry<'static>) {
     match entries.iter_mut().find(|other| other.is_same_manager(&entry)) {
         Some(other) => other.set_field_set(&(&other.field_set() | &entry.field_set())),
         None => entries.extend(Some(entry).filter(|entry| !entry.field_set().is_empty())),

@@ -5,7 +5,6 @@ use std::time::Instant;
 use crdhook_schema::Crd;
 
 use super::plan::Plan;
-use super::rewrite::Rewriter;
 use super::{Event, Migration, Outcome, conversion, patiently, usage, wait_out};
 use crate::cluster::api::{Pages, object_name};
 use crate::cluster::trial::{self, Change};
@@ -99,10 +98,9 @@ impl Migration<'_> {
     }
 
     async fn rehearse_managers(&self, plan: &Plan<'_>) -> Result<(), ClusterError> {
-        let rewriter = Rewriter { plan, writes_all: false, fuller_versions: Vec::new() };
         let (mut all, mut failed) = (Pages::of_crd(&self.api, plan.crd, &plan.target().name), 0);
         while let Some(object) = all.next().await? {
-            if let Err(error) = rewriter.moved_managers(&object).await {
+            if let Err(error) = plan.moved_managers(&object).await {
                 failed += 1;
                 (self.report)(Event::Failed { object: &object_name(&object["metadata"]), error: &error });
             }

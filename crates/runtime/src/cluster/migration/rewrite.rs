@@ -6,26 +6,26 @@ use std::collections::BTreeSet;
 
 use crdhook_schema::compare::losses;
 use crdhook_schema::json::is_blank;
-use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
+use crdhook_schema::managed_fields::to_json;
 use crdhook_schema::path::root;
 use crdhook_schema::{FieldPath, FieldSet, Version};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::checkpoint::Checkpoint;
-use super::plan::{Plan, moving};
+use super::plan::Plan;
 use super::translator::without_keys;
-use super::{Event, Migration, metadata, ownership, patiently, stored};
+use super::{Event, Migration, metadata, patiently, stored};
 use crate::cluster::ClusterError;
 use crate::cluster::api::{MANAGER, collection, items, object_name, object_path, text};
 use crate::cluster::upgrade::mentions::{LAST_APPLIED, last_applied};
 
-pub(super) struct Rewriter<'a> {
-    pub plan: &'a Plan<'a>,
+struct Rewriter<'a> {
+    plan: &'a Plan<'a>,
     /// Whether every object is written, and not only those with something to move.
-    pub writes_all: bool,
+    writes_all: bool,
     /// The served versions that may show a field which storing the object again would drop.
-    pub fuller_versions: Vec<&'a Version>,
+    fuller_versions: Vec<&'a Version>,
 }
 
 impl Migration<'_> {
@@ -76,7 +76,7 @@ impl Migration<'_> {
 
 impl Rewriter<'_> {
     /// Says whether the object was written. An error comes with the object's name.
-    pub async fn rewrite(&self, listed: &Value) -> Result<bool, (String, ClusterError)> {
+    async fn rewrite(&self, listed: &Value) -> Result<bool, (String, ClusterError)> {
         if !self.writes_all && !self.has_something_to_move(listed) {
             return Ok(false);
         }
@@ -115,7 +115,7 @@ impl Rewriter<'_> {
         }
         let (object, name) = (api.get(path).await?, object_name(metadata));
         let mut patch = json!({"resourceVersion": object["metadata"]["resourceVersion"]});
-        let (entries, mut changes) = self.moved_managers(&object).await?;
+        let (entries, mut changes) = self.plan.moved_managers(&object).await?;
         // An empty list means "leave them alone"; one empty entry clears them.
         patch["managedFields"] = if entries.is_empty() { json!([{}]) } else { to_json(&entries) };
         let mut changed = FieldSet::default();
@@ -134,48 +134,6 @@ impl Rewriter<'_> {
         metadata::patch(api, path, patch, &entries, &changed, dry_run).await?;
         changes.iter().for_each(|change| self.plan.tell(change, None));
         Ok(())
-    }
-
-    /// The object's entries with the old ones moved, and each move in words.
-    pub async fn moved_managers(&self, object: &Value) -> Result<(Vec<Entry<'static>>, Vec<String>), ClusterError> {
-        let (old, mut entries): (Vec<_>, Vec<_>) =
-            entries_of(object).into_iter().partition(|it| self.plan.is_old(&it.api_version()));
-        let mut changes = Vec::new();
-        for entry in old {
-            let (moved, untranslated) = self.moved_entry(object, &entry).await?;
-            let what = format!("the fields of {} in {}", entry.manager(), object_name(&object["metadata"]));
-            let untranslated = Vec::from_iter(untranslated.iter().map(FieldPath::generalized));
-            if self.plan.may_move(&what, &entry.api_version(), &untranslated, "--disown")? {
-                changes.push(moving(&what, &entry.api_version(), &moved.api_version()));
-                ownership::merge_into(&mut entries, moved);
-            } else {
-                entries.push(entry);
-            }
-        }
-        Ok((entries, changes))
-    }
-
-    /// In the target, unless only another version that stays has a place for all its fields.
-    async fn moved_entry(
-        &self,
-        object: &Value,
-        entry: &Entry<'static>,
-    ) -> Result<(Entry<'static>, Vec<FieldPath>), ClusterError> {
-        let Plan { translator, crd, .. } = self.plan;
-        let (moved, untranslated) = ownership::moved(translator, object, entry).await?;
-        let is_needed = !untranslated.iter().all(|path| self.plan.is_dropped(path));
-        for other in crd
-            .versions
-            .iter()
-            .filter(|it| is_needed && it.name != translator.target.name && !self.plan.is_old(&it.api_version))
-        {
-            let Some(view) = translator.convert(object, other).await? else { continue };
-            let (moved, untranslated) = ownership::moved(&translator.towards(other), &view, entry).await?;
-            if untranslated.iter().all(|path| self.plan.is_dropped(path)) {
-                return Ok((moved, untranslated));
-            }
-        }
-        Ok((moved, untranslated))
     }
 
     /// The answer to a dry run has been to the stored version and back, so it lacks what storing would drop.
