@@ -53,11 +53,9 @@ pub(super) fn entries(release: &Release, role: Role, settings: &Registration, bu
             (guard.name, guard.reinvoke, guard.exact) = (name, false, role == Role::Mutate);
             guard.operations.retain(|operation| *operation != "DELETE");
             guard.subresources.retain(|subresource| role == Role::Mutate || subresource.name == "status");
-            guards.push(entry(&guard));
-            guards
-                .last_mut()
-                .into_iter()
-                .for_each(|guard| guard["admissionReviewVersions"] = json!([GUARD_ONLY_REVIEW]));
+            let mut guard = entry(&guard);
+            guard["admissionReviewVersions"] = json!([GUARD_ONLY_REVIEW]);
+            guards.push(guard);
         }
         if !hook.exact {
             selective.extend(with_selectors(own, role, settings));

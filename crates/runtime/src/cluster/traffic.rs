@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::definition;
-use crate::server::live::{MAX_WRITERS, OTHER_WRITERS, Traffic, Writers};
+use crate::server::live::{Traffic, Writers, counted_as};
 
 const WRITERS: &str = "crdhook.dev/writers";
 /// When an object was last too large for one of the versions, in seconds since 1970.
@@ -24,25 +24,25 @@ pub(super) fn has_oversized(crd: &Value, now: i64) -> bool {
 pub(super) fn recorded(crd: &Value, seen: &Traffic) -> Option<Value> {
     let is_news = |time: i64, known: Option<i64>| known.is_none_or(|known| time.saturating_sub(known) >= RESOLUTION);
     let (mut all, before) = (writers(crd), writers(crd));
-    for (version, user, &time) in
-        seen.writers.iter().flat_map(|(name, users)| users.iter().map(move |(user, time)| (name, user, time)))
-    {
+    for (version, users) in &seen.writers {
         let known = all.entry(version.clone()).or_default();
-        let user = if known.len() < MAX_WRITERS || known.contains_key(user) { user } else { OTHER_WRITERS };
-        if is_news(time, known.get(user).copied()) {
-            known.insert(user.to_owned(), time);
+        for (user, &time) in users {
+            let user = counted_as(user, known);
+            if is_news(time, known.get(user).copied()) {
+                known.insert(user.to_owned(), time);
+            }
         }
     }
     all.retain(|version, _| definition::version(crd, version).is_some());
-    let changes = [
-        (all != before).then(|| (WRITERS, json!(all).to_string())),
-        seen.oversized.filter(|&time| is_news(time, oversized_at(crd))).map(|time| (OVERSIZED, time.to_string())),
-    ];
-    changes.into_iter().flatten().fold(None, |changed: Option<Value>, (key, value)| {
-        let mut crd = changed.unwrap_or_else(|| crd.clone());
-        crd["metadata"]["annotations"][key] = value.into();
-        Some(crd)
-    })
+    let oversized = seen.oversized.filter(|&time| is_news(time, oversized_at(crd)));
+    let mut changed = (all != before || oversized.is_some()).then(|| crd.clone())?;
+    if all != before {
+        changed["metadata"]["annotations"][WRITERS] = json!(all).to_string().into();
+    }
+    if let Some(time) = oversized {
+        changed["metadata"]["annotations"][OVERSIZED] = time.to_string().into();
+    }
+    Some(changed)
 }
 
 fn oversized_at(crd: &Value) -> Option<i64> {

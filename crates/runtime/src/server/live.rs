@@ -17,9 +17,9 @@ use super::selection::Selection;
 use crate::panics::lock;
 
 /// How many users are told apart in each version. This bounds a metric's labels and an annotation's size.
-pub(crate) const MAX_WRITERS: usize = 20;
+const MAX_WRITERS: usize = 20;
 /// Stands for every user past that number.
-pub(crate) const OTHER_WRITERS: &str = "(others)";
+const OTHER_WRITERS: &str = "(others)";
 
 /// By version and user, the time of the last write, in seconds since 1970.
 pub(crate) type Writers = BTreeMap<String, BTreeMap<String, i64>>;
@@ -97,7 +97,7 @@ impl Live {
     pub(super) fn saw_write(&self, crd: &str, version: &str, user: &str) {
         let mut traffic = lock(&self.0.traffic);
         let users = traffic.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
-        let user = if users.len() < MAX_WRITERS || users.contains_key(user) { user } else { OTHER_WRITERS };
+        let user = counted_as(user, users);
         let now = Utc::now().timestamp();
         if users.insert(user.into(), now).is_none() {
             self.0.news.notify_one();
@@ -127,6 +127,11 @@ impl Live {
             self.0.news.notify_one();
         }
     }
+}
+
+/// The name under which a user's write is recorded beside those that are `known`.
+pub(crate) fn counted_as<'a>(user: &'a str, known: &BTreeMap<String, i64>) -> &'a str {
+    if known.len() < MAX_WRITERS || known.contains_key(user) { user } else { OTHER_WRITERS }
 }
 
 /// The encoder escapes nothing, and a user's name may hold anything.

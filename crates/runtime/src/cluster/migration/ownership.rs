@@ -220,19 +220,14 @@ fn another_value(schema: Option<&Schema>, value: &Value) -> Option<Value> {
         (Some(choices), _) => choices.iter().find(|choice| *choice != value)?.clone(),
         (_, Value::Bool(flag)) => (!flag).into(),
         (_, Value::Number(number)) => number.as_i64().map_or(1, |whole| whole ^ 1).into(),
-        (_, Value::String(text)) if text.contains(|it: char| it.is_ascii_digit()) => text
-            .chars()
-            .map(|it| {
-                if it == '1' {
-                    '2'
-                } else if it.is_ascii_digit() {
-                    '1'
-                } else {
-                    it
-                }
-            })
-            .collect::<String>()
-            .into(),
+        (_, Value::String(text)) if text.contains(|it: char| it.is_ascii_digit()) => {
+            let other = |letter| match letter {
+                '1' => '2',
+                '0' | '2'..='9' => '1',
+                _ => letter,
+            };
+            String::from_iter(text.chars().map(other)).into()
+        }
         (_, Value::String(text)) => format!("{text}x").into(),
         _ => return None,
     })

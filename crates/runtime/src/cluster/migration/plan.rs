@@ -64,13 +64,11 @@ impl Plan<'_> {
         if lost.is_empty() {
             return Ok(true);
         }
-        let (name, flags) =
-            (version_name(api_version), Vec::from_iter(lost.iter().map(|path| format!("{flag} '{path}'"))));
+        let name = version_name(api_version);
+        let flags = Vec::from_iter(lost.iter().map(|path| format!("{flag} '{path}'"))).join(" ");
         let (fields, why) = (Vec::from_iter(lost).join(", "), self.translator.why_not(name));
-        let (message, advice) = (
-            format!("{what} cannot leave {name} with {fields}: {why}"),
-            format!("to go on without, pass {}", flags.join(" ")),
-        );
+        let message = format!("{what} cannot leave {name} with {fields}: {why}");
+        let advice = format!("to go on without, pass {flags}");
         if self.must_move(name) {
             return Err(ClusterError::State(format!("{message}; {advice}")));
         }

@@ -89,8 +89,11 @@ impl Migration<'_> {
                  {objection}"
             )));
         }
-        let failures =
-            |event: Event<'_>| matches!(event, Event::Failed { .. }).then(|| (self.report)(event)).unwrap_or(());
+        let failures = |event: Event<'_>| {
+            if let Event::Failed { .. } = event {
+                (self.report)(event);
+            }
+        };
         let plan = Plan { dry_run: true, report: &failures, ..self.plan(&crd).await? };
         self.rehearse_managers(&plan).await?;
         let (_, failed) = plan.mend_references(mentions).await;

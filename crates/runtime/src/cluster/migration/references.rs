@@ -61,10 +61,8 @@ impl Plan<'_> {
         if changes.is_empty() {
             return Ok(false);
         }
-        let (entries, patch) = (
-            entries_of(object),
-            json!({"resourceVersion": object["metadata"]["resourceVersion"], "ownerReferences": owners}),
-        );
+        let entries = entries_of(object);
+        let patch = json!({"resourceVersion": object["metadata"]["resourceVersion"], "ownerReferences": owners});
         // Any write clears the managers of an object that has one in a version which its own CRD has lost.
         let tried = metadata::patch(self.api, path, patch.clone(), &entries, &changed, true).await?;
         if !entries.is_empty() && entries_of(&tried).is_empty() {
@@ -110,13 +108,8 @@ impl Plan<'_> {
         self.refuse_if_busy(&driver, metadata).await?;
         let undo = self.back_up(&driver, object).await?;
         let data = json!({"release": record.encode().map_err(|_| unreadable())?});
-        self.api
-            .merge(
-                path,
-                &json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "data": data}),
-                self.dry_run,
-            )
-            .await?;
+        let patch = json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "data": data});
+        self.api.merge(path, &patch, self.dry_run).await?;
         moved.iter().for_each(|change| self.tell(change, Some(&undo)));
         Ok(true)
     }
