@@ -15,13 +15,13 @@ use crate::cluster::api::{Pages, collection};
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::examples::{Examples, some_of};
 use crate::cluster::upgrade::mentions::{Mentions, Resource};
-use crate::cluster::upgrade::scan::{AT_ONCE, Progress, groups_of};
+use crate::cluster::upgrade::scan::{AT_ONCE, Progress};
 use crate::cluster::upgrade::standing::{Standing, Versions};
 use crate::cluster::{Api, endpoint, owners};
 
 /// Examines the CRDs of these names, whoever installed them. It only reads. A sound CRD gets one finding, which says so.
 pub async fn examine_installed(client: &Client, names: &[String], progress: Progress<'_>) -> Vec<Finding> {
-    let (api, mut mentions) = (Api::new(client.clone()), Mentions::new(groups_of(names), false));
+    let (api, mut mentions) = (Api::new(client.clone()), Mentions::new(names, false));
     let examinations = Vec::from_iter(names.iter().map(|name| examine(&api, name, mentions.fork())));
     let (mut examinations, mut examined) = (stream::iter(examinations).buffered(AT_ONCE), Vec::new());
     while let Some((findings, versions, found)) = examinations.next().await {
@@ -30,7 +30,7 @@ pub async fn examine_installed(client: &Client, names: &[String], progress: Prog
         progress(examined.len(), names.len());
     }
     let more = |done, total| progress(names.len() + done, names.len() + total);
-    mentions.add_cluster(&api, &names.iter().cloned().collect(), &more).await;
+    let mentions = mentions.with_cluster(&api, names, &more).await;
     let mut all = Vec::new();
     for (mut findings, versions) in examined {
         findings.all.retain(|finding| finding.verdict != Verdict::Ok);
@@ -46,8 +46,8 @@ pub async fn examine_installed(client: &Client, names: &[String], progress: Prog
 
 /// The findings of the scan alone, for CRDs that [`examine`](super::examine) has examined with their rules.
 pub async fn examine_mentions(client: &Client, names: &[String], progress: Progress<'_>) -> Vec<Finding> {
-    let (api, mut mentions, mut all) = (Api::new(client.clone()), Mentions::new(groups_of(names), false), Vec::new());
-    mentions.add_cluster(&api, &BTreeSet::new(), progress).await;
+    let (api, mut all) = (Api::new(client.clone()), Vec::new());
+    let mentions = Mentions::new(names, false).with_cluster(&api, &[], progress).await;
     for name in names {
         if let Ok(Some(crd)) = definition::installed(&api, name).await {
             all.extend(Versions::of(&crd).findings(&mentions));

@@ -110,7 +110,7 @@ impl<'a> Migration<'a> {
         let mentions = match self.mentions {
             Some(shared) => shared,
             None => {
-                own_scan = Mentions::scan_with(&self.api, &[self.name().into()], &|_, _| {}).await;
+                own_scan = Mentions::new(&[self.name().into()], true).with_cluster(&self.api, &[], &|_, _| {}).await;
                 own_scan.not_checked().iter().for_each(|finding| (self.report)(Event::Left(finding)));
                 &own_scan
             }

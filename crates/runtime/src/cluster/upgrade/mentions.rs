@@ -16,7 +16,7 @@ pub(in crate::cluster) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-ap
 #[derive(Default)]
 pub struct Mentions {
     /// The API groups that matter.
-    groups: BTreeSet<String>,
+    pub(super) groups: BTreeSet<String>,
     /// Whether to keep the path of everything that a migration may mend, and not only a few examples.
     keeps_paths: bool,
     found: BTreeMap<Mention, Holders>,
@@ -71,13 +71,15 @@ pub(in crate::cluster) struct Resource {
 }
 
 impl Mentions {
-    pub(in crate::cluster) fn new(groups: BTreeSet<String>, keeps_paths: bool) -> Self {
+    /// An empty one that looks for the groups of these CRDs, given by name.
+    pub(in crate::cluster) fn new(crds: &[String], keeps_paths: bool) -> Self {
+        let groups = crds.iter().filter_map(|name| Some(name.split_once('.')?.1.to_owned())).collect();
         Self { groups, keeps_paths, ..Self::default() }
     }
 
     /// An empty one that looks for the same things, for work that goes on at the same time.
     pub(in crate::cluster) fn fork(&self) -> Self {
-        Self::new(self.groups.clone(), self.keeps_paths)
+        Self { groups: self.groups.clone(), keeps_paths: self.keeps_paths, ..Self::default() }
     }
 
     pub(in crate::cluster) fn absorb(&mut self, other: Self) {
@@ -89,18 +91,8 @@ impl Mentions {
         other.unseen.into_iter().for_each(|(key, places)| self.unseen.entry(key).or_default().extend(places));
     }
 
-    pub(in crate::cluster) fn groups(&self) -> &BTreeSet<String> {
-        &self.groups
-    }
-
     /// Notes that the object with this metadata names `api_version` of `kind`.
-    pub(in crate::cluster) fn add(
-        &mut self,
-        [api_version, kind]: [&str; 2],
-        place: Place,
-        resource: &Resource,
-        metadata: &Value,
-    ) {
+    pub(super) fn add(&mut self, [api_version, kind]: [&str; 2], place: Place, resource: &Resource, metadata: &Value) {
         let Some((group, version)) = api_version.split_once('/').filter(|(group, _)| self.groups.contains(*group))
         else {
             return;
@@ -132,14 +124,18 @@ impl Mentions {
         }
     }
 
-    /// Notes that `what` could not be looked for in a place. One that is gone has nothing in it.
-    pub(in crate::cluster) fn could_not_see(&mut self, what: &'static str, place: String, error: &ClusterError) {
-        let why = match error.code() {
-            Some(404) => return,
-            Some(401 | 403) => "for want of the right to list".into(),
-            _ => format!("({error})"),
-        };
-        self.unseen.entry((what, why)).or_default().insert(place);
+    /// Notes that `what` could not be looked for in a place.
+    pub(super) fn could_not_see(&mut self, what: &'static str, place: String, why: &str) {
+        self.unseen.entry((what, why.into())).or_default().insert(place);
+    }
+
+    /// The same after a failed request. A place that is gone has nothing in it.
+    pub(super) fn could_not_list(&mut self, what: &'static str, place: String, error: &ClusterError) {
+        match error.code() {
+            Some(404) => {}
+            Some(401 | 403) => self.could_not_see(what, place, "for want of the right to list"),
+            _ => self.could_not_see(what, place, &format!("({error})")),
+        }
     }
 
     /// The mentions of one kind, which has this plural.

@@ -1,14 +1,12 @@
 //! Whether the next release of some CRDs will work on this cluster.
 
-use std::collections::BTreeSet;
-
 use crdhook_core::Webhook;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::Crd;
 use kube::Client;
 
 use super::mentions::{Mentions, Place};
-use super::scan::{Progress, groups_of};
+use super::scan::Progress;
 use super::standing::Versions;
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::{Api, ClusterError};
@@ -33,9 +31,8 @@ pub async fn try_release(
     if pairs.is_empty() {
         return Ok(findings);
     }
-    let mut mentions =
-        Mentions::new(groups_of(&Vec::from_iter(pairs.iter().map(|(live, _)| live.name.clone()))), false);
-    mentions.add_cluster(&api, &BTreeSet::new(), progress).await;
+    let names = Vec::from_iter(pairs.iter().map(|(live, _)| live.name.clone()));
+    let mentions = Mentions::new(&names, false).with_cluster(&api, &[], progress).await;
     for (live, next) in &pairs {
         for (mention, holders) in live.mentions(&mentions) {
             let Some(mut effect) = next.effect(mention) else { continue };

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::helm::{self, Record};
 use super::mentions::{Mentions, Place, Resource};
-use crate::cluster::api::{Pages, items, text};
-use crate::cluster::{Api, ClusterError};
+use crate::cluster::Api;
+use crate::cluster::api::{Pages, items, object_name, text};
 
 /// How many resources are listed at once.
 pub(in crate::cluster) const AT_ONCE: usize = 4;
@@ -24,17 +24,11 @@ pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 impl Mentions {
     /// Scans the cluster once for the migrations of all these CRDs, given by name.
     pub async fn scan(client: &Client, crds: &[String], progress: Progress<'_>) -> Self {
-        Self::scan_with(&Api::new(client.clone()), crds, progress).await
+        Self::new(crds, true).with_cluster(&Api::new(client.clone()), &[], progress).await
     }
 
-    pub(in crate::cluster) async fn scan_with(api: &Api, crds: &[String], progress: Progress<'_>) -> Self {
-        let mut mentions = Self::new(groups_of(crds), true);
-        mentions.add_cluster(api, &BTreeSet::new(), progress).await;
-        mentions
-    }
-
-    /// Adds all that the cluster has, but for the objects of the resources that are `done`.
-    pub(in crate::cluster) async fn add_cluster(&mut self, api: &Api, done: &BTreeSet<String>, progress: Progress<'_>) {
+    /// With all that the cluster has, but for the objects of the resources that are `done`.
+    pub(in crate::cluster) async fn with_cluster(mut self, api: &Api, done: &[String], progress: Progress<'_>) -> Self {
         let mut resources = self.discover(api).await;
         resources.retain(|resource| !done.contains(&resource.name()));
         let (total, empty) = (resources.len(), self.fork());
@@ -46,22 +40,19 @@ impl Mentions {
         }
         self.add_releases(api).await;
         self.add_rules(api).await;
+        self
     }
 
     /// Each resource whose objects can have owners, in the version that the cluster prefers.
     async fn discover(&mut self, api: &Api) -> Vec<Resource> {
         let mut resources = BTreeMap::new();
         for root in ["/api", "/apis"] {
-            let groups = api.discover(root).await.inspect_err(|error| self.could_not_see(OWNERS, root.into(), error));
+            let groups = api.discover(root).await.inspect_err(|error| self.could_not_list(OWNERS, root.into(), error));
             for group in items(&groups.unwrap_or_default()["items"]) {
                 for version in items(&group["versions"]) {
                     let (group, name) = (text(&group["metadata"]["name"]), text(&version["version"]));
                     if version["freshness"] == "Stale" {
-                        self.could_not_see(
-                            OWNERS,
-                            format!("{group}/{name}"),
-                            &ClusterError::State("its server does not answer".into()),
-                        );
+                        self.could_not_see(OWNERS, format!("{group}/{name}"), "(its server does not answer)");
                     }
                     for resource in items(&version["resources"]) {
                         let can = |verb: &str| items(&resource["verbs"]).any(|it| it == verb);
@@ -82,7 +73,7 @@ impl Mentions {
     async fn with_objects(mut self, api: &Api, resource: &Resource) -> Self {
         let all = Pages::of_metadata(api, resource.collection(None));
         if let Err(error) = all.for_each(|object| self.add_object(resource, &object["metadata"])).await {
-            self.could_not_see(OWNERS, resource.name(), &error);
+            self.could_not_list(OWNERS, resource.name(), &error);
         }
         self
     }
@@ -92,20 +83,15 @@ impl Mentions {
             let records =
                 Pages::of_objects(api, format!("{}?labelSelector=owner%3Dhelm", driver.collection(None))).short();
             if let Err(error) = records.for_each(|record| self.add_release(&driver, &record)).await {
-                self.could_not_see(HELM, driver.name(), &error);
+                self.could_not_list(HELM, driver.name(), &error);
             }
         }
     }
 
     fn add_release(&mut self, driver: &Resource, object: &Value) {
         let metadata = &object["metadata"];
-        let Some(mut documents) = Record::decode(driver, object).and_then(|it| it.documents(self.groups().iter()))
-        else {
-            return self.could_not_see(
-                HELM,
-                helm::release_of(metadata),
-                &ClusterError::State("its record cannot be read".into()),
-            );
+        let Some(mut documents) = Record::decode(driver, object).and_then(|it| it.documents(self.groups.iter())) else {
+            return self.could_not_see(HELM, helm::release_of(metadata), "(its record cannot be read)");
         };
         let is_current = !matches!(text(&metadata["labels"]["status"]), "superseded" | "uninstalled");
         let objects = documents.iter_mut().flat_map(|document| &*document.objects());
@@ -126,21 +112,17 @@ impl Mentions {
         for resource in resources {
             let all = Pages::of_objects(api, resource.collection(None));
             if let Err(error) = all.for_each(|object| self.add_holder(&resource, &object)).await {
-                self.could_not_see(RULES, resource.name(), &error);
+                self.could_not_list(RULES, resource.name(), &error);
             }
         }
     }
 
     fn add_holder(&mut self, resource: &Resource, object: &Value) {
         let (metadata, spec) = (&object["metadata"], &object["spec"]);
-        let holder = format!("{} {}", resource.kind, crate::cluster::api::object_name(metadata));
+        let holder = format!("{} {}", resource.kind, object_name(metadata));
         for target in [&spec["scaleTargetRef"], &spec["paramKind"]] {
-            self.add(
-                [text(&target["apiVersion"]), text(&target["kind"])],
-                Place::Target(holder.clone()),
-                resource,
-                metadata,
-            );
+            let kind = [text(&target["apiVersion"]), text(&target["kind"])];
+            self.add(kind, Place::Target(holder.clone()), resource, metadata);
         }
         let of_policy =
             ["matchConstraints", "matchResources"].map(|field| (holder.clone(), &spec[field]["resourceRules"]));
@@ -155,10 +137,6 @@ impl Mentions {
             }
         }
     }
-}
-
-pub(in crate::cluster) fn groups_of(crds: &[String]) -> BTreeSet<String> {
-    crds.iter().filter_map(|name| Some(name.split_once('.')?.1.to_owned())).collect()
 }
 
 /// By group and resource, the versions that some admission rules name.
