@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::api::{items, text};
 use super::definition::CONVERSION_CONFIG;
 use super::webhook_client::{self, Trust};
-use super::{Api, ClusterError, endpoint};
+use super::{Api, ClusterError, ObjectName, endpoint};
 
 pub(super) struct ConversionWebhook {
     api: Api,
@@ -20,11 +20,9 @@ impl ConversionWebhook {
     pub async fn reach(cluster: &Api, crd: &Crd) -> Result<Self, ClusterError> {
         let config = crd.manifest.pointer(CONVERSION_CONFIG).unwrap_or_default();
         let (api, path) = match endpoint::service_of(config) {
-            Some(service) => {
-                let (port, route) =
-                    (config["service"]["port"].as_u64().unwrap_or(443), text(&config["service"]["path"]));
-                let service =
-                    format!("/api/v1/namespaces/{}/services/https:{}:{port}", service.namespace, service.name);
+            Some((ObjectName { namespace, name }, port)) => {
+                let route = text(&config["service"]["path"]);
+                let service = format!("/api/v1/namespaces/{namespace}/services/https:{name}:{port}");
                 (cluster.clone(), format!("{service}/proxy{}", if route.is_empty() { "/" } else { route }))
             }
             None => direct(config).map_err(ClusterError::Config)?,

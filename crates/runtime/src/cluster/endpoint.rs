@@ -14,7 +14,7 @@ use super::{Api, ClusterError};
 use crate::server::tls::Bundle;
 
 /// A namespaced object's name, parsed from `NAMESPACE/NAME`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectName {
     pub(super) namespace: String,
     pub(super) name: String,
@@ -110,9 +110,7 @@ impl Endpoint {
     pub(super) fn is_target_of(&self, config: &Value) -> bool {
         match &self.0 {
             Address::Url(url) => Url::parse(text(&config["url"])).is_ok_and(|other| other.origin() == url.origin()),
-            Address::Service { service, .. } => {
-                config["service"]["namespace"] == service.namespace && config["service"]["name"] == service.name
-            }
+            Address::Service { service, .. } => service_of(config).is_some_and(|(other, _)| other == *service),
         }
     }
 }
@@ -137,17 +135,18 @@ pub(super) async fn replicas(api: &Api, service: &ObjectName) -> Result<Vec<Repl
     Ok(replicas)
 }
 
-/// The Service that a `clientConfig` names.
-pub(super) fn service_of(config: &Value) -> Option<ObjectName> {
+/// The Service that a `clientConfig` names, and its port.
+pub(super) fn service_of(config: &Value) -> Option<(ObjectName, u64)> {
     let service = config.get("service")?;
-    Some(ObjectName { namespace: text(&service["namespace"]).into(), name: text(&service["name"]).into() })
+    let name = ObjectName { namespace: text(&service["namespace"]).into(), name: text(&service["name"]).into() };
+    Some((name, service["port"].as_u64().unwrap_or(443)))
 }
 
 /// Where a `clientConfig` leads, whatever its route.
 pub(super) fn destination(config: &Value) -> String {
     let url = text(&config["url"]);
     let origin = || Url::parse(url).map_or(url.to_owned(), |url| url.origin().ascii_serialization());
-    service_of(config).map_or_else(origin, |service| format!("the Service {service}"))
+    service_of(config).map_or_else(origin, |(service, _)| format!("the Service {service}"))
 }
 
 pub(super) fn bundle_of(config: &Value) -> Bundle {

@@ -41,7 +41,7 @@ impl Owners {
         }
         let is_alive = match endpoint::service_of(config) {
             None => answers(config).await == Some(true),
-            Some(service) => {
+            Some((service, _)) => {
                 let replicas = endpoint::replicas(api, &service).await?;
                 if replicas.is_empty() || replicas.iter().any(|replica| replica.ready) {
                     self.unready_since.remove(&address);

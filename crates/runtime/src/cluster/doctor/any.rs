@@ -117,8 +117,7 @@ async fn check_conversion(api: &Api, crd: &Crd, objects: usize, findings: &mut F
     }
     match endpoint::service_of(config) {
         Some(_) if has_converted => {}
-        Some(service) => {
-            let port = config["service"]["port"].as_u64().unwrap_or(443);
+        Some((service, port)) => {
             if let Err(error) = routes::check_service(api, &service, port, findings).await {
                 findings.unchecked("service", &error);
             }

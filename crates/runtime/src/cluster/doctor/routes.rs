@@ -36,12 +36,7 @@ pub(super) async fn check(api: &Api, live: &Crd, release: &Release, findings: &m
     }
     check_owners(api, &routes, findings).await;
     check_bundles(&routes, Utc::now(), findings);
-    let services = routes.iter().filter_map(|(_, config)| {
-        let service = config.get("service")?;
-        Some((text(&service["namespace"]), text(&service["name"]), service["port"].as_u64().unwrap_or(443)))
-    });
-    for (namespace, name, port) in BTreeSet::from_iter(services) {
-        let service = ObjectName { namespace: namespace.into(), name: name.into() };
+    for (service, port) in BTreeSet::from_iter(routes.iter().filter_map(|(_, config)| endpoint::service_of(config))) {
         if let Err(error) = check_service(api, &service, port, findings).await {
             findings.unchecked("service", &error);
         }
