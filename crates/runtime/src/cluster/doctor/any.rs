@@ -67,7 +67,7 @@ async fn examine(api: &Api, name: &str, mut mentions: Mentions) -> (Findings, Op
         let count = check_objects(api, &crd, &mut mentions, &mut findings).await;
         check_conversion(api, &crd, count, &mut findings).await;
     } else {
-        findings.fault("crd", "is not established", format!("read its conditions: kubectl describe crd {name}"));
+        findings.not_established();
     }
     for old in definition::stored_versions(&crd.manifest).into_iter().filter(|old| *old != versions.storage) {
         let message = format!("storedVersions still has {old}, so the API server refuses any release that removes it");

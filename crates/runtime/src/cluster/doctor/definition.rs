@@ -27,7 +27,7 @@ pub(super) fn check(live: &Crd, release: &Release, findings: &mut Findings) {
     let role = difference::first_role_change(&live.manifest, &ours).filter(|_| is_managed);
 
     if !definition::is_established(&live.manifest) {
-        findings.fault(CHECK, "is not established", format!("read its conditions: kubectl describe crd {}", live.name));
+        findings.not_established();
     } else if let Some(Unconvertible { reason, advice }) = release.unconvertible(true) {
         findings.fault(CHECK, reason, advice);
     } else if let Err(given) = revision_of(&live.manifest) {

@@ -59,13 +59,13 @@ impl Findings {
         self.add(check, Verdict::Fault, message.into(), Some(advice.into()));
     }
 
+    fn not_established(&mut self) {
+        self.fault("crd", "is not established", format!("read its conditions: kubectl describe crd {}", self.crd));
+    }
+
     fn unchecked(&mut self, check: &'static str, error: &ClusterError) {
-        self.add(
-            check,
-            self.unchecked_is,
-            format!("not checked: {error}"),
-            Some("run doctor again, as a user who has that right".into()),
-        );
+        let advice = "run doctor again, as a user who has that right";
+        self.add(check, self.unchecked_is, format!("not checked: {error}"), Some(advice.into()));
     }
 
     fn add(&mut self, check: &'static str, verdict: Verdict, message: String, advice: Option<String>) {

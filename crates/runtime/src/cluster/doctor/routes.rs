@@ -25,15 +25,10 @@ type Route = (String, Value);
 
 /// Returns the admission hooks that are registered for the CRD.
 pub(super) async fn check(api: &Api, live: &Crd, release: &Release, findings: &mut Findings) -> Vec<Value> {
-    let mut registered = Vec::new();
     let mut routes = Vec::from_iter(conversion(live, &release.webhook, findings));
-    match admission(api, release, findings).await {
-        Ok(hooks) => {
-            routes.extend(hooks.iter().map(|(holder, hook)| (holder.clone(), hook["clientConfig"].clone())));
-            registered.extend(hooks.into_iter().map(|(_, hook)| hook));
-        }
-        Err(error) => findings.unchecked("admission", &error),
-    }
+    let hooks = admission(api, release, findings).await;
+    let hooks = hooks.inspect_err(|error| findings.unchecked("admission", error)).unwrap_or_default();
+    routes.extend(hooks.iter().map(|(holder, hook)| (holder.clone(), hook["clientConfig"].clone())));
     check_owners(api, &routes, findings).await;
     check_bundles(&routes, Utc::now(), findings);
     for (service, port) in BTreeSet::from_iter(routes.iter().filter_map(|(_, config)| endpoint::service_of(config))) {
@@ -41,7 +36,7 @@ pub(super) async fn check(api: &Api, live: &Crd, release: &Release, findings: &m
             findings.unchecked("service", &error);
         }
     }
-    registered
+    hooks.into_iter().map(|(_, hook)| hook).collect()
 }
 
 fn conversion(live: &Crd, webhook: &Webhook, findings: &mut Findings) -> Option<Route> {
