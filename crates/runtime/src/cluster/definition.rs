@@ -41,6 +41,11 @@ pub(super) async fn installed(api: &Api, name: &str) -> Result<Option<Crd>, Clus
     api.get_opt(&path(name)).await?.map(parse).transpose()
 }
 
+/// As [`installed`], for work that cannot go on without it.
+pub(super) async fn required(api: &Api, name: &str) -> Result<Crd, ClusterError> {
+    installed(api, name).await?.ok_or_else(|| ClusterError::State(format!("{name} is not installed in this cluster")))
+}
+
 /// Each field for which the API server would refuse this update, with its words. `storedVersions` is left out: that
 /// objection goes once the objects are migrated.
 pub(super) async fn objections(api: &Api, name: &str, next: &Value) -> Result<Vec<String>, ClusterError> {

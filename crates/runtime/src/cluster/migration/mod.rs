@@ -218,8 +218,7 @@ impl<'a> Migration<'a> {
     }
 
     async fn read(&self) -> Result<Crd, ClusterError> {
-        let crd = definition::installed(&self.api, self.name()).await?;
-        crd.ok_or_else(|| ClusterError::State(format!("{} is not installed in this cluster", self.name())))
+        definition::required(&self.api, self.name()).await
     }
 
     /// The versions to retire that the CRD still has.

@@ -49,7 +49,6 @@ pub fn is_named_by(crd: &str, wanted: &str) -> bool {
 
 /// An installed CRD as a webhook with no rules, for a [`Migration`](super::migration::Migration) of it.
 pub async fn without_rules(client: &Client, name: &str) -> Result<Webhook, ClusterError> {
-    let crd = definition::installed(&Api::new(client.clone()), name).await?;
-    let crd = crd.ok_or_else(|| ClusterError::State(format!("{name} is not installed in this cluster")))?;
+    let crd = definition::required(&Api::new(client.clone()), name).await?;
     crdhook_core::build_unassessed(Webhook::builder(crd)).map_err(|error| ClusterError::State(error.to_string()))
 }
