@@ -41,6 +41,17 @@ impl Metrics {
         self.push(name, help, Box::new(metric), None);
     }
 
+    /// Adds a metric, and gives it back for updating.
+    pub(crate) fn registered<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
+        self.register(name, help, metric.clone());
+        metric
+    }
+
+    /// The same for one that needs no settings.
+    pub(crate) fn new_metric<M: Metric + Clone + Default>(&self, name: &str, help: &str) -> M {
+        self.registered(name, help, M::default())
+    }
+
     /// Adds a metric in two forms, of which only authorised callers see the one that names users.
     pub(crate) fn register_with_users(&self, name: &str, help: &str, metric: impl Metric, by_user: impl Metric) {
         self.push(name, help, Box::new(metric), Some(Box::new(by_user)));

@@ -61,32 +61,20 @@ impl Series {
         // controller-runtime's buckets, and below them some for the microseconds that most calls take.
         const SECONDS: [f64; 15] =
             [1e-4, 2.5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10.];
-        let series = Self {
-            requests: Family::default(),
-            latency: Family::new_with_constructor(|| Histogram::new(SECONDS)),
-            in_flight: Family::default(),
-            denials: Family::default(),
-            conversions: Family::default(),
-            saved_bytes: Family::new_with_constructor(|| Histogram::new(exponential_buckets(256., 4., 6))),
-            refusals: Family::default(),
-            conversion_failures: Counter::default(),
-            panics: Counter::default(),
-        };
+        let latency: Histograms = Family::new_with_constructor(|| Histogram::new(SECONDS));
+        let sizes: Histograms = Family::new_with_constructor(|| Histogram::new(exponential_buckets(256., 4., 6)));
         let webhook = |name| format!("controller_runtime_webhook_{name}");
-        metrics.register(&webhook("requests"), "Requests by route and HTTP status", series.requests.clone());
-        metrics.register(&webhook("latency_seconds"), "Time taken to answer", series.latency.clone());
-        metrics.register(&webhook("requests_in_flight"), "Requests being answered", series.in_flight.clone());
-        metrics.register(&webhook("panics"), "Requests that panicked", series.panics.clone());
-        metrics.register("crdhook_denials", "Denied requests by their first fault's reason", series.denials.clone());
-        metrics.register("crdhook_conversions", "Converted objects by version pair", series.conversions.clone());
-        metrics.register(
-            "crdhook_conversion_failures",
-            "Failed conversion reviews",
-            series.conversion_failures.clone(),
-        );
-        metrics.register("crdhook_saved_bytes", "Saved annotations on a converted object", series.saved_bytes.clone());
-        metrics.register("crdhook_limit_refusals", "Calls refused at a limit", series.refusals.clone());
-        series
+        Self {
+            requests: metrics.new_metric(&webhook("requests"), "Requests by route and HTTP status"),
+            latency: metrics.registered(&webhook("latency_seconds"), "Time taken to answer", latency),
+            in_flight: metrics.new_metric(&webhook("requests_in_flight"), "Requests being answered"),
+            panics: metrics.new_metric(&webhook("panics"), "Requests that panicked"),
+            denials: metrics.new_metric("crdhook_denials", "Denied requests by their first fault's reason"),
+            conversions: metrics.new_metric("crdhook_conversions", "Converted objects by version pair"),
+            conversion_failures: metrics.new_metric("crdhook_conversion_failures", "Failed conversion reviews"),
+            saved_bytes: metrics.registered("crdhook_saved_bytes", "Saved annotations on a converted object", sizes),
+            refusals: metrics.new_metric("crdhook_limit_refusals", "Calls refused at a limit"),
+        }
     }
 
     pub fn answered(&self, route: &Route, status: StatusCode, took: Duration) {
@@ -132,13 +120,10 @@ impl Routes {
             let crd = webhook.crd();
             let versions = || crd.versions.iter().map(|version| version.name.as_str());
             for (from, to) in versions().flat_map(|from| versions().map(move |to| (from, to))).filter(|(a, b)| a != b) {
+                let pair = labels([("crd", &crd.name), ("from", from), ("to", to)]);
                 pairs.push(Pair {
                     names: [&crd.name, from, to].map(String::from),
-                    count: series.conversions.get_or_create_owned(&labels([
-                        ("crd", &crd.name),
-                        ("from", from),
-                        ("to", to),
-                    ])),
+                    count: series.conversions.get_or_create_owned(&pair),
                     saved_bytes: series.saved_bytes.get_or_create_owned(&labels([("crd", &crd.name)])),
                 });
             }

@@ -89,12 +89,8 @@ impl Registrar {
     /// Returns only if the first registration of a URL is refused, when a person is there to read why. A pod keeps
     /// trying: its rights may be moments away, and it may be needed for conversion meanwhile.
     pub async fn run(mut self, lifecycle: &Lifecycle, metrics: &Metrics) -> ClusterError {
-        let errors = Counter::<u64>::default();
-        metrics.register(
-            "crdhook_registration_errors",
-            "Failed tries to register or to publish the CA",
-            errors.clone(),
-        );
+        let errors: Counter =
+            metrics.new_metric("crdhook_registration_errors", "Failed tries to register or to publish the CA");
         self.serving.live.register_metrics(metrics);
         let mut reloads = self.serving.offered.changed();
         let mut last_error = None;
