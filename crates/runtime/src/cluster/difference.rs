@@ -31,15 +31,13 @@ pub(super) fn lost_fields_of(old: &Value, new: &Value) -> Vec<String> {
 
 /// A field whose values in one entry of `spec.versions` may not have the type that another asks for.
 pub(super) fn retyped_field_of(old: &Value, new: &Value) -> Option<String> {
-    let is_retyped = |old: &Value, new: &Value| (!is_as_wide(old, new)).then_some(());
-    first_change(schema(old), schema(new), "", &is_retyped).map(|(path, ())| path.trim_start_matches('.').to_owned())
+    first_field_where(old, new, |old, new| !is_as_wide(old, new))
 }
 
-/// A field whose values may no longer be readable as they are stored: its type or format changes.
-pub(super) fn reshaped_field_of(old: &Value, new: &Value) -> Option<String> {
-    let is_reshaped =
-        |old: &Value, new: &Value| (!is_as_wide(old, new) || old["format"] != new["format"]).then_some(());
-    first_change(schema(old), schema(new), "", &is_reshaped).map(|(path, ())| path.trim_start_matches('.').to_owned())
+/// A field that is lost, or whose values may no longer be readable as they are stored: its type or format changes.
+pub(super) fn narrowed_field_of(old: &Value, new: &Value) -> Option<String> {
+    let is_reshaped = |old: &Value, new: &Value| !is_as_wide(old, new) || old["format"] != new["format"];
+    lost_field_of(old, new).or_else(|| first_field_where(old, new, is_reshaped))
 }
 
 /// A served version, a subresource, a name or a value that clients of `old` may use, and those of `new` may not.
@@ -108,6 +106,12 @@ fn lost_fields(old: &Value, new: &Value) -> Vec<String> {
     let beneath =
         |(step, old, new): (String, _, _)| lost_fields(old, new).into_iter().map(move |it| step.clone() + &it);
     children(old, new).flat_map(beneath).collect()
+}
+
+/// The first field of two entries of `spec.versions` whose schemas differ in this way.
+fn first_field_where(old: &Value, new: &Value, differ: impl Fn(&Value, &Value) -> bool) -> Option<String> {
+    let (path, ()) = first_change(schema(old), schema(new), "", &|old, new| differ(old, new).then_some(()))?;
+    Some(path.trim_start_matches('.').to_owned())
 }
 
 /// The first place that both schemas have, and of which `change` has something to say.

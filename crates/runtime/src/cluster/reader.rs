@@ -13,18 +13,16 @@ impl Handler {
     /// Lets it judge writes to `/scale` and `/status`, by reading their objects with this client and patching them.
     #[must_use]
     pub fn with_client(self, client: kube::Client) -> Self {
-        self.with_reader(Reader(Api::new(client)))
+        self.with_reader(Api::new(client))
     }
 }
 
-struct Reader(Api);
-
-impl ObjectReader for Reader {
+impl ObjectReader for Api {
     fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
-        Box::pin(async { Ok(self.0.get_opt(path).await?) })
+        Box::pin(async { Ok(self.get_opt(path).await?) })
     }
 
     fn rewrite<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {
-        Box::pin(async { Ok(self.0.merge(path, &json!({}), false).await?["metadata"]["resourceVersion"].take()) })
+        Box::pin(async { Ok(self.merge(path, &json!({}), false).await?["metadata"]["resourceVersion"].take()) })
     }
 }

@@ -1,7 +1,5 @@
 //! What an administrator chooses about a registration.
 
-use std::sync::Arc;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
@@ -83,6 +81,6 @@ impl Registration {
         let selects = move |object: &Value| {
             selector.matches(&serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default())
         };
-        selectors.any(|it| *it != LabelSelector::default()).then(|| Selection { selects: Arc::new(selects) })
+        selectors.any(|it| *it != LabelSelector::default()).then(|| Box::new(selects) as Selection)
     }
 }

@@ -80,7 +80,8 @@ impl Connections {
             let has_body = !request.body().is_end_stream();
             progress.enter(Phase::Handling);
             let mut response = if admitted {
-                self.handler.call(request, identified).await
+                let (head, body) = request.into_parts();
+                self.handler.handle(&head, head.uri.path(), body, identified).await
             } else {
                 let problem = format!("all {} connections are in use", self.handler.limits().connections);
                 self.handler.refuse(Refusal::at_limit(StatusCode::SERVICE_UNAVAILABLE, "max-connections", problem))

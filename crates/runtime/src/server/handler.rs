@@ -12,7 +12,7 @@ use crdhook_core::review::admission::{ObjectReader, Verdict};
 use crdhook_core::review::conversion;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Body;
 use prometheus_client::metrics::gauge::Gauge;
@@ -120,15 +120,7 @@ impl Handler {
         &self.shared.limits
     }
 
-    pub(super) async fn call<B>(&self, request: Request<B>, identified: bool) -> Response<Full<Bytes>>
-    where
-        B: Body<Data = Bytes, Error: fmt::Display>,
-    {
-        let (head, body) = request.into_parts();
-        self.handle(&head, head.uri.path(), body, identified).await
-    }
-
-    async fn handle<B>(&self, head: &Parts, path: &str, body: B, identified: bool) -> Response<Full<Bytes>>
+    pub(super) async fn handle<B>(&self, head: &Parts, path: &str, body: B, identified: bool) -> Response<Full<Bytes>>
     where
         B: Body<Data = Bytes, Error: fmt::Display>,
     {

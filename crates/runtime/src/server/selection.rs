@@ -1,7 +1,6 @@
 //! Keeping a registration's selectors away from the guard, and applying them to writes to `/scale`.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use crdhook_core::review::admission::ObjectReader;
 use crdhook_schema::scanner::Scanner;
@@ -12,12 +11,8 @@ use serde_json::Value;
 /// of their own would be unknown to the replicas of an earlier release, in a rollback.
 pub(crate) const GUARD_ONLY_REVIEW: &str = "v1beta1";
 
-/// A registration's selectors.
-#[derive(Clone)]
-pub(crate) struct Selection {
-    /// Whether the object selector takes an object.
-    pub selects: Arc<dyn Fn(&Value) -> bool + Send + Sync>,
-}
+/// A registration's selectors. It tells whether the object selector takes an object.
+pub(crate) type Selection = Box<dyn Fn(&Value) -> bool + Send + Sync>;
 
 pub(super) fn is_for_the_guard_only(body: &[u8]) -> bool {
     let api_version = str::from_utf8(body).ok().and_then(|text| Scanner::new(text).string_in("apiVersion").ok()?);
@@ -29,6 +24,6 @@ pub(super) struct Selected<'a>(pub &'a dyn ObjectReader, pub &'a Selection);
 
 impl ObjectReader for Selected<'_> {
     fn get<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Option<Value>, Box<dyn Error + Send + Sync>>> {
-        Box::pin(async { Ok(self.0.get(path).await?.filter(|object| (self.1.selects)(object))) })
+        Box::pin(async { Ok(self.0.get(path).await?.filter(|object| self.1(object))) })
     }
 }

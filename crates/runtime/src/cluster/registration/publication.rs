@@ -41,18 +41,14 @@ impl Publication {
                 writer.write(target, &object, "published the CA").await?;
             }
         }
-        self.confirmed.get_or_insert_with(|| (bundle.clone(), Instant::now()));
-        let is_trusted = self.is_trusted();
+        let (_, since) = self.confirmed.get_or_insert_with(|| (bundle.clone(), Instant::now()));
+        let is_trusted = since.elapsed() >= SETTLE;
         if is_trusted {
             self.use_trust(&bundle).await?;
         }
         let is_settled = is_trusted && !self.is_rotating() && others.is_empty();
         let is_ours = !bundle.is_empty();
         Ok(Published { bundle: if is_ours { bundle } else { published }, is_ours, is_trusted, is_settled })
-    }
-
-    fn is_trusted(&self) -> bool {
-        self.confirmed.as_ref().is_some_and(|(_, since)| since.elapsed() >= SETTLE)
     }
 
     pub fn is_rotating(&self) -> bool {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::harm::{Harm, any_item};
 use crate::cluster::api::{items, text};
 use crate::cluster::definition::{self, BYPASSED, CONVERSION_CONFIG, DROPPED};
-use crate::cluster::difference;
+use crate::cluster::difference::narrowed_field_of;
 use crate::panics::unless_panics;
 
 pub(in crate::cluster) struct Change {
@@ -161,7 +161,7 @@ impl Change {
         self.live.versions.iter().filter(|version| self.is_stored_in(version)).filter_map(|version| {
             let old = definition::version(&self.live.manifest, &version.name)?;
             let mut homes = self.homes_of(version).filter_map(|it| definition::version(&self.next.manifest, &it.name));
-            Some((version, homes.find_map(|home| narrowed(old, home))?))
+            Some((version, homes.find_map(|home| narrowed_field_of(old, home))?))
         })
     }
 
@@ -186,11 +186,7 @@ impl Change {
 }
 
 fn narrowed_field(live: &Crd, next: &Crd, version: &str) -> Option<String> {
-    narrowed(definition::version(&live.manifest, version)?, definition::version(&next.manifest, version)?)
-}
-
-fn narrowed(old: &Value, new: &Value) -> Option<String> {
-    difference::lost_field_of(old, new).or_else(|| difference::reshaped_field_of(old, new))
+    narrowed_field_of(definition::version(&live.manifest, version)?, definition::version(&next.manifest, version)?)
 }
 
 /// Field management fails on a value of the wrong type, and ratcheting is no help.
