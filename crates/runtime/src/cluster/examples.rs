@@ -19,11 +19,6 @@ impl<const N: usize> Examples<N> {
         self.count += 1;
         self.names.extend((self.names.len() < N).then(|| object_name(metadata)));
     }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.count += other.count;
-        self.names.extend(other.names.into_iter().take(N - self.names.len()));
-    }
 }
 
 /// Such as `a, b and 3 more`.

@@ -1,6 +1,7 @@
 //! Examining CRDs of which nothing is known but what the cluster has.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use chrono::Utc;
 use crdhook_core::finding::{Finding, Verdict};
@@ -18,17 +19,18 @@ use crate::cluster::upgrade::mentions::{Mentions, Resource};
 use crate::cluster::upgrade::scan::{AT_ONCE, Progress};
 use crate::cluster::upgrade::standing::{Standing, Versions};
 use crate::cluster::{Api, endpoint, owners};
+use crate::panics::lock;
 
 /// Examines the CRDs of these names, whoever installed them. It only reads. A sound CRD gets one finding, which says so.
 pub async fn examine_installed(client: &Client, names: &[String], progress: Progress<'_>) -> Vec<Finding> {
-    let (api, mut mentions) = (Api::new(client.clone()), Mentions::new(names, false));
-    let examinations = Vec::from_iter(names.iter().map(|name| examine(&api, name, mentions.fork())));
+    let (api, mentions) = (Api::new(client.clone()), Mutex::new(Mentions::new(names, false)));
+    let examinations = Vec::from_iter(names.iter().map(|name| examine(&api, name, &mentions)));
     let (mut examinations, mut examined) = (stream::iter(examinations).buffered(AT_ONCE), Vec::new());
-    while let Some((findings, versions, found)) = examinations.next().await {
-        mentions.absorb(found);
-        examined.push((findings, versions));
+    while let Some(outcome) = examinations.next().await {
+        examined.push(outcome);
         progress(examined.len(), names.len());
     }
+    let mentions = std::mem::take(&mut *lock(&mentions));
     let more = |done, total| progress(names.len() + done, names.len() + total);
     let mentions = mentions.with_cluster(&api, names, &more).await;
     let mut all = Vec::new();
@@ -58,13 +60,13 @@ pub async fn examine_mentions(client: &Client, names: &[String], progress: Progr
 }
 
 /// Gives no versions if the CRD cannot be read, or has been deleted meanwhile.
-async fn examine(api: &Api, name: &str, mut mentions: Mentions) -> (Findings, Option<Versions>, Mentions) {
+async fn examine(api: &Api, name: &str, mentions: &Mutex<Mentions>) -> (Findings, Option<Versions>) {
     let mut findings = Findings { crd: name.into(), all: Vec::new(), unchecked_is: Verdict::NotChecked };
     let crd = definition::installed(api, name).await.inspect_err(|error| findings.unchecked("crd", error));
-    let Ok(Some(crd)) = crd else { return (findings, None, mentions) };
+    let Ok(Some(crd)) = crd else { return (findings, None) };
     let versions = Versions::of(&crd);
     if definition::is_established(&crd.manifest) {
-        let count = check_objects(api, &crd, &mut mentions, &mut findings).await;
+        let count = check_objects(api, &crd, mentions, &mut findings).await;
         check_conversion(api, &crd, count, &mut findings).await;
     } else {
         findings.not_established();
@@ -74,17 +76,17 @@ async fn examine(api: &Api, name: &str, mut mentions: Mentions) -> (Findings, Op
         let verdict = if versions.standing(old) == Standing::Current { Verdict::Warning } else { Verdict::Fault };
         findings.add("stored versions", verdict, message, Some(format!("crdhook migrate --only {name}")));
     }
-    (findings, Some(versions), mentions)
+    (findings, Some(versions))
 }
 
 /// Reads every object once, in the stored version if that is served. Returns how many there are.
-async fn check_objects(api: &Api, crd: &Crd, mentions: &mut Mentions, findings: &mut Findings) -> usize {
+async fn check_objects(api: &Api, crd: &Crd, mentions: &Mutex<Mentions>, findings: &mut Findings) -> usize {
     let Some(version) = crd.versions.iter().filter(|it| it.served).max_by_key(|it| it.storage) else { return 0 };
     let (resource, write) = (Resource::new(&version.api_version, &crd.plural, &crd.kind), Write::new(version, None));
     let (mut count, mut misfits) = (0, BTreeMap::<_, Examples>::new());
     let read = Pages::of_objects(api, resource.collection(None)).for_each(|object| {
         count += 1;
-        mentions.add_object(&resource, &object["metadata"]);
+        lock(mentions).add_object(&resource, &object["metadata"]);
         let faults = write.certain_faults(&object).into_iter().chain(write.run_rules(&object).faults);
         for path in BTreeSet::from_iter(faults.map(|fault| fault.path.generalized().to_string())) {
             misfits.entry(path).or_default().add(&object["metadata"]);

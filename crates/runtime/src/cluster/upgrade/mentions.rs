@@ -77,20 +77,6 @@ impl Mentions {
         Self { groups, keeps_paths, ..Self::default() }
     }
 
-    /// An empty one that looks for the same things, for work that goes on at the same time.
-    pub(in crate::cluster) fn fork(&self) -> Self {
-        Self { groups: self.groups.clone(), keeps_paths: self.keeps_paths, ..Self::default() }
-    }
-
-    pub(in crate::cluster) fn absorb(&mut self, other: Self) {
-        for (mention, mut more) in other.found {
-            let holders = self.found.entry(mention).or_default();
-            holders.objects.absorb(more.objects);
-            holders.paths.append(&mut more.paths);
-        }
-        other.unseen.into_iter().for_each(|(key, places)| self.unseen.entry(key).or_default().extend(places));
-    }
-
     /// Notes that the object with this metadata names `api_version` of `kind`.
     pub(super) fn add(&mut self, [api_version, kind]: [&str; 2], place: Place, resource: &Resource, metadata: &Value) {
         let Some((group, version)) = api_version.split_once('/').filter(|(group, _)| self.groups.contains(*group))

@@ -1,6 +1,7 @@
 //! Going through a cluster for whatever names a version. It only reads, a page at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use futures::{StreamExt, stream};
 use kube::Client;
@@ -10,6 +11,7 @@ use super::helm::{self, Record};
 use super::mentions::{Mentions, Place, Resource};
 use crate::cluster::Api;
 use crate::cluster::api::{Pages, items, object_name, text};
+use crate::panics::lock;
 
 /// How many resources are listed at once.
 pub(in crate::cluster) const AT_ONCE: usize = 4;
@@ -31,13 +33,7 @@ impl Mentions {
     pub(in crate::cluster) async fn with_cluster(mut self, api: &Api, done: &[String], progress: Progress<'_>) -> Self {
         let mut resources = self.discover(api).await;
         resources.retain(|resource| !done.contains(&resource.name()));
-        let (total, empty) = (resources.len(), self.fork());
-        let listings = Vec::from_iter(resources.iter().map(|resource| empty.fork().with_objects(api, resource)));
-        let mut listings = stream::iter(listings).buffer_unordered(AT_ONCE).enumerate();
-        while let Some((index, found)) = listings.next().await {
-            self.absorb(found);
-            progress(index + 1, total);
-        }
+        self.add_objects(api, &resources, progress).await;
         self.add_releases(api).await;
         self.add_rules(api).await;
         self
@@ -70,12 +66,18 @@ impl Mentions {
         resources.into_values().collect()
     }
 
-    async fn with_objects(mut self, api: &Api, resource: &Resource) -> Self {
-        let all = Pages::of_metadata(api, resource.collection(None));
-        if let Err(error) = all.for_each(|object| self.add_object(resource, &object["metadata"])).await {
-            self.could_not_list(OWNERS, resource.name(), &error);
+    async fn add_objects(&mut self, api: &Api, resources: &[Resource], progress: Progress<'_>) {
+        let mentions = &Mutex::new(self);
+        let listings = Vec::from_iter(resources.iter().map(|resource| async move {
+            let all = Pages::of_metadata(api, resource.collection(None));
+            if let Err(error) = all.for_each(|object| lock(mentions).add_object(resource, &object["metadata"])).await {
+                lock(mentions).could_not_list(OWNERS, resource.name(), &error);
+            }
+        }));
+        let mut listings = stream::iter(listings).buffer_unordered(AT_ONCE).enumerate();
+        while let Some((index, ())) = listings.next().await {
+            progress(index + 1, resources.len());
         }
-        self
     }
 
     async fn add_releases(&mut self, api: &Api) {
