@@ -82,7 +82,7 @@ async fn examine(api: &Api, name: &str, mentions: &Mutex<Mentions>) -> (Findings
 /// Reads every object once, in the stored version if that is served. Returns how many there are.
 async fn check_objects(api: &Api, crd: &Crd, mentions: &Mutex<Mentions>, findings: &mut Findings) -> usize {
     let Some(version) = crd.versions.iter().filter(|it| it.served).max_by_key(|it| it.storage) else { return 0 };
-    let (resource, write) = (Resource::new(&version.api_version, &crd.plural, &crd.kind), Write::new(version, None));
+    let (resource, write) = (Resource::of(crd, version), Write::new(version, None));
     let (mut count, mut misfits) = (0, BTreeMap::<_, Examples>::new());
     let read = Pages::of_objects(api, resource.collection(None)).for_each(|object| {
         count += 1;

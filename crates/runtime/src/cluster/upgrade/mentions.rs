@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crdhook_core::finding::{Finding, Verdict};
-use crdhook_schema::json;
+use crdhook_schema::{Crd, Version, json};
 use serde_json::Value;
 
 use crate::cluster::ClusterError;
@@ -124,12 +124,10 @@ impl Mentions {
         }
     }
 
-    /// The mentions of one kind, which has this plural.
-    pub(in crate::cluster) fn of<'a>(
-        &'a self,
-        [group, kind, plural]: [&'a str; 3],
-    ) -> impl Iterator<Item = (&'a Mention, &'a Holders)> {
-        self.found.iter().filter(move |(it, _)| it.group == group && (it.kind == kind || it.kind == plural))
+    /// The mentions of a resource or its kind, in any version.
+    pub(super) fn of<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Mention, &'a Holders)> {
+        let Resource { group, kind, plural, .. } = resource;
+        self.found.iter().filter(move |(it, _)| it.group == *group && (it.kind == *kind || it.kind == *plural))
     }
 
     /// One finding for each thing that the scan could not look at.
@@ -146,6 +144,10 @@ impl Resource {
     pub fn new(api_version: &str, plural: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         Self { group: group.into(), version: version.into(), plural: plural.into(), kind: kind.into() }
+    }
+
+    pub fn of(crd: &Crd, version: &Version) -> Self {
+        Self::new(&version.api_version, &crd.plural, &crd.kind)
     }
 
     /// As kubectl takes it, such as `deployments.apps`. For a custom resource that is its CRD's name.

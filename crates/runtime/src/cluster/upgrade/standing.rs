@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_schema::Crd;
 
-use super::mentions::{Holders, Mention, Mentions, Place};
+use super::mentions::{Holders, Mention, Mentions, Place, Resource};
 use crate::cluster::api::text;
 use crate::cluster::definition::{self, CONVERSION_CONFIG};
 use crate::cluster::difference;
@@ -22,9 +22,7 @@ pub(in crate::cluster) enum Standing {
 /// The little of a CRD that judging its mentions takes. Hundreds of whole CRDs would not fit in memory.
 pub(in crate::cluster) struct Versions {
     pub name: String,
-    group: String,
-    kind: String,
-    plural: String,
+    resource: Resource,
     pub storage: String,
     standings: BTreeMap<String, Standing>,
     /// Where no webhook converts: by version, a field that it lacks and that the stored version has.
@@ -58,16 +56,7 @@ impl Versions {
             );
             standings.insert(name, standing);
         }
-        let Crd { name, group, kind, plural, .. } = crd;
-        Self {
-            name: name.clone(),
-            group: group.clone(),
-            kind: kind.clone(),
-            plural: plural.clone(),
-            storage,
-            standings,
-            lacking,
-        }
+        Self { name: crd.name.clone(), resource: Resource::of(crd, crd.storage_version()), storage, standings, lacking }
     }
 
     pub fn standing(&self, version: &str) -> Standing {
@@ -81,7 +70,7 @@ impl Versions {
             ["guard-", "default-", "validate-"].iter().any(|job| hook.starts_with(job))
                 && hook.ends_with(&format!(".{}", self.name))
         };
-        let all = all.of([&self.group, &self.kind, &self.plural]);
+        let all = all.of(&self.resource);
         all.filter(move |(mention, _)| !matches!(&mention.place, Place::Rule { holder, .. } if is_own(holder)))
     }
 
