@@ -6,15 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use rustls::pki_types::ServerName;
 use rustls::{CertificateError, ClientConfig};
 use serde_json::Value;
-use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
 
 use super::api::text;
-use super::{Api, ClusterError, endpoint};
+use super::{Api, ClusterError, endpoint, webhook_client};
 use crate::server::tls;
 
 /// How long an installation whose pods all exist but are unready, as after a cluster's restart, still counts as alive.
@@ -70,18 +67,11 @@ async fn answers(config: &Value) -> Option<bool> {
 /// When the certificate of the webhook at this URL expires. Fails unless it answers, and the caBundle trusts it.
 pub(super) async fn certificate_expiry(config: &Value) -> io::Result<DateTime<Utc>> {
     let url: http::Uri = text(&config["url"]).parse().map_err(io::Error::other)?;
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
     let client = ClientConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?;
     let client = client.with_root_certificates(endpoint::bundle_of(config).roots()).with_no_client_auth();
-    let handshake = async {
-        let socket = TcpStream::connect((host.as_str(), url.port_u16().unwrap_or(443))).await?;
-        TlsConnector::from(Arc::new(client))
-            .connect(ServerName::try_from(host.clone()).map_err(io::Error::other)?, socket)
-            .await
-    };
-    let stream = timeout(PROBE_TIMEOUT, handshake).await??;
+    let stream = timeout(PROBE_TIMEOUT, webhook_client::handshake(&url, &Arc::new(client).into())).await??;
     let leaf = stream.get_ref().1.peer_certificates().and_then(|chain| tls::validity(chain.first()?));
     leaf.map(|validity| validity.end).ok_or_else(|| io::Error::other("its certificate cannot be read"))
 }

@@ -2,7 +2,7 @@
 
 mod trust;
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 use tower::BoxError;
 
 pub use self::trust::Trust;
@@ -27,8 +28,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY: usize = 64 << 20;
 
 struct Origin {
-    host: String,
-    port: u16,
+    url: Uri,
     authority: http::HeaderValue,
     tls: TlsConnector,
     idle: Mutex<Option<SendRequest<Full<Bytes>>>>,
@@ -39,13 +39,20 @@ pub fn client(url: &Uri, trust: Trust) -> Result<kube::Client, BoxError> {
     let authority = url.authority().filter(|_| url.scheme_str() == Some("https"));
     let authority = authority.ok_or("the URL does not start with https://")?;
     let origin = Arc::new(Origin {
-        host: authority.host().trim_matches(['[', ']']).into(),
-        port: authority.port_u16().unwrap_or(443),
+        url: url.clone(),
         authority: authority.as_str().parse()?,
         tls: Arc::new(trust.client_config()?).into(),
         idle: Mutex::default(),
     });
     Ok(kube::Client::new(tower::service_fn(move |request| Arc::clone(&origin).send(request)), ""))
+}
+
+/// Opens a TLS connection to the URL's host.
+pub(super) async fn handshake(url: &Uri, tls: &TlsConnector) -> io::Result<TlsStream<TcpStream>> {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let socket = TcpStream::connect((host, url.port_u16().unwrap_or(443))).await?;
+    socket.set_nodelay(true)?;
+    tls.connect(ServerName::try_from(host.to_owned()).map_err(io::Error::other)?, socket).await
 }
 
 impl Origin {
@@ -65,9 +72,7 @@ impl Origin {
     }
 
     async fn connect(&self) -> Result<SendRequest<Full<Bytes>>, BoxError> {
-        let socket = TcpStream::connect((self.host.as_str(), self.port)).await?;
-        socket.set_nodelay(true)?;
-        let stream = self.tls.connect(ServerName::try_from(self.host.clone())?, socket).await?;
+        let stream = handshake(&self.url, &self.tls).await?;
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(sender)
@@ -90,7 +95,7 @@ async fn whole(response: Response<Incoming>) -> Result<Response<Body>, BoxError>
     let (head, mut body) = response.into_parts();
     let ends_by_closing = ![CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
     let is_closed = |error: &hyper::Error| {
-        let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+        let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
         cause.is_some_and(|cause| cause.kind() == ErrorKind::UnexpectedEof)
     };
     let mut bytes = Vec::new();
