@@ -26,10 +26,6 @@ struct Entry {
     by_user: Option<Box<dyn Metric>>,
 }
 
-/// Shows a [`Metrics`] in a [`Registry`], which can hold no other registry that is still being added to.
-#[derive(Debug)]
-struct View(Metrics);
-
 impl Metrics {
     /// An empty registry.
     pub fn new() -> Self {
@@ -64,7 +60,7 @@ impl Metrics {
 
     /// Shows these metrics in a registry of your own, those that are registered later too.
     pub fn add_to(&self, registry: &mut Registry) {
-        registry.register_collector(Box::new(View(self.clone())));
+        registry.register_collector(Box::new(self.clone()));
     }
 
     /// Every metric, as OpenMetrics text.
@@ -87,11 +83,12 @@ impl Metrics {
     }
 }
 
-impl Collector for View {
+/// A [`Registry`] can hold no other registry that is still being added to, but it can hold a collector.
+impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let entries = lock(&self.0.entries);
+        let entries = lock(&self.entries);
         entries.iter().filter(|entry| !entry.metric.is_empty()).try_for_each(|Entry { name, help, metric, by_user }| {
-            let metric = by_user.as_ref().filter(|_| self.0.is_secure).unwrap_or(metric);
+            let metric = by_user.as_ref().filter(|_| self.is_secure).unwrap_or(metric);
             metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
         })
     }
