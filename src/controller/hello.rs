@@ -1,6 +1,5 @@
 //! A Hello as the controller keeps it: small, and readable whatever the stored object holds.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -9,7 +8,8 @@ use crdhook::{Context, Crd, Fault};
 use hello_api::v1::{self, HelloSpec};
 use hello_api::{GROUP, HelloStatus, KIND, defaults};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
-use kube::core::{NamespaceResourceScope, ObjectMeta};
+use kube::Resource;
+use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,7 +17,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Decoding never fails on spec or status: one ill-fitting object would break the list and watch of all.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = v1::Hello)]
 #[serde(from = "Stored")]
 pub(super) struct Hello {
     pub metadata: ObjectMeta,
@@ -126,33 +127,4 @@ fn read_spec(spec: Value) -> Result<HelloSpec, Vec<Fault>> {
     let mut hello = v1::Hello::deserialize(object).map_err(|error| vec![Fault::invalid("spec", error.to_string())])?;
     defaults::set(&mut hello, &Context::create());
     Ok(hello.spec.unwrap_or_default())
-}
-
-impl kube::Resource for Hello {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
-
-    fn kind(unit: &()) -> Cow<'_, str> {
-        v1::Hello::kind(unit)
-    }
-
-    fn group(unit: &()) -> Cow<'_, str> {
-        v1::Hello::group(unit)
-    }
-
-    fn version(unit: &()) -> Cow<'_, str> {
-        v1::Hello::version(unit)
-    }
-
-    fn plural(unit: &()) -> Cow<'_, str> {
-        v1::Hello::plural(unit)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
 }
