@@ -70,7 +70,7 @@ impl File {
 
     /// The content as it was read.
     pub fn bytes(&self) -> Vec<u8> {
-        self.source.encoding.encode(self.text())
+        self.source.encode(self.text())
     }
 
     /// Whether it is JSON and not only YAML.

@@ -1,15 +1,17 @@
-//! From a file's bytes to its text.
+//! From a file's bytes to its text, and back.
 
 use std::io::Read;
 use std::path::Path;
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Diagnostic;
-use super::source::{Encoding, Source};
+use super::source::Source;
 
 /// Holds 10,000 objects as `kubectl get --show-managed-fields` prints them.
 const MAX_FILE_BYTES: usize = 64 << 20;
+
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
 impl Source {
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Diagnostic> {
@@ -18,19 +20,24 @@ impl Source {
             return Err(Diagnostic::new(name, message).with_help("split it into several files"));
         }
         let (text, read_as, malformed) = UTF_8.decode(bytes);
-        let encoding = match read_as {
-            _ if read_as == UTF_16LE => Encoding::Utf16Little,
-            _ if read_as == UTF_16BE => Encoding::Utf16Big,
-            _ if text.len() < bytes.len() => Encoding::Utf8WithMark,
-            _ => Encoding::Utf8,
-        };
-        let source = Self::new(name, text.into_owned(), encoding);
+        let source = Self::new(name, text.into_owned(), bytes.iter().copied().take(BYTE_ORDER_MARK.len()).collect());
         if malformed {
             let at = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             let message = format!("the text is not valid {} from here on", read_as.name());
             return Err(Diagnostic::at(&source, at..at, message).with_help("save the file as UTF-8"));
         }
         Ok(source)
+    }
+
+    /// A text in this file's encoding. encoding_rs writes no UTF-16.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let units = BYTE_ORDER_MARK.encode_utf16().chain(text.encode_utf16());
+        match Encoding::for_bom(&self.opening) {
+            Some((encoding, _)) if encoding == UTF_16LE => units.flat_map(u16::to_le_bytes).collect(),
+            Some((encoding, _)) if encoding == UTF_16BE => units.flat_map(u16::to_be_bytes).collect(),
+            Some(_) => [BYTE_ORDER_MARK, text].concat().into(),
+            None => text.into(),
+        }
     }
 
     /// Reads a file, or standard input for `-`.

@@ -6,20 +6,13 @@ use std::sync::OnceLock;
 /// Characters are counted ahead at this interval, so that a column is cheap even in a file of one line.
 const STRIDE: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Encoding {
-    Utf8,
-    Utf8WithMark,
-    Utf16Little,
-    Utf16Big,
-}
-
 #[derive(Debug)]
 pub(super) struct Source {
     pub name: String,
     /// Without the byte order mark.
     pub text: String,
-    pub encoding: Encoding,
+    /// The first bytes as they were read, and so the byte order mark to write back, if there was one.
+    pub opening: Vec<u8>,
     index: OnceLock<Index>,
 }
 
@@ -29,21 +22,9 @@ struct Index {
     characters_before_stride: Vec<usize>,
 }
 
-impl Encoding {
-    pub fn encode(self, text: &str) -> Vec<u8> {
-        let units = || "\u{FEFF}".encode_utf16().chain(text.encode_utf16());
-        match self {
-            Self::Utf8 => text.into(),
-            Self::Utf8WithMark => format!("\u{FEFF}{text}").into(),
-            Self::Utf16Little => units().flat_map(u16::to_le_bytes).collect(),
-            Self::Utf16Big => units().flat_map(u16::to_be_bytes).collect(),
-        }
-    }
-}
-
 impl Source {
-    pub fn new(name: String, text: String, encoding: Encoding) -> Self {
-        Self { name, text, encoding, index: OnceLock::new() }
+    pub fn new(name: String, text: String, opening: Vec<u8>) -> Self {
+        Self { name, text, opening, index: OnceLock::new() }
     }
 
     /// The line and the column of an offset, both from 1, and the extent of that line without its line end.

@@ -14,13 +14,14 @@ mod tests;
 mod unit;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crdhook_schema::FieldPath;
 use serde_json::Value;
 
 use super::node::{Form, YamlNode, line_start};
 use super::scalar::Scalar;
-use super::source::Encoding;
+use super::source::Source;
 use super::{Diagnostic, Document, File};
 use sheet::{Sheet, line_end};
 
@@ -41,13 +42,13 @@ pub struct Rewritten {
     pub text: String,
     /// One for each document whose layout could not be kept.
     pub warnings: Vec<Diagnostic>,
-    encoding: Encoding,
+    original: Arc<Source>,
 }
 
 impl Rewritten {
     /// The new text in the file's own encoding.
     pub fn bytes(&self) -> Vec<u8> {
-        self.encoding.encode(&self.text)
+        self.original.encode(&self.text)
     }
 }
 
@@ -73,7 +74,7 @@ impl File {
     ) -> Result<Rewritten, Diagnostic> {
         let (text, documents) = (self.text(), self.documents());
         let wanted: Vec<Value> = documents.iter().map(|document| changed(document, &mut change)).collect();
-        let mut rewritten = Rewritten { text: String::new(), warnings: Vec::new(), encoding: self.source.encoding };
+        let mut rewritten = Rewritten { text: String::new(), warnings: Vec::new(), original: self.source.clone() };
         let mut copied = 0;
         for (index, (document, new)) in documents.iter().zip(&wanted).enumerate() {
             if new == document.value() {
