@@ -32,25 +32,22 @@ pub struct Document {
 impl File {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Diagnostic> {
-        Self::from_path(path.as_ref(), Source::read(path.as_ref())?)
-    }
-
-    pub(super) fn from_path(path: &Path, source: Source) -> Result<Self, Diagnostic> {
-        Ok(Self { path: (path != Path::new("-")).then(|| path.to_owned()), ..Self::from_source(source)? })
+        let path = path.as_ref();
+        Self::new(Source::read(path)?, (path != Path::new("-")).then(|| path.to_owned()))
     }
 
     /// Reads a file's content. The name is for diagnostics.
     pub fn parse(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Result<Self, Diagnostic> {
-        Self::from_source(Source::decode(name.into(), bytes.as_ref())?)
+        Self::new(Source::decode(name.into(), bytes.as_ref())?, None)
     }
 
-    fn from_source(source: Source) -> Result<Self, Diagnostic> {
+    pub(super) fn new(source: Source, path: Option<PathBuf>) -> Result<Self, Diagnostic> {
         let source = Arc::new(source);
         let parsed = parse_either(&source.text, Repeats::Refuse).map_err(|Problem { range, message, help }| {
             help.into_iter().fold(Diagnostic::at(&source, range, message), Diagnostic::with_help)
         })?;
         let documents = parsed.into_iter().map(|parsed| Document::new(&source, parsed)).collect();
-        Ok(Self { source, path: None, documents })
+        Ok(Self { source, path, documents })
     }
 
     /// The name that diagnostics show.

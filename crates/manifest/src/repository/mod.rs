@@ -109,7 +109,7 @@ pub fn patchers_around<'a>(changed: impl Iterator<Item = &'a Path>, exclusions: 
             let mentions = |word: &&str| source.text.contains(word);
             (mentions(&"patches") && GITOPS_GROUPS.iter().any(mentions)).then_some(Purpose::Manifest)?
         };
-        Some(Input { name: source.name.clone(), purpose, file: File::from_path(&path, source), real_path: path })
+        Some(Input { name: source.name.clone(), purpose, file: File::new(source, Some(path.clone())), real_path: path })
     };
     paths.into_iter().filter_map(patcher).collect()
 }
