@@ -14,47 +14,38 @@ use super::node::Problem;
 const MASK: char = '_';
 const FLOW_INDICATORS: [char; 5] = [',', '[', ']', '{', '}'];
 
-/// A text, and its copy for the parser.
-pub(super) struct Masked<'a> {
-    original: &'a str,
-    pub text: Cow<'a, str>,
-    /// The masked offsets, in order.
-    offsets: Vec<usize>,
-}
-
-/// Follows the parser's events through a [`Masked`] text.
+/// Follows the parser's events through a masked text.
 pub(super) struct Dialect<'a> {
-    masked: &'a Masked<'a>,
+    original: &'a str,
+    masked: &'a str,
     flow_depth: usize,
 }
 
-impl<'a> Masked<'a> {
-    pub fn new(original: &'a str) -> Self {
-        let is_text = |&at: &usize| {
-            let (before, after) = (&original[..at], &original[at + 1..]);
-            if original.as_bytes()[at] == b'\\' {
-                return after.starts_with('\'') && (before.len() - before.trim_end_matches('\\').len()) % 2 == 0;
-            }
-            if original.as_bytes()[at] == b'-' {
-                return after.starts_with(FLOW_INDICATORS) && before.ends_with([' ', '\t', '\n', '[', '{', ',', ':']);
-            }
-            // After a quote or a bracket the colon is that of JSON, as in `{"a":[1]}`.
-            let ends_no_word = |last: char| "\"'\r\n".contains(last) || FLOW_INDICATORS.contains(&last);
-            after.starts_with(FLOW_INDICATORS) && !before.trim_end_matches([' ', '\t']).ends_with(ends_no_word)
-        };
-        let candidates = original.bytes().enumerate().filter(|&(_, byte)| matches!(byte, b':' | b'-' | b'\\'));
-        let offsets = Vec::from_iter(candidates.map(|(at, _)| at).filter(is_text));
-        let mut text = Cow::Borrowed(original);
-        for &at in &offsets {
-            text.to_mut().replace_range(at..=at, MASK.encode_utf8(&mut [0]));
+/// The copy for the parser.
+pub(super) fn mask(original: &str) -> Cow<'_, str> {
+    let is_text = |&at: &usize| {
+        let (before, after) = (&original[..at], &original[at + 1..]);
+        if original.as_bytes()[at] == b'\\' {
+            return after.starts_with('\'') && (before.len() - before.trim_end_matches('\\').len()) % 2 == 0;
         }
-        Self { original, text, offsets }
+        if original.as_bytes()[at] == b'-' {
+            return after.starts_with(FLOW_INDICATORS) && before.ends_with([' ', '\t', '\n', '[', '{', ',', ':']);
+        }
+        // After a quote or a bracket the colon is that of JSON, as in `{"a":[1]}`.
+        let ends_no_word = |last: char| "\"'\r\n".contains(last) || FLOW_INDICATORS.contains(&last);
+        after.starts_with(FLOW_INDICATORS) && !before.trim_end_matches([' ', '\t']).ends_with(ends_no_word)
+    };
+    let candidates = original.bytes().enumerate().filter(|&(_, byte)| matches!(byte, b':' | b'-' | b'\\'));
+    let mut masked = Cow::Borrowed(original);
+    for at in candidates.map(|(at, _)| at).filter(is_text) {
+        masked.to_mut().replace_range(at..=at, MASK.encode_utf8(&mut [0]));
     }
+    masked
 }
 
 impl<'a> Dialect<'a> {
-    pub fn new(masked: &'a Masked<'a>) -> Self {
-        Self { masked, flow_depth: 0 }
+    pub fn new(original: &'a str, masked: &'a str) -> Self {
+        Self { original, masked, flow_depth: 0 }
     }
 
     /// Makes an event say what go-yaml would, or refuses what it would refuse.
@@ -81,14 +72,13 @@ impl<'a> Dialect<'a> {
     }
 
     fn has_mask(&self, range: &Range<usize>) -> bool {
-        let offsets = &self.masked.offsets;
-        offsets.get(offsets.partition_point(|&at| at < range.start)).is_some_and(|at| range.contains(at))
+        self.original.get(range.clone()) != self.masked.get(range.clone())
     }
 
     /// With no escapes, a value has the same mask bytes as its text, in the same order.
     fn unmask(&self, value: &str, range: &Range<usize>) -> String {
-        let written = &self.masked.original.as_bytes()[range.clone()];
-        let mut originals = self.masked.text[range.clone()].match_indices(MASK).map(|(at, _)| char::from(written[at]));
+        let written = &self.original.as_bytes()[range.clone()];
+        let mut originals = self.masked[range.clone()].match_indices(MASK).map(|(at, _)| char::from(written[at]));
         value
             .chars()
             .map(|character| if character == MASK { originals.next().unwrap_or(MASK) } else { character })
@@ -97,7 +87,7 @@ impl<'a> Dialect<'a> {
 
     /// Checks the escapes. If anything was masked, reads the scalar again from the original.
     fn double_quoted(&self, range: &Range<usize>) -> Result<Option<String>, Problem> {
-        let written = &self.masked.original[range.clone()];
+        let written = &self.original[range.clone()];
         let mut needless = Vec::new();
         let mut backslashes = written.match_indices('\\').map(|(at, _)| at);
         while let Some(at) = backslashes.next() {
@@ -130,8 +120,8 @@ impl<'a> Dialect<'a> {
     }
 
     fn check_flow_scalar(&self, is_plain: bool, range: &Range<usize>) -> Result<(), Problem> {
-        let text = &*self.masked.text;
-        let (written, next) = (&self.masked.original[range.clone()], text[range.end..].trim_ascii_start());
+        let text = self.masked;
+        let (written, next) = (&self.original[range.clone()], text[range.end..].trim_ascii_start());
         let problem = match next.strip_prefix(':') {
             Some(_) if text[range.start..text.len() - next.len()].contains(['\r', '\n']) => {
                 return Err(Problem::new(

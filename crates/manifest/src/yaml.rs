@@ -8,7 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
 use super::causes::{explain, template};
-use super::dialect::{Dialect, Masked};
+use super::dialect::{Dialect, mask};
 use super::node::{Entry, Form, MAX_DEPTH, Parsed, Problem, Quoting, Role, YamlNode, line_start};
 use super::scalar::Scalar;
 
@@ -39,12 +39,12 @@ pub(super) fn parse(text: &str, repeats: Repeats) -> Result<Vec<Parsed>, Problem
         }));
     }
     let text = &*without_inner_marks(text);
-    let masked = Masked::new(text);
+    let masked = mask(text);
     let mut builder = Builder {
         text,
-        dialect: Dialect::new(&masked),
+        dialect: Dialect::new(text, &masked),
         events: Parser::new_from_str_with_options(
-            &masked.text,
+            &masked,
             granit_parser::options! { emit_comments: false, emit_anchor_events: true },
         ),
         objection: None,
