@@ -225,37 +225,11 @@ fn likeness(origin: &Origin<'_>, target: &Target<'_>) -> Option<u8> {
     Some(if whole { 5 } else { values } * 3 + keys).filter(|&likeness| likeness > 0)
 }
 
-/// What tells an item of a list from the others.
-enum Mark<'a> {
-    Whole,
-    Field(&'a str),
-    Shape,
-}
-
-impl Mark<'_> {
-    fn of<'v>(&self, item: &'v Value) -> Option<&'v Value> {
-        match self {
-            Self::Whole => Some(item),
-            Self::Field(name) => item.get(name),
-            Self::Shape => Some(if item.is_object() { &Value::Bool(true) } else { &Value::Bool(false) }),
-        }
-    }
-}
-
 /// For each new item, the index of the old item that it continues.
 pub(super) fn align(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
     let mut found: Vec<Option<usize>> = (0..new.len()).map(|at| (old.get(at) == new.get(at)).then_some(at)).collect();
     let mut free: Vec<bool> = (0..old.len()).map(|at| found.get(at).is_none_or(Option::is_none)).collect();
-    // By all they say, then by any one field, then by nothing but their order.
-    let fields: BTreeSet<&String> =
-        new.iter().take(8).filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
-    let telling = |field: &&str| {
-        let mut seen = HashSet::new();
-        old.iter().filter_map(|item| item.get(field)).all(|value| seen.insert(value))
-    };
-    let fields = ["name"].into_iter().chain(fields.into_iter().take(8).map(String::as_str)).filter(telling);
-    for mark in [Mark::Whole].into_iter().chain(fields.map(Mark::Field)).chain([Mark::Shape]) {
-        let identity = |item| mark.of(item);
+    let mut pair_by = |identity: &dyn Fn(&Value) -> Option<&Value>| {
         let mut waiting: HashMap<&Value, VecDeque<usize>> = HashMap::new();
         for (index, name) in (0..old.len()).filter(|&at| free[at]).filter_map(|at| Some((at, identity(&old[at])?))) {
             waiting.entry(name).or_default().push_back(index);
@@ -264,6 +238,18 @@ pub(super) fn align(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
             *place = identity(item).and_then(|name| waiting.get_mut(name)?.pop_front());
             place.iter().for_each(|&index| free[index] = false);
         }
+    };
+    let fields: BTreeSet<&String> =
+        new.iter().take(8).filter_map(Value::as_object).flat_map(|item| item.keys()).collect();
+    let telling = |field: &&str| {
+        let mut seen = HashSet::new();
+        old.iter().filter_map(|item| item.get(field)).all(|value| seen.insert(value))
+    };
+    // By all they say, then by any one field, then by nothing but their order.
+    pair_by(&|item| Some(item));
+    for field in ["name"].into_iter().chain(fields.into_iter().take(8).map(String::as_str)).filter(telling) {
+        pair_by(&|item| item.get(field));
     }
+    pair_by(&|item| Some(if item.is_object() { &Value::Bool(true) } else { &Value::Bool(false) }));
     found
 }
