@@ -118,7 +118,7 @@ impl YamlNode {
 
     /// The text to point at for a field, or for its nearest ancestor that is written out.
     pub fn locate(&self, path: &FieldPath) -> Range<usize> {
-        let mut found = self.entries.first().map_or(self.range.clone(), Entry::marked);
+        let mut found = self.entries.first().map_or(self.range.clone(), Entry::span);
         let mut node = self;
         for segment in path.segments() {
             let entry = match (segment, node.form) {
@@ -128,7 +128,7 @@ impl YamlNode {
                 _ => None,
             };
             let Some(entry) = entry else { break };
-            (found, node) = (entry.marked(), &entry.node);
+            (found, node) = (entry.span(), &entry.node);
         }
         found
     }
@@ -147,7 +147,8 @@ impl Entry {
         self.key().map_or(collection.get(index), |key| collection.get(key))
     }
 
-    fn marked(&self) -> Range<usize> {
+    /// From its key or dash to the end of its value.
+    pub fn span(&self) -> Range<usize> {
         self.head.start..self.node.range.end
     }
 }

@@ -17,16 +17,8 @@ impl<'a> Editor<'a> {
         if !is_block(new) || !self.sheet.is_plain_block(node) {
             return None;
         }
-        let lines = match (node.form, old, new) {
-            (Form::Mapping { .. }, Value::Object(old), Value::Object(new)) => {
-                let column = self.sheet.column(node.range.start);
-                self.arrange(node, old, new).into_iter().map(|slot| self.slot(node, slot, column)).collect()
-            }
-            (Form::Sequence { .. }, Value::Array(old), Value::Array(new)) if old.len() == node.entries.len() => {
-                self.items(node, old, new)
-            }
-            _ => return None,
-        };
+        let column = self.sheet.column(node.range.start);
+        let lines = self.arrange(node, old, new)?.into_iter().map(|slot| self.slot(node, slot, column)).collect();
         self.anchor(node, new);
         Some(lines)
     }
@@ -36,7 +28,11 @@ impl<'a> Editor<'a> {
         match slot {
             Slot::Gap(index) => self.gap(node, index).to_owned(),
             Slot::Merge(index) => sheet.own(sheet.lines(&node.entries[index]).all(), column),
-            Slot::New(key, new) => self.new_entry(key, new, column, Quoting::Plain),
+            Slot::NewField(key, new) => self.new_entry(key, new, column, Quoting::Plain),
+            Slot::NewItem(new) => {
+                let scalar = node.entries.last().filter(|last| last.node.entries.is_empty());
+                self.new_item(new, column, scalar.map_or(Quoting::Plain, |last| quoting(&last.node)))
+            }
             Slot::Kept(index, old, new) => {
                 let entry = &node.entries[index];
                 let lines = sheet.lines(entry);
@@ -55,36 +51,6 @@ impl<'a> Editor<'a> {
                 }
             }
         }
-    }
-
-    fn items(&mut self, node: &'a YamlNode, old: &'a [Value], new: &'a [Value]) -> String {
-        let (sheet, origins) = (self.sheet, align(old, new));
-        let column = sheet.column(node.range.start);
-        let mut gone = vec![true; old.len()];
-        origins.iter().flatten().for_each(|&index| gone[index] = false);
-        let mut gone = (0..old.len()).filter(|&index| gone[index]).peekable();
-        let remains = |editor: &Self, index: usize| {
-            let entry = &node.entries[index];
-            let gap = if editor.in_notes.covers(entry.head.start) { "" } else { editor.gap(node, index) };
-            gap.to_owned() + &editor.orphans(entry.head.start, sheet.lines(entry).all(), column)
-        };
-        let style = node.entries.last().filter(|last| last.node.entries.is_empty());
-        let style = style.map_or(Quoting::Plain, |last| quoting(&last.node));
-        let mut out = String::new();
-        for (item, origin) in new.iter().zip(origins) {
-            let Some(index) = origin else {
-                out += &self.new_item(item, column, style);
-                continue;
-            };
-            while let Some(earlier) = gone.next_if(|&earlier| earlier < index) {
-                out += &remains(self, earlier);
-            }
-            out += self.gap(node, index);
-            out += &sheet.own(sheet.lines(&node.entries[index]).lead, column);
-            out += &self.entry(&node.entries[index], &old[index], item);
-        }
-        out.extend(gone.map(|index| remains(self, index)));
-        out
     }
 
     /// An entry's body, changed to mean `new`.

@@ -1,10 +1,11 @@
 //! What writing blocks and writing flow collections have in common: the order of entries, and anchors.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter;
 
 use serde_json::{Map, Value};
 
-use super::moves::Moves;
+use super::moves::{Moves, align};
 use super::sheet::{Parts, Sheet};
 use crate::emit::ordered;
 use crate::node::{Entry, Form, Quoting, Role, YamlNode};
@@ -35,7 +36,7 @@ struct Anchor<'a> {
     changed: bool,
 }
 
-/// One place in a rewritten mapping.
+/// One place in a rewritten mapping or list.
 pub(super) enum Slot<'a> {
     /// The blank lines and loose comments above the old entry with this index.
     Gap(usize),
@@ -43,7 +44,8 @@ pub(super) enum Slot<'a> {
     /// A `<<` that still brings the right fields.
     Merge(usize),
     Gone(usize),
-    New(&'a str, &'a Value),
+    NewField(&'a str, &'a Value),
+    NewItem(&'a Value),
 }
 
 impl<'a> Editor<'a> {
@@ -96,8 +98,45 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// What to write in a collection's place, in order, unless the new value is of another shape.
+    pub fn arrange(&self, node: &YamlNode, old: &'a Value, new: &'a Value) -> Option<Vec<Slot<'a>>> {
+        match (node.form, old, new) {
+            (Form::Mapping { .. }, Value::Object(old), Value::Object(new)) => Some(self.arrange_fields(node, old, new)),
+            (Form::Sequence { .. }, Value::Array(old), Value::Array(new)) if old.len() == node.entries.len() => {
+                Some(self.arrange_items(node, old, new))
+            }
+            _ => None,
+        }
+    }
+
+    /// The comments of an item that is gone stay above the next one that is kept.
+    fn arrange_items(&self, node: &YamlNode, old: &'a [Value], new: &'a [Value]) -> Vec<Slot<'a>> {
+        let (origins, mut slots) = (align(old, new), Vec::new());
+        let kept: HashSet<usize> = origins.iter().flatten().copied().collect();
+        let mut gone = (0..old.len()).filter(|index| !kept.contains(index)).peekable();
+        let remains = |index: usize| {
+            let gap = (!self.in_notes.covers(node.entries[index].head.start)).then_some(Slot::Gap(index));
+            gap.into_iter().chain([Slot::Gone(index)])
+        };
+        for (item, origin) in new.iter().zip(origins) {
+            let Some(index) = origin else {
+                slots.push(Slot::NewItem(item));
+                continue;
+            };
+            slots.extend(iter::from_fn(|| gone.next_if(|&earlier| earlier < index)).flat_map(remains));
+            slots.extend([Slot::Gap(index), Slot::Kept(index, &old[index], item)]);
+        }
+        slots.extend(gone.flat_map(remains));
+        slots
+    }
+
     /// Puts each new entry where the text that went into it stood, or as near as it can.
-    pub fn arrange(&self, node: &YamlNode, old: &'a Map<String, Value>, new: &'a Map<String, Value>) -> Vec<Slot<'a>> {
+    fn arrange_fields(
+        &self,
+        node: &YamlNode,
+        old: &'a Map<String, Value>,
+        new: &'a Map<String, Value>,
+    ) -> Vec<Slot<'a>> {
         let entries = &node.entries;
         let (mut slots, mut merged, mut floor, mut vacancy) = (Vec::new(), Map::new(), (0, 0, 0), None);
         for (index, entry) in entries.iter().enumerate() {
@@ -132,7 +171,7 @@ impl<'a> Editor<'a> {
                 }
             };
             // Only a key below a `<<` overrides it.
-            slots.push((if merged.contains_key(key) { place.max(floor) } else { place }, Slot::New(key, value)));
+            slots.push((if merged.contains_key(key) { place.max(floor) } else { place }, Slot::NewField(key, value)));
         }
         slots.sort_by_key(|&(place, _)| place);
         slots.into_iter().map(|(_, slot)| slot).collect()

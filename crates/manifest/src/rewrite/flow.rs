@@ -3,10 +3,8 @@
 use serde_json::Value;
 
 use super::editor::{Editor, Slot, key_quoting, quoting};
-use super::moves::align;
 use crate::emit::{self, is_block};
-use crate::node::line_start;
-use crate::node::{Entry, Form, Quoting, Role, YamlNode};
+use crate::node::{Entry, Form, Quoting, Role, YamlNode, line_start};
 
 /// How the entries of a collection are set out.
 #[derive(Clone)]
@@ -40,30 +38,14 @@ impl<'a> Editor<'a> {
 
         let layout = self.layout(node, opening);
         let mut written: Vec<(Option<usize>, String)> = Vec::new();
-        match (node.form, old, new) {
-            (Form::Mapping { .. }, Value::Object(old), Value::Object(new)) => {
-                for slot in self.arrange(node, old, new) {
-                    written.push(match slot {
-                        Slot::Kept(index, old, new) => {
-                            (Some(index), self.flow_entry(&entries[index], old, new, &layout))
-                        }
-                        Slot::Merge(index) => {
-                            (Some(index), text[entries[index].head.start..entries[index].node.range.end].to_owned())
-                        }
-                        Slot::New(key, new) => (None, self.new_flow_entry(key, new, &layout, Quoting::Plain)),
-                        Slot::Gap(_) | Slot::Gone(_) => continue,
-                    });
-                }
-            }
-            (Form::Sequence { .. }, Value::Array(old), Value::Array(new)) if old.len() == entries.len() => {
-                for (item, origin) in new.iter().zip(align(old, new)) {
-                    written.push(match origin {
-                        Some(index) => (origin, self.flow_entry(&entries[index], &old[index], item, &layout)),
-                        None => (None, self.new_flow(item, &layout, quoting(&last.node))),
-                    });
-                }
-            }
-            _ => return None,
+        for slot in self.arrange(node, old, new)? {
+            written.push(match slot {
+                Slot::Kept(index, old, new) => (Some(index), self.flow_entry(&entries[index], old, new, &layout)),
+                Slot::Merge(index) => (Some(index), text[entries[index].span()].to_owned()),
+                Slot::NewField(key, new) => (None, self.new_flow_entry(key, new, &layout, Quoting::Plain)),
+                Slot::NewItem(new) => (None, self.new_flow(new, &layout, quoting(&last.node))),
+                Slot::Gap(_) | Slot::Gone(_) => continue,
+            });
         }
         self.anchor(node, new);
 
@@ -89,7 +71,7 @@ impl<'a> Editor<'a> {
     fn flow_entry(&mut self, entry: &'a Entry, old: &'a Value, new: &'a Value, layout: &Layout<'a>) -> String {
         let (text, node) = (&self.sheet.text, &entry.node);
         if self.keep(node, old, new) {
-            return text[entry.head.start..node.range.end].to_owned();
+            return text[entry.span()].to_owned();
         }
         if let Some(value) = self.flow(node, old, new).or_else(|| self.scalar(node, new, true)) {
             return format!("{}{value}", &text[entry.head.start..node.range.start]);

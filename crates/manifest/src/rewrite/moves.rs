@@ -102,7 +102,7 @@ impl<'a> Moves<'a> {
         let mut used: Vec<usize> = Vec::new();
         let mut filled: Vec<&Value> = Vec::new();
         for (_, _, origin, target) in pairs {
-            let span = origin.entry.head.start..origin.entry.node.range.end;
+            let span = origin.entry.span();
             let spent = scope.taken.covers(span.start) || used.iter().any(|offset| span.contains(offset));
             let overlaps = |other: &&Value| holds(other, target.value) || holds(target.value, other);
             if spent || filled.iter().any(overlaps) {
