@@ -175,7 +175,9 @@ impl<'a> Editor<'a> {
         let left =
             comments.filter(|comment| !self.moves.is_taken(comment, offset) && !self.in_notes.covers(comment.start));
         let left = left.map(|comment| self.sheet.text[comment.clone()].trim_end());
-        left.filter(|comment| !self.repeated.contains(*comment)).map(|text| format!("{:column$}{text}\n", "")).collect()
+        left.filter(|comment| !self.sheet.repeated.contains(*comment))
+            .map(|text| format!("{:column$}{text}\n", ""))
+            .collect()
     }
 
     fn note(&mut self, entry: &Entry, lines: Range<usize>, column: usize) -> Option<String> {

@@ -18,8 +18,6 @@ pub(super) struct Editor<'a> {
     pub moves: Moves<'a>,
     /// How far new mappings, and new lists, are indented.
     pub indents: (usize, usize),
-    /// Comments that stand in the text twice, so that one may go.
-    pub repeated: &'a HashSet<String>,
     /// The marker for notes, and the offsets of the entries to make notes of.
     pub noted: Option<(&'a str, &'a BTreeSet<usize>)>,
     /// The offsets of the entries whose text was not kept.
@@ -49,18 +47,12 @@ pub(super) enum Slot<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(
-        sheet: &'a Sheet,
-        new: &'a Value,
-        repeated: &'a HashSet<String>,
-        noted: Option<(&'a str, &'a BTreeSet<usize>)>,
-    ) -> Self {
+    pub fn new(sheet: &'a Sheet, new: &'a Value, noted: Option<(&'a str, &'a BTreeSet<usize>)>) -> Self {
         Self {
             sheet,
             json: sheet.is_json(),
             moves: Moves::find(sheet, new),
             indents: sheet.indents(),
-            repeated,
             noted,
             notable: BTreeSet::new(),
             in_notes: Parts::default(),

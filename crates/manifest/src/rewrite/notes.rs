@@ -2,8 +2,6 @@
 //!
 //! They decide only the layout. What the object says always comes from the conversion, so a stale note does no harm.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
 use super::sheet::{NOTE_OPENING, Sheet};
@@ -27,8 +25,8 @@ pub(super) fn write(lines: &str, column: usize, marker: &str) -> String {
     note
 }
 
-/// The text with its notes made lines again, and the comments in those, of which the rest may hold copies.
-pub(super) fn revive(sheet: &Sheet, marker: &str) -> Option<(Sheet, HashSet<String>)> {
+/// The text with its notes made lines again.
+pub(super) fn revive(sheet: &Sheet, marker: &str) -> Option<Sheet> {
     let (mut text, mut copied, mut revived) = (String::new(), 0, Vec::new());
     for comment in &sheet.comments {
         let Some(rest) = sheet.text[comment.clone()].strip_prefix(marker) else { continue };
@@ -48,6 +46,6 @@ pub(super) fn revive(sheet: &Sheet, marker: &str) -> Option<(Sheet, HashSet<Stri
         revived.get(revived.partition_point(|line| line.end <= offset)).is_some_and(|line| line.start <= offset)
     };
     let comments = sheet.comments.iter().filter(|comment| inside(comment.start));
-    let comments = comments.map(|comment| sheet.text[comment.clone()].trim_end().to_owned()).collect();
-    Some((sheet, comments))
+    let repeated = comments.map(|comment| sheet.text[comment.clone()].trim_end().to_owned()).collect();
+    Some(Sheet { repeated, ..sheet })
 }

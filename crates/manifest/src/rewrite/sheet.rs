@@ -1,6 +1,6 @@
 //! The text of one object, and which lines and comments belong to each entry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde_json::Value;
@@ -18,6 +18,8 @@ pub(super) struct Sheet {
     pub value: Value,
     /// Each from its `#` to the end of its line, in order.
     pub comments: Vec<Range<usize>>,
+    /// Comments that came out of notes. They may stand in the text twice, so that one may go.
+    pub repeated: HashSet<String>,
 }
 
 /// The whole lines of an entry in block style.
@@ -52,7 +54,7 @@ impl Sheet {
             }
             at = at.max(scalar.end);
         }
-        Some(Self { text, node, value, comments })
+        Some(Self { text, node, value, comments, repeated: HashSet::new() })
     }
 
     /// Whether what is added must be JSON.

@@ -18,22 +18,22 @@ pub(super) fn rewrite(text: &str, new: &Value, notes: Notes) -> Option<String> {
         let sheet = Sheet::parse(text)?;
         let (from, to) = (notes::marker(&sheet.value), notes::marker(new));
         let Some((from, to)) = from.zip(to).filter(|(from, to)| from != to) else {
-            return Some(edit(&sheet, new, &HashSet::new(), None)?.0.text);
+            return Some(edit(&sheet, new, None)?.0.text);
         };
         if let Some(restored) = restore(&sheet, &to, new) {
             return Some(restored.text);
         }
-        let (clean, mut noted) = edit(&sheet, new, &HashSet::new(), None)?;
+        let (clean, mut noted) = edit(&sheet, new, None)?;
         let comes_back = |there: &Sheet| {
             let back = restore(there, &from, &sheet.value);
-            let back = back.or_else(|| Some(edit(there, &sheet.value, &HashSet::new(), None)?.0));
+            let back = back.or_else(|| Some(edit(there, &sheet.value, None)?.0));
             back.is_some_and(|back| back.text == sheet.text)
         };
         if notes == Notes::Omit || noted.is_empty() || comes_back(&clean) {
             return Some(clean.text);
         }
         let attempt = |noted: &BTreeSet<usize>| {
-            edit(&sheet, new, &HashSet::new(), Some((&from, noted))).map(|(there, _)| there).filter(comes_back)
+            edit(&sheet, new, Some((&from, noted))).map(|(there, _)| there).filter(comes_back)
         };
         let Some(mut best) = attempt(&noted) else { return Some(clean.text) };
         for offset in if noted.len() <= MAX_TRIALS { noted.clone() } else { BTreeSet::new() } {
@@ -63,19 +63,13 @@ pub(super) fn write_anew(text: &str, new: &Value) -> String {
 
 /// Starts from the notes that an earlier conversion left, if there are any.
 fn restore(sheet: &Sheet, marker: &str, new: &Value) -> Option<Sheet> {
-    let (revived, repeated) = notes::revive(sheet, marker)?;
-    Some(edit(&revived, new, &repeated, None)?.0)
+    Some(edit(&notes::revive(sheet, marker)?, new, None)?.0)
 }
 
 /// One pass of the editor, checked. Also gives the offsets of the entries that a note could be made of.
-fn edit(
-    sheet: &Sheet,
-    new: &Value,
-    repeated: &HashSet<String>,
-    noted: Option<(&str, &BTreeSet<usize>)>,
-) -> Option<(Sheet, BTreeSet<usize>)> {
+fn edit(sheet: &Sheet, new: &Value, noted: Option<(&str, &BTreeSet<usize>)>) -> Option<(Sheet, BTreeSet<usize>)> {
     [false, true].into_iter().find_map(|avoid_keep| {
-        let mut editor = Editor::new(sheet, new, repeated, noted);
+        let mut editor = Editor::new(sheet, new, noted);
         editor.avoid_keep = avoid_keep;
         let edited = Sheet::parse(editor.root(new)?).filter(|edited| edited.value == *new)?;
         Some((with_lost_comments(edited, &editor)?, editor.notable))
