@@ -9,7 +9,8 @@ mod translate;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crdhook_schema::FieldPath;
+use crdhook_schema::path::find_mut;
+use crdhook_schema::{FieldPath, Segment, Typed};
 use serde_json::{Value, json};
 
 use self::scope::Scope;
@@ -75,15 +76,12 @@ pub(super) fn follow(changes: &[Change], inputs: &[Input], outside: &[Input], ed
 impl Follower<'_> {
     fn visit(&mut self, holder: &Holder) {
         let value = holder.document.value();
-        let mut entries = Vec::new();
-        find_patches(value, &FieldPath::root(), &mut entries);
-        for (path, entry) in entries {
+        for (path, entry) in patches(value) {
             match self.convert_entry(holder, entry) {
                 Ok(new) if new == *entry => {}
                 Ok(new) => {
                     let edited = self.edits.entry(holder.document).or_insert_with(|| value.clone());
-                    let pointer = format!("/{}", path.to_string().replace(['.', '['], "/").replace(']', ""));
-                    edited.pointer_mut(&pointer).into_iter().for_each(|entry| *entry = new.clone());
+                    find_mut(edited, &path).into_iter().for_each(|entry| *entry = new.clone());
                 }
                 Err(reason) => {
                     let message =
@@ -170,19 +168,20 @@ fn selector_of(patch: &Value) -> Value {
 }
 
 /// The entries of the lists of patches, at any depth since Flux and Argo CD nest them.
-fn find_patches<'a>(value: &'a Value, path: &FieldPath, found: &mut Vec<(FieldPath, &'a Value)>) {
-    if value["apiVersion"] == "builtin" && (value.get("patch").is_some() || value.get("path").is_some()) {
-        return found.push((path.clone(), value));
-    }
-    for (name, field) in value.as_object().into_iter().flatten() {
-        if matches!(name.as_str(), "patches" | "patchesJson6902" | "patchesStrategicMerge" | "paths") {
-            let entries = field.as_array().into_iter().flatten().enumerate();
-            found.extend(entries.map(|(index, entry)| (path.field(name).index(index), entry)));
-        } else {
-            find_patches(field, &path.field(name), found);
+fn patches(holder: &Value) -> Vec<(FieldPath, &Value)> {
+    let mut found = Vec::new();
+    Typed::untyped(holder).walk(&mut |path, Typed { value, .. }| {
+        if let Some("patches" | "patchesJson6902" | "patchesStrategicMerge" | "paths") =
+            path.last().and_then(Segment::name)
+        {
+            let entries = value.as_array().into_iter().flatten().enumerate();
+            found.extend(entries.map(|(index, entry)| (path.index(index).to_static(), entry)));
+            return false;
         }
-    }
-    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        find_patches(item, &path.index(index), found);
-    }
+        let is_plugin =
+            value["apiVersion"] == "builtin" && (value.get("patch").is_some() || value.get("path").is_some());
+        found.extend(is_plugin.then(|| (path.to_static(), value)));
+        !is_plugin
+    });
+    found
 }
