@@ -1,12 +1,13 @@
 //! Keeping the meaning of an absent field, which is its own version's schema default.
 
-use crdhook_core::Webhook;
 use crdhook_schema::compare::differences;
-use crdhook_schema::{FieldPath, Typed, Version, path};
+use crdhook_schema::{FieldPath, Typed, path};
 use serde_json::Value;
 
+use super::objects::Change;
+
 /// The object with those of its defaults written out that the other version would not supply alike, and their paths.
-pub(super) fn pin(webhook: &Webhook, from: &Version, to: &Version, object: &Value) -> (Value, Vec<FieldPath>) {
+pub(super) fn pin(Change { webhook, from, to, .. }: &Change, object: &Value) -> (Value, Vec<FieldPath>) {
     let mut pinned = object.clone();
     from.schema.apply_defaults(&mut pinned);
     // What a manifest says once the cluster has read it in the new version. A default that is only saved in an

@@ -73,8 +73,8 @@ impl<'a> Conversion<'a> {
             match (&input.file, input.purpose) {
                 (Ok(file), Purpose::Manifest) => {
                     for object in file.objects() {
-                        let Some(change) = converter.convert(object, &input.real_path) else { continue };
-                        edits.insert(object, change.new.clone());
+                        let Some((change, new)) = converter.convert(object, &input.real_path) else { continue };
+                        edits.insert(object, new);
                         changes.push(change);
                     }
                 }

@@ -36,7 +36,6 @@ pub(super) struct Change<'a> {
     pub from: &'a Version,
     pub to: &'a Version,
     pub old: &'a Value,
-    pub new: Value,
 }
 
 impl<'a> Converter<'a> {
@@ -46,7 +45,7 @@ impl<'a> Converter<'a> {
     }
 
     /// The object in the target version, unless it is to stay as it is.
-    pub fn convert(&mut self, object: &'a Document, file: &'a Path) -> Option<Change<'a>> {
+    pub fn convert(&mut self, object: &'a Document, file: &'a Path) -> Option<(Change<'a>, Value)> {
         let old = object.value();
         let (api_version, kind) = (old["apiVersion"].as_str().unwrap_or_default(), old["kind"].as_str()?);
         let Some((group, _)) = api_version.split_once('/') else {
@@ -88,7 +87,8 @@ impl<'a> Converter<'a> {
             self.diagnostics.push(refusal.with_help("decrypt it, convert it and encrypt it again, or pass --exclude"));
             return None;
         }
-        Some(Change { file, webhook, from, to, old, new: self.step(object, webhook, from, to)? })
+        let change = Change { file, webhook, from, to, old };
+        self.step(object, &change).map(|new| (change, new))
     }
 
     /// Names a patch or a template that is still written for an old version.
@@ -148,14 +148,15 @@ impl<'a> Converter<'a> {
         vec![printable(&format!("warning: found no {} to convert", kinds.join(" or ")))]
     }
 
-    fn step(&mut self, object: &Document, webhook: &Webhook, from: &Version, to: &Version) -> Option<Value> {
+    fn step(&mut self, object: &Document, change: &Change) -> Option<Value> {
+        let &Change { webhook, from, to, .. } = change;
         let mut old = object.value().clone();
         let unknown = from.prune(&mut old);
         if !unknown.is_empty() {
             self.diagnostics.extend(unknown.iter().map(|path| unknown_field(object, from, path)));
             return None;
         }
-        let harmed = if self.has_placeholders { placeholders::harmed(webhook, from, to, &old) } else { Vec::new() };
+        let harmed = if self.has_placeholders { placeholders::harmed(change, &old) } else { Vec::new() };
         self.diagnostics.extend(harmed.iter().map(|(path, placeholder)| {
             let message = format!("{path} cannot go to {} before {placeholder} is filled in", to.name);
             object
@@ -165,7 +166,7 @@ impl<'a> Converter<'a> {
         if !harmed.is_empty() {
             return None;
         }
-        let (old, pinned) = defaults::pin(webhook, from, to, &old);
+        let (old, pinned) = defaults::pin(change, &old);
         let both_ways =
             webhook.convert(old.clone(), &to.name).and_then(|new| Ok((webhook.convert(new.clone(), &from.name)?, new)));
         let refusal =

@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
-use crdhook_core::Webhook;
 use crdhook_schema::generate::Generator;
 use crdhook_schema::json::without_blanks;
 use crdhook_schema::path::{find_mut, root};
-use crdhook_schema::{FieldPath, Type, Typed, Version};
+use crdhook_schema::{FieldPath, Type, Typed};
 use regex::Regex;
 use serde_json::Value;
+
+use super::objects::Change;
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{[A-Za-z_][^{}]*\}").expect("the pattern is a constant"));
@@ -17,31 +18,25 @@ static PLACEHOLDER: LazyLock<Regex> =
 const TEXTS: [&str; 4] = ["a", "1", "90s", "a:1/b,c.d-e=f@g h"];
 
 /// The fields whose placeholder would not give, filled in after conversion, what it gives when filled in before.
-pub(super) fn harmed(webhook: &Webhook, from: &Version, to: &Version, object: &Value) -> Vec<(FieldPath, String)> {
+pub(super) fn harmed(change: &Change, object: &Value) -> Vec<(FieldPath, String)> {
     let mut found = Vec::new();
     Typed::untyped(object).walk(&mut |path, Typed { value, .. }| {
         let is_saved = root(path) == "metadata"
-            && path.last().and_then(|it| it.name()).is_some_and(|key| webhook.is_saved_key(key));
+            && path.last().and_then(|it| it.name()).is_some_and(|key| change.webhook.is_saved_key(key));
         let placeholders = PLACEHOLDER.find_iter(value.as_str().filter(|_| !is_saved).unwrap_or_default());
         found.extend(placeholders.map(|placeholder| (path.to_static(), placeholder.as_str().to_owned())));
         true
     });
     found.dedup();
-    found.retain(|(path, placeholder)| survives(webhook, from, to, object, path, placeholder) != Some(true));
+    found.retain(|(path, placeholder)| survives(change, object, path, placeholder) != Some(true));
     found.dedup_by(|(one, _), (other, _)| one == other);
     found
 }
 
-fn survives(
-    webhook: &Webhook,
-    from: &Version,
-    to: &Version,
-    object: &Value,
-    path: &FieldPath,
-    placeholder: &str,
-) -> Option<bool> {
+fn survives(change: &Change, object: &Value, path: &FieldPath, placeholder: &str) -> Option<bool> {
     // A name of its own tells this use of the variable from the others.
     const MARK: &str = "${CRDHOOK_";
+    let Change { webhook, from, to, .. } = change;
     let (marked, mut old) = (placeholder.replacen("${", MARK, 1), object.clone());
     let is_whole = path.find(object)? == placeholder;
     fill(find_mut(&mut old, path)?, placeholder, &marked.as_str().into());

@@ -123,7 +123,7 @@ fn applied(object: &Value, operation: &Value) -> Option<Value> {
 fn convert(patched: &Value, object: &Change) -> Option<Value> {
     let mut patched = patched.clone();
     object.from.prune(&mut patched).is_empty().then_some(())?;
-    let (pinned, _) = defaults::pin(object.webhook, object.from, object.to, &patched);
+    let (pinned, _) = defaults::pin(object, &patched);
     object.webhook.convert(pinned, &object.to.name).ok()
 }
 
