@@ -49,8 +49,7 @@ pub(super) fn run(args: Args, webhooks: &Webhooks) -> Result<(), Failure> {
     }
     let webhooks = webhooks.current();
     let exclusions = args.exclude.exclusions()?;
-    let conversion = Conversion::new(&webhooks, &args.to).map_err(Failure::usage)?;
-    let conversion = if args.no_placeholders { conversion.without_placeholders() } else { conversion };
+    let conversion = Conversion::new(&webhooks, &args.to, !args.no_placeholders).map_err(Failure::usage)?;
     let notes = if args.no_notes || args.output == Some(Format::Json) { Notes::Omit } else { Notes::WhereNeeded };
     // Printing changes no file, so it can leave no other file's patch behind.
     let patches_outside = (args.in_place || args.diff).then_some(&exclusions);

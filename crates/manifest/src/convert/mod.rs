@@ -10,15 +10,11 @@ pub mod replace;
 
 use std::collections::HashMap;
 
-use crdhook_core::Webhook;
 use serde_json::Value;
 
-use self::objects::{Converter, versions_of};
+pub use self::objects::Conversion;
 use crate::repository::{self, Input, Purpose};
 use crate::{Diagnostic, Document, Exclusions, File, Notes, Rewritten};
-
-/// A conversion of files to one version.
-pub struct Conversion<'a>(Converter<'a>);
 
 /// None of the CRDs has the version that was asked for.
 #[derive(Debug, thiserror::Error)]
@@ -50,51 +46,35 @@ pub struct Converted {
 type Edits = HashMap<*const Document, Value>;
 
 impl<'a> Conversion<'a> {
-    /// `to` is a version such as `v1`, or `example.com/v1` to convert only that group.
-    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Result<Self, UnknownVersion> {
-        if webhooks.iter().all(|webhook| webhook.crd().version(to).is_none()) {
-            let known = webhooks.iter().map(|webhook| versions_of(webhook.crd())).collect();
-            return Err(UnknownVersion { version: to.into(), known });
-        }
-        Ok(Self(Converter::new(webhooks, to)))
-    }
-
-    /// Takes `${VAR}` for plain text, and not for a placeholder that is filled in later.
-    #[must_use]
-    pub fn without_placeholders(mut self) -> Self {
-        self.0.has_placeholders = false;
-        self
-    }
-
     /// With `patches_outside`, it also looks around the inputs for patches that would stop matching.
-    pub fn run(self, inputs: &'a [Input], notes: Notes, patches_outside: Option<&Exclusions>) -> Outcome {
-        let (mut converter, mut edits, mut changes) = (self.0, Edits::new(), Vec::new());
+    pub fn run(mut self, inputs: &'a [Input], notes: Notes, patches_outside: Option<&Exclusions>) -> Outcome {
+        let (mut edits, mut changes) = (Edits::new(), Vec::new());
         for input in inputs {
             match (&input.file, input.purpose) {
                 (Ok(file), Purpose::Manifest) => {
                     for object in file.objects() {
-                        let Some((change, new)) = converter.convert(object, &input.real_path) else { continue };
+                        let Some((change, new)) = self.convert(object, &input.real_path) else { continue };
                         edits.insert(object, new);
                         changes.push(change);
                     }
                 }
                 (Err(error), Purpose::Manifest | Purpose::Kustomization | Purpose::Patch) => {
-                    converter.diagnostics.push(error.clone());
+                    self.diagnostics.push(error.clone());
                 }
                 _ => {}
             }
         }
         let around = |exclusions| repository::patchers_around(changes.iter().map(|change| change.file), exclusions);
         let outside = patches_outside.map(around).unwrap_or_default();
-        converter.diagnostics.extend(kustomize::follow(&changes, inputs, &outside, &mut edits));
+        self.diagnostics.extend(kustomize::follow(&changes, inputs, &outside, &mut edits));
         for input in inputs.iter().filter(|input| input.purpose != Purpose::Manifest) {
-            converter.warn_of_leftovers(input, &edits);
+            self.warn_of_leftovers(input, &edits);
         }
         for file in inputs.iter().filter(|input| input.purpose == Purpose::Manifest).flat_map(|input| &input.file) {
-            file.objects().for_each(|object| converter.warn_of_references(object, &edits));
+            file.objects().for_each(|object| self.warn_of_references(object, &edits));
         }
-        let files = rewrite(inputs, edits, notes, &mut converter.diagnostics);
-        Outcome { files, objects: changes.len(), remarks: converter.remarks(), diagnostics: converter.diagnostics }
+        let files = rewrite(inputs, edits, notes, &mut self.diagnostics);
+        Outcome { files, objects: changes.len(), remarks: self.remarks(), diagnostics: self.diagnostics }
     }
 }
 

@@ -10,15 +10,16 @@ use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, Fault, FieldPath, Schema, Segment, Version, nearest};
 use serde_json::Value;
 
-use super::{Edits, defaults, placeholders, references};
+use super::{Edits, UnknownVersion, defaults, placeholders, references};
 use crate::repository::{Input, Purpose, is_encrypted};
 use crate::{Diagnostic, Document, printable};
 
-pub(super) struct Converter<'a> {
+/// A conversion of files to one version.
+pub struct Conversion<'a> {
     webhooks: &'a [Webhook],
     to: &'a str,
-    pub has_placeholders: bool,
-    pub diagnostics: Vec<Diagnostic>,
+    has_placeholders: bool,
+    pub(super) diagnostics: Vec<Diagnostic>,
 
     /// Whether any object was of a kind that we know.
     found: bool,
@@ -38,14 +39,20 @@ pub(super) struct Change<'a> {
     pub old: &'a Value,
 }
 
-impl<'a> Converter<'a> {
-    pub fn new(webhooks: &'a [Webhook], to: &'a str) -> Self {
+impl<'a> Conversion<'a> {
+    /// `to` is a version such as `v1`, or `example.com/v1` to convert only that group. Without `has_placeholders`,
+    /// `${VAR}` is plain text and not filled in later.
+    pub fn new(webhooks: &'a [Webhook], to: &'a str, has_placeholders: bool) -> Result<Self, UnknownVersion> {
+        if webhooks.iter().all(|webhook| webhook.crd().version(to).is_none()) {
+            let known = webhooks.iter().map(|webhook| versions_of(webhook.crd())).collect();
+            return Err(UnknownVersion { version: to.into(), known });
+        }
         let (diagnostics, saved, said) = Default::default();
-        Self { webhooks, to, has_placeholders: true, diagnostics, found: false, saved, said }
+        Ok(Self { webhooks, to, has_placeholders, diagnostics, found: false, saved, said })
     }
 
     /// The object in the target version, unless it is to stay as it is.
-    pub fn convert(&mut self, object: &'a Document, file: &'a Path) -> Option<(Change<'a>, Value)> {
+    pub(super) fn convert(&mut self, object: &'a Document, file: &'a Path) -> Option<(Change<'a>, Value)> {
         let old = object.value();
         let (api_version, kind) = (old["apiVersion"].as_str().unwrap_or_default(), old["kind"].as_str()?);
         let Some((group, _)) = api_version.split_once('/') else {
@@ -92,7 +99,7 @@ impl<'a> Converter<'a> {
     }
 
     /// Names a patch or a template that is still written for an old version.
-    pub fn warn_of_leftovers(&mut self, input: &Input, edits: &Edits) {
+    pub(super) fn warn_of_leftovers(&mut self, input: &Input, edits: &Edits) {
         let crds = self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?)));
         let mut old_versions =
             crds.flat_map(|(crd, to)| crd.versions.iter().filter(move |version| version.name != to.name));
@@ -122,7 +129,7 @@ impl<'a> Converter<'a> {
 
     /// Names each field that still refers to an old version. Whatever reads it may also expect that version's fields, so it
     /// is not rewritten.
-    pub fn warn_of_references(&mut self, object: &Document, edits: &Edits) {
+    pub(super) fn warn_of_references(&mut self, object: &Document, edits: &Edits) {
         let value = edits.get(&std::ptr::from_ref(object)).unwrap_or(object.value());
         for (crd, to) in self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?))) {
             for old in crd
@@ -140,7 +147,7 @@ impl<'a> Converter<'a> {
     }
 
     /// What is worth saying once every file has been converted.
-    pub fn remarks(&mut self) -> Vec<String> {
+    pub(super) fn remarks(&mut self) -> Vec<String> {
         if self.found {
             return std::mem::take(&mut self.saved);
         }
@@ -240,7 +247,7 @@ impl<'a> Converter<'a> {
     }
 }
 
-pub(super) fn versions_of(crd: &Crd) -> String {
+fn versions_of(crd: &Crd) -> String {
     let names: Vec<&str> = crd.versions.iter().map(|version| version.name.as_str()).collect();
     format!("{} has {}", crd.name, names.join(", "))
 }
