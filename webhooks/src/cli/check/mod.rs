@@ -96,17 +96,13 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
     for path in args.files.iter().filter(|path| *path != Path::new("-") && !path.to_string_lossy().contains(':')) {
         path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     }
-    let exclusions = args.exclude.exclusions()?;
-    let files = trees::read(&args.files, &[], &args, &exclusions)?;
-    let old_files = trees::read(&args.old, &args.files, &args, &exclusions)?;
+    let (files, old_files) = trees::read(&args)?;
     let mut catalogue = Catalogue::new(&webhooks.current(), *args.crds.kubernetes_version.start());
     let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();
     for crd in load_needed_crds(crds, &needed).map_err(|error| Failure::faults(error.render(false)))? {
         catalogue.add_crd(crd);
     }
-    let by_argument = old_files.iter().any(|old| old.argument != Path::new(""));
-    let places = [&files, &old_files].map(|side| Vec::from_iter(side.iter().map(|file| file.place(by_argument))));
-    let report = check(&args, catalogue, [&files, &old_files], &places).await;
+    let report = check(&args, catalogue, &files, &old_files).await;
 
     match args.output {
         Format::Text => print(report.text(wants_colour(&stdout())))?,
@@ -125,10 +121,8 @@ fn objects(files: &[Placed]) -> impl Iterator<Item = &Document> {
     manifests.flat_map(|input| &input.file).flat_map(File::objects)
 }
 
-fn placed_objects<'a>(files: &'a [Placed], places: &'a [PathBuf]) -> impl Iterator<Item = (&'a Value, &'a Path)> {
-    let in_file =
-        |(file, place): (&'a Placed, &'a PathBuf)| objects(std::slice::from_ref(file)).map(|it| (it.value(), &**place));
-    files.iter().zip(places).flat_map(in_file)
+fn placed_objects(files: &[Placed]) -> impl Iterator<Item = (&Value, &Path)> {
+    files.iter().flat_map(|file| objects(std::slice::from_ref(file)).map(|object| (object.value(), &*file.place)))
 }
 
 /// The group and kind of an object that needs a CRD.
@@ -152,12 +146,7 @@ fn passed_over(input: &Input) -> Option<&'static str> {
     }
 }
 
-async fn check<'a>(
-    args: &Args,
-    mut catalogue: Catalogue,
-    [files, old_files]: [&'a [Placed]; 2],
-    [places, old_places]: &'a [Vec<PathBuf>; 2],
-) -> Report<'a> {
+async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Placed], old_files: &'a [Placed]) -> Report<'a> {
     let fail_on = match args.fail_on {
         FailOn::Warning => Verdict::Warning,
         FailOn::NotChecked => Verdict::NotChecked,
@@ -173,15 +162,12 @@ async fn check<'a>(
     let mut doubts = add_crds(&mut catalogue, files).into_iter();
     let mut definitions = Definitions::new(&args.crds.kubernetes_version, args.validate.verdict());
     let mut previous = Previous::default();
-    placed_objects(old_files, old_places).for_each(|(old, place)| previous.add(old, place));
-    placed_objects(files, places).for_each(|(new, place)| previous.claim(new, place));
+    placed_objects(old_files).for_each(|(old, place)| previous.add(old, place));
+    placed_objects(files).for_each(|(new, place)| previous.claim(new, place));
 
     let bar = progress::bar("objects", objects(files).count() as u64);
-    let unreadable = old_files
-        .iter()
-        .zip(old_places)
-        .filter(|(old, _)| old.input.file.is_err() && old.input.purpose == Purpose::Manifest);
-    for (Placed { input, .. }, place) in unreadable.chain(files.iter().zip(places)) {
+    let unreadable = old_files.iter().filter(|old| old.input.file.is_err() && old.input.purpose == Purpose::Manifest);
+    for Placed { input, place, .. } in unreadable.chain(files) {
         if let Some(why) = passed_over(input) {
             report.entries.push(Entry::passed_over(&input.name, why));
             continue;
@@ -214,7 +200,7 @@ async fn check<'a>(
         let help = "give the CRDs of custom kinds, and the output of `kustomize build` or `helm template`";
         report.entries.push(Entry::about_file(nothing.with_help(help), "NothingChecked"));
     } else if !args.old.is_empty()
-        && placed_objects(files, places).all(|(new, place)| previous.candidates(new, place).is_empty())
+        && placed_objects(files).all(|(new, place)| previous.candidates(new, place).is_empty())
     {
         let message = "holds no object with the kind, namespace and name of a new one, so no update was checked";
         report.entries.push(Entry::about_file(whole_input(&args.old, message).warning(), "NoOldObject"));

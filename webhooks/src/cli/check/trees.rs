@@ -13,20 +13,25 @@ use crate::cli::{Failure, inputs};
 
 pub(super) struct Placed {
     pub input: Input,
-    /// Its path below the argument that it was found by.
-    pub below: PathBuf,
+    /// Its path below the argument that it was found by. Once the old side has a revision, that argument comes first.
+    pub place: PathBuf,
     /// That argument, where it may be told from the others: always on the new side, and on the old for a revision.
-    pub argument: PathBuf,
+    argument: PathBuf,
 }
 
-impl Placed {
-    pub fn place(&self, with_argument: bool) -> PathBuf {
-        if with_argument { self.argument.join(&self.below) } else { self.below.clone() }
+/// The new files and the old ones.
+pub(super) fn read(args: &Args) -> Result<(Vec<Placed>, Vec<Placed>), Failure> {
+    let exclusions = args.exclude.exclusions()?;
+    let mut new = read_side(&args.files, &[], args, &exclusions)?;
+    let mut old = read_side(&args.old, &args.files, args, &exclusions)?;
+    if old.iter().any(|file| file.argument != Path::new("")) {
+        new.iter_mut().chain(&mut old).for_each(|file| file.place = file.argument.join(&file.place));
     }
+    Ok((new, old))
 }
 
 /// `counterparts` are the paths that a bare revision stands for.
-pub(super) fn read(
+fn read_side(
     names: &[PathBuf],
     counterparts: &[PathBuf],
     args: &Args,
@@ -52,14 +57,14 @@ pub(super) fn read(
             add_rendering(&mut files, rendered);
         }
         for mut input in files {
-            let (below, shown) =
+            let (place, shown) =
                 (Path::new(&input.name).strip_prefix(path).unwrap_or(Path::new("")).into(), source.shown(&input.name));
             if shown != input.name
                 && let Ok(bytes) = std::fs::read(&input.real_path)
             {
                 (input.file, input.name) = (File::parse(&shown, bytes), shown);
             }
-            placed.push(Placed { input, below, argument: argument.clone() });
+            placed.push(Placed { input, place, argument: argument.clone() });
         }
     }
     Ok(placed)
