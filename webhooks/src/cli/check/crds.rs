@@ -7,6 +7,7 @@ use crdhook_model::check::Definition;
 use crdhook_schema::Kubernetes;
 use crdhook_schema::definition::{RULE_BUDGET, RuleCost, SCHEMA_BUDGET};
 use crdhook_schema::message::clip;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 /// How many rules `--costs` lists for each version, in text.
@@ -23,9 +24,11 @@ pub(super) struct CrdArgs {
 }
 
 /// What a report adds about a CRD, in each of its forms.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub(super) struct Remarks {
+    #[serde(skip)]
     pub text: String,
+    #[serde(flatten)]
     pub json: Map<String, Value>,
 }
 

@@ -1,7 +1,6 @@
 //! The `check` subcommand.
 
 mod crds;
-mod json;
 mod report;
 mod trees;
 
@@ -106,7 +105,7 @@ pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBu
 
     match args.output {
         Format::Text => print(report.text(wants_colour(&stdout())))?,
-        Format::Json => print(json::write(&report).map_err(Failure::faults)?)?,
+        Format::Json => print(report.json().map_err(Failure::faults)?)?,
         Format::Junit => super::report::print("check", &report.findings_by_object(), "", args.output)?,
         Format::Github | Format::Markdown => {
             super::report::print("check", &report.findings(), &report.summary_line(), args.output)?
@@ -195,7 +194,7 @@ async fn check<'a>(args: &Args, mut catalogue: Catalogue, files: &'a [Placed], o
     let has_objects = |Placed { input, .. }: &Placed| input.purpose != Purpose::Other && passed_over(input).is_some();
     if objects(files).next().is_none() && report.passes() && !files.iter().any(has_objects) {
         report.entries.push(Entry::about_file(whole_input(&args.files, "holds no objects"), "NoObjects"));
-    } else if report.entries.iter().all(|entry| entry.skipped.is_some()) {
+    } else if report.entries.iter().all(|entry| entry.skipped_as.is_some()) {
         let nothing = whole_input(&args.files, "nothing was checked, since everything was skipped").warning();
         let help = "give the CRDs of custom kinds, and the output of `kustomize build` or `helm template`";
         report.entries.push(Entry::about_file(nothing.with_help(help), "NothingChecked"));
@@ -264,9 +263,10 @@ fn check_crd<'a>(
         .findings
         .extend(unusable.map(|error| Finding::new(Verdict::Fault, "UnusableCRD", error.path, error.problem)));
     outcome.findings.extend(doubts.rival);
-    let (operation, remarks) =
-        (Some(if old.is_some() { "update" } else { "create" }), args.crds.remarks(crd, &outcome));
-    Entry { operation, remarks, ..Entry::checked(crd, outcome.findings) }
+    let remarks = args.crds.remarks(crd, &outcome);
+    let mut entry = Entry::of_object(crd, None, outcome.findings);
+    (entry.operation, entry.remarks) = (Some(if old.is_some() { "update" } else { "create" }), remarks);
+    entry
 }
 
 async fn check_object<'a>(
@@ -275,21 +275,21 @@ async fn check_object<'a>(
     candidates: &[&Value],
     object: &'a Document,
 ) -> Entry<'a> {
+    let skipped = |why| Entry::of_object(object, Some(why), Vec::new());
     if is_encrypted(object.value()) {
-        return Entry::skipped(object, "encrypted with SOPS");
+        return skipped("encrypted with SOPS");
     }
     let target = match catalogue.find(object.value()) {
         Lookup::Found(target) => target,
-        Lookup::BuiltIn => return Entry::skipped(object, "built in"),
-        Lookup::NoCrd(_) if args.ignore_missing_crds => return Entry::skipped(object, "no CRD"),
-        Lookup::Configuration => return Entry::skipped(object, "a program's configuration"),
+        Lookup::BuiltIn => return skipped("built in"),
+        Lookup::NoCrd(_) if args.ignore_missing_crds => return skipped("no CRD"),
+        Lookup::Configuration => return skipped("a program's configuration"),
         Lookup::Misspelt(finding) if args.ignore_missing_crds => {
-            let warning = finding.judged(Verdict::Warning);
-            return Entry { skipped: Some("no CRD"), ..Entry::checked(object, vec![warning]) };
+            return Entry::of_object(object, Some("no CRD"), vec![finding.judged(Verdict::Warning)]);
         }
         Lookup::NoCrd(finding) | Lookup::Misspelt(finding) | Lookup::Refused(finding) => {
-            let skipped = (finding.verdict < Verdict::Fault).then_some("unknown kind");
-            return Entry { skipped, ..Entry::checked(object, vec![finding]) };
+            let skipped_as = (finding.verdict < Verdict::Fault).then_some("unknown kind");
+            return Entry::of_object(object, skipped_as, vec![finding]);
         }
     };
 
@@ -302,9 +302,8 @@ async fn check_object<'a>(
             .findings
             .push(finding.with_advice(String::from("set metadata.namespace, or keep the file where its old one was")));
     }
-    Entry {
-        operation: Some(if old.is_some() { "update" } else { "create" }),
-        stored: outcome.accepted.filter(|_| args.output == Format::Json).map(|object| target.read_back(object)),
-        ..Entry::checked(object, outcome.findings)
-    }
+    let mut entry = Entry::of_object(object, None, outcome.findings);
+    entry.operation = Some(if old.is_some() { "update" } else { "create" });
+    entry.stored = outcome.accepted.filter(|_| args.output == Format::Json).map(|object| target.read_back(object));
+    entry
 }

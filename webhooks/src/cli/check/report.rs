@@ -5,49 +5,73 @@ use std::collections::{BTreeMap, BTreeSet};
 use crdhook_core::finding::{Finding, Verdict};
 use crdhook_manifest::{Diagnostic, Document, printable};
 use crdhook_schema::FieldPath;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::crds::Remarks;
+use crate::cli::report::label;
 
 pub(super) struct Report<'a> {
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) fail_on: Verdict,
 }
 
-/// The result for one object, or for a file that gave none.
-#[derive(Default)]
+/// The result for one object, or for a file that gave none, with its fields as the JSON report has them.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Entry<'a> {
-    pub(super) object: Option<&'a Document>,
-    /// The name of a file that was not looked into.
-    pub(super) file: Option<&'a str>,
-    pub(super) operation: Option<&'static str>,
+    file: String,
+    /// Where the object starts.
+    line: Option<usize>,
+    api_version: Option<&'a str>,
+    kind: Option<&'a str>,
+    namespace: Option<&'a str>,
+    name: Option<&'a str>,
+    #[serde(skip)]
+    generate_name: Option<&'a str>,
+    pub operation: Option<&'static str>,
+    verdict: Outcome,
     /// Why it was not looked at.
-    pub(super) skipped: Option<&'static str>,
-    pub(super) notes: Vec<Note>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_as: Option<&'static str>,
+    #[serde(rename = "findings")]
+    notes: Vec<Note>,
     /// What the cluster would return.
-    pub(super) stored: Option<Value>,
-    pub(super) remarks: Remarks,
+    #[serde(rename = "object")]
+    pub stored: Option<Value>,
+    #[serde(flatten)]
+    pub remarks: Remarks,
 }
 
 /// A finding at its place.
-pub(super) struct Note {
-    pub(super) finding: Finding,
-    pub(super) diagnostic: Diagnostic,
+#[derive(Serialize)]
+struct Note {
+    #[serde(serialize_with = "labelled")]
+    severity: Verdict,
+    field: String,
+    reason: &'static str,
+    message: String,
+    help: Option<String>,
+    line: Option<usize>,
+    column: Option<usize>,
+    snippet: Option<String>,
+    #[serde(skip)]
+    diagnostic: Diagnostic,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Outcome {
+enum Outcome {
     Valid,
     Invalid,
     /// No fault was found, but something was not checked.
     Incomplete,
+    #[default]
     Skipped,
 }
 
 #[derive(Serialize)]
-pub(super) struct Summary {
+struct Summary {
     valid: usize,
     invalid: usize,
     incomplete: usize,
@@ -60,24 +84,20 @@ impl Report<'_> {
         !self.entries.iter().any(|entry| self.fails(entry))
     }
 
-    pub(super) fn fails(&self, entry: &Entry) -> bool {
-        entry.gravest().is_some_and(|severity| severity >= self.fail_on)
+    fn fails(&self, entry: &Entry) -> bool {
+        entry.notes.iter().any(|note| note.severity >= self.fail_on)
     }
 
-    pub(super) fn notes(&self) -> impl Iterator<Item = &Note> {
+    fn notes(&self) -> impl Iterator<Item = &Note> {
         self.entries.iter().flat_map(|entry| &entry.notes)
     }
 
     /// One finding for each note, at its place.
     pub(super) fn findings(&self) -> Vec<Finding> {
-        let located = |entry: &Entry, Note { finding, diagnostic }: &Note| {
-            let verdict = if finding.verdict >= self.fail_on { Verdict::Fault } else { finding.verdict };
-            let finding = Finding::about("", entry.title(), verdict, printable(diagnostic.message()));
-            finding.with_advice(diagnostic.help().map(String::from)).at(
-                diagnostic.file(),
-                diagnostic.line(),
-                diagnostic.column(),
-            )
+        let located = |entry: &Entry, note: &Note| {
+            let verdict = if note.severity >= self.fail_on { Verdict::Fault } else { note.severity };
+            let finding = Finding::about("", entry.title(), verdict, printable(note.diagnostic.message()));
+            finding.with_advice(note.help.clone()).at(note.diagnostic.file(), note.line, note.column)
         };
         self.entries.iter().flat_map(|entry| entry.notes.iter().map(move |note| located(entry, note))).collect()
     }
@@ -85,22 +105,31 @@ impl Report<'_> {
     /// One finding for each object, which holds all its notes.
     pub(super) fn findings_by_object(&self) -> Vec<Finding> {
         let whole = |entry: &Entry| {
-            let verdict = match entry.outcome() {
+            let verdict = match entry.verdict {
                 _ if self.fails(entry) => Verdict::Fault,
                 Outcome::Valid => Verdict::Ok,
                 _ => Verdict::NotChecked,
             };
-            let gravest = entry.notes.iter().rev().max_by_key(|note| note.finding.verdict);
-            let heading = gravest.map(|note| note.diagnostic.message()).or(entry.skipped).map(printable);
+            let gravest = entry.notes.iter().rev().max_by_key(|note| note.severity);
+            let heading = gravest.map(|note| note.diagnostic.message()).or(entry.skipped_as).map(printable);
             let parts = heading.into_iter().chain(entry.notes.iter().map(|note| note.diagnostic.render(false)));
-            let (file, line) = entry.place();
-            Finding::about("", entry.title(), verdict, Vec::from_iter(parts).join("\n\n")).at(
-                file,
-                line.or(Some(1)),
-                None,
-            )
+            let message = Vec::from_iter(parts).join("\n\n");
+            Finding::about("", entry.title(), verdict, message).at(&entry.file, entry.line.or(Some(1)), None)
         };
         self.entries.iter().map(whole).collect()
+    }
+
+    /// Every object, with its findings and its defaults.
+    pub(super) fn json(&self) -> serde_json::Result<String> {
+        // A struct, since `json!` would sort the keys.
+        #[derive(Serialize)]
+        struct Json<'a> {
+            passed: bool,
+            summary: Summary,
+            results: &'a [Entry<'a>],
+        }
+        let json = Json { passed: self.passes(), summary: self.summary(), results: &self.entries };
+        Ok(serde_json::to_string_pretty(&json)? + "\n")
     }
 
     /// Each note with the lines of the file that it is about, and then the summary.
@@ -112,14 +141,14 @@ impl Report<'_> {
             .collect()
     }
 
-    pub(super) fn summary(&self) -> Summary {
-        let count = |verdict| self.entries.iter().filter(|entry| entry.outcome() == verdict).count();
+    fn summary(&self) -> Summary {
+        let count = |verdict| self.entries.iter().filter(|entry| entry.verdict == verdict).count();
         Summary {
             valid: count(Outcome::Valid),
             invalid: count(Outcome::Invalid),
             incomplete: count(Outcome::Incomplete),
-            skipped: self.entries.iter().filter(|entry| entry.skipped.is_some()).count(),
-            warnings: self.notes().filter(|note| note.finding.verdict == Verdict::Warning).count(),
+            skipped: self.entries.iter().filter(|entry| entry.skipped_as.is_some()).count(),
+            warnings: self.notes().filter(|note| note.severity == Verdict::Warning).count(),
         }
     }
 
@@ -127,11 +156,11 @@ impl Report<'_> {
     pub(super) fn summary_line(&self) -> String {
         let Summary { valid, invalid, incomplete, skipped, warnings } = self.summary();
         let mut reasons: BTreeMap<&str, (BTreeSet<&str>, usize)> = BTreeMap::new();
-        for (entry, why) in self.entries.iter().filter_map(|entry| Some((entry, entry.skipped?))) {
+        for (entry, why) in self.entries.iter().filter_map(|entry| Some((entry, entry.skipped_as?))) {
             let (kinds, files) = reasons.entry(why).or_default();
             // SOPS may have encrypted the kind too.
-            kinds.extend(entry.text("/kind").filter(|kind| !kind.starts_with("ENC[")));
-            *files += usize::from(entry.file.is_some());
+            kinds.extend(entry.kind.filter(|kind| !kind.starts_with("ENC[")));
+            *files += usize::from(entry.line.is_none());
         }
         let kinds = reasons.into_iter().map(|(why, (kinds, files))| match files {
             0 if kinds.is_empty() => why.to_owned(),
@@ -151,67 +180,80 @@ impl Report<'_> {
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn checked(object: &'a Document, findings: Vec<Finding>) -> Self {
+    pub(super) fn of_object(object: &'a Document, skipped_as: Option<&'static str>, findings: Vec<Finding>) -> Self {
         let note = |finding: Finding| {
             let Finding { verdict, path, message, advice, .. } = &finding;
             let prefix = if *verdict == Verdict::NotChecked { "not checked: " } else { "" };
             let separator = if path.is_empty() { "" } else { ": " };
             let diagnostic = object.diagnostic(path, format!("{prefix}{path}{separator}{message}"));
             let diagnostic = advice.iter().fold(diagnostic, Diagnostic::with_help);
-            Note { diagnostic: if *verdict == Verdict::Fault { diagnostic } else { diagnostic.warning() }, finding }
+            Note::new(if *verdict == Verdict::Fault { diagnostic } else { diagnostic.warning() }, finding)
         };
         let mut notes: Vec<Note> = findings.into_iter().map(note).collect();
-        notes.sort_by_key(|note| (note.diagnostic.line(), note.diagnostic.column()));
-        Self { object: Some(object), notes, ..Self::default() }
-    }
-
-    pub(super) fn skipped(object: &'a Document, why: &'static str) -> Self {
-        Self { object: Some(object), skipped: Some(why), ..Self::default() }
-    }
-
-    pub(super) fn passed_over(file: &'a str, why: &'static str) -> Self {
-        Self { file: Some(file), skipped: Some(why), ..Self::default() }
-    }
-
-    pub(super) fn about_file(diagnostic: Diagnostic, reason: &'static str) -> Self {
-        let severity = if diagnostic.is_warning() { Verdict::Warning } else { Verdict::Fault };
-        let finding =
-            Finding::new(severity, reason, "", diagnostic.message()).with_advice(diagnostic.help().map(String::from));
-        Self { notes: vec![Note { finding, diagnostic }], ..Self::default() }
-    }
-
-    pub(super) fn outcome(&self) -> Outcome {
-        match self.gravest() {
+        notes.sort_by_key(|note| (note.line, note.column));
+        let verdict = match notes.iter().map(|note| note.severity).max() {
             Some(Verdict::Fault) => Outcome::Invalid,
             Some(Verdict::NotChecked) => Outcome::Incomplete,
-            _ if self.skipped.is_some() || self.object.is_none() => Outcome::Skipped,
+            _ if skipped_as.is_some() => Outcome::Skipped,
             _ => Outcome::Valid,
+        };
+        let (start, value) = (object.diagnostic(&FieldPath::root(), ""), object.value());
+        Self {
+            file: start.file().into(),
+            line: start.line(),
+            api_version: value["apiVersion"].as_str(),
+            kind: value["kind"].as_str(),
+            namespace: value["metadata"]["namespace"].as_str(),
+            name: value["metadata"]["name"].as_str(),
+            generate_name: value["metadata"]["generateName"].as_str(),
+            verdict,
+            skipped_as,
+            notes,
+            ..Self::default()
         }
     }
 
-    /// The file, and the line on which the object starts.
-    pub(super) fn place(&self) -> (String, Option<usize>) {
-        let start = self.object.map(|object| object.diagnostic(&FieldPath::root(), ""));
-        let start = start.as_ref().or(self.notes.first().map(|note| &note.diagnostic));
-        start
-            .map(|start| (start.file().into(), start.line()))
-            .unwrap_or_else(|| (self.file.unwrap_or_default().into(), None))
+    pub(super) fn passed_over(file: &str, why: &'static str) -> Self {
+        Self { file: file.into(), skipped_as: Some(why), ..Self::default() }
+    }
+
+    pub(super) fn about_file(diagnostic: Diagnostic, reason: &'static str) -> Self {
+        let (severity, verdict) = if diagnostic.is_warning() {
+            (Verdict::Warning, Outcome::Skipped)
+        } else {
+            (Verdict::Fault, Outcome::Invalid)
+        };
+        let finding =
+            Finding::new(severity, reason, "", diagnostic.message()).with_advice(diagnostic.help().map(String::from));
+        let (file, line) = (diagnostic.file().into(), diagnostic.line());
+        Self { file, line, verdict, notes: vec![Note::new(diagnostic, finding)], ..Self::default() }
     }
 
     /// Such as `Hello default/greeter`.
-    pub(super) fn title(&self) -> String {
-        let Some(kind) = self.text("/kind") else { return self.place().0 };
-        let name = self.text("/metadata/name").or(self.text("/metadata/generateName")).unwrap_or("without a name");
-        let namespace = self.text("/metadata/namespace").map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    fn title(&self) -> String {
+        let Some(kind) = self.kind else { return self.file.clone() };
+        let name = self.name.or(self.generate_name).unwrap_or("without a name");
+        let namespace = self.namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
         format!("{kind} {namespace}{name}")
     }
+}
 
-    /// The object's text at a JSON pointer.
-    pub(super) fn text(&self, pointer: &str) -> Option<&'a str> {
-        self.object?.value().pointer(pointer)?.as_str()
+impl Note {
+    fn new(diagnostic: Diagnostic, finding: Finding) -> Self {
+        Self {
+            severity: finding.verdict,
+            field: finding.path.to_string(),
+            reason: finding.check,
+            message: finding.message,
+            help: finding.advice,
+            line: diagnostic.line(),
+            column: diagnostic.column(),
+            snippet: diagnostic.snippet().map(String::from),
+            diagnostic,
+        }
     }
+}
 
-    fn gravest(&self) -> Option<Verdict> {
-        self.notes.iter().map(|note| note.finding.verdict).max()
-    }
+fn labelled<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(label(*verdict))
 }
