@@ -1,6 +1,6 @@
 //! The manifests that `check` and `convert` are pointed at.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crdhook_manifest::Exclusions;
 use crdhook_manifest::repository::{self, Input};
@@ -28,4 +28,11 @@ pub(super) fn read(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Input> {
             bar.get_or_insert_with(|| progress::bar("files", total as u64)).set_position(done as u64);
         }
     })
+}
+
+pub(super) fn must_exist(path: &Path) -> Result<(), Failure> {
+    match path.metadata() {
+        Err(error) if path != Path::new("-") => Err(Failure::usage(format!("cannot read {path:?}: {error}"))),
+        _ => Ok(()),
+    }
 }

@@ -124,7 +124,7 @@ impl Program {
             match command {
                 Command::Serve(args) => serve::run(*args, webhooks()?, client).await,
                 Command::Crd(args) => crd::run(args, &webhooks()?),
-                Command::Check(args) => check::run(args, webhooks()?).await,
+                Command::Check(args) => check::run(args, webhooks()?, &[]).await,
                 Command::Verify(args) => verify::run(args, webhooks()?).await,
                 Command::Test(args) => test::run(args, webhooks()?).await,
                 Command::Convert(args) => convert::run(args, &webhooks()?),

@@ -20,7 +20,7 @@ use serde_json::Value;
 use self::crds::CrdArgs;
 use self::report::{Entry, Report};
 use self::trees::Placed;
-use super::inputs::ExcludeArgs;
+use super::inputs::{ExcludeArgs, must_exist};
 use super::report::Format;
 use super::sources::RenderArgs;
 use super::{Failure, print, progress, wants_colour};
@@ -83,18 +83,12 @@ impl UnknownFields {
     }
 }
 
-pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
-    run_with_crds(args, webhooks, &[]).await
-}
-
 /// `crds` are files and folders of further CRDs. Only those that the objects need are parsed.
-pub(super) async fn run_with_crds(args: Args, webhooks: Webhooks, crds: &[PathBuf]) -> Result<(), Failure> {
+pub(super) async fn run(args: Args, webhooks: Webhooks, crds: &[PathBuf]) -> Result<(), Failure> {
     if [&args.files, &args.old].iter().all(|paths| paths.iter().any(|path| path == Path::new("-"))) {
         return Err(Failure::usage("standard input can hold the new objects or the old ones, not both"));
     }
-    for path in args.files.iter().filter(|path| *path != Path::new("-") && !path.to_string_lossy().contains(':')) {
-        path.metadata().map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
-    }
+    args.files.iter().filter(|path| !path.to_string_lossy().contains(':')).try_for_each(|path| must_exist(path))?;
     let (files, old_files) = trees::read(&args)?;
     let mut catalogue = Catalogue::new(&webhooks.current(), *args.crds.kubernetes_version.start());
     let needed = objects(&files).filter_map(|object| custom_kind(object.value())).collect();

@@ -4,7 +4,7 @@ mod diff;
 mod init;
 mod reload;
 
-use std::io::{IsTerminal, stderr};
+use std::io::stderr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,7 +12,8 @@ use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use crdhook_manifest::Diagnostic;
 use crdhook_runtime::server::Webhooks;
 
-use super::{Failure, Program, block_on, check, print};
+use super::inputs::must_exist;
+use super::{Failure, Program, block_on, check, print, wants_colour};
 use crate::rules;
 
 const ABOUT: &str =
@@ -64,9 +65,9 @@ async fn run_check(matches: &ArgMatches) -> Result<(), Failure> {
     let own = matches.subcommand_matches("check").unwrap_or(matches);
     let (args, sources) = (check::Args::from_arg_matches(own).map_err(Failure::usage)?, Sources::given(matches)?);
     if sources.rules.is_empty() {
-        return check::run_with_crds(args, Webhooks::new(Vec::new()), &sources.crds).await;
+        return check::run(args, Webhooks::new(Vec::new()), &sources.crds).await;
     }
-    check::run(args, webhooks(matches)?).await
+    check::run(args, webhooks(matches)?, &[]).await
 }
 
 fn webhooks(matches: &ArgMatches) -> Result<Webhooks, Failure> {
@@ -105,19 +106,11 @@ impl Sources {
     }
 }
 
-fn must_exist(path: &Path) -> Result<(), Failure> {
-    match path.metadata() {
-        Err(error) if path != Path::new("-") => Err(Failure::usage(format!("cannot read {path:?}: {error}"))),
-        _ => Ok(()),
-    }
-}
-
 fn fault(diagnostic: Diagnostic) -> Failure {
     show(&diagnostic);
     Failure::reported()
 }
 
 fn show(diagnostic: &Diagnostic) {
-    let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    eprintln!("{}", diagnostic.render(colour).trim_end());
+    eprintln!("{}", diagnostic.render(wants_colour(&stderr())).trim_end());
 }
