@@ -106,11 +106,11 @@ impl Program {
     /// Runs the subcommand that the process was called with, for the webhooks that `load` makes from flags of the
     /// program's own. Those may stand before the subcommand or after it.
     pub fn run<A: clap::Args>(self, load: impl Fn(&A) -> Result<Vec<Webhook>, Failure>) -> ExitCode {
-        let client = self.client();
-        let mut definition = self.with_flags::<A>();
+        let own = A::augment_args(clap::Command::new(""));
+        let mut definition = self.command.args(own.get_arguments().map(|flag| flag.clone().global(true)));
         let matches = definition.get_matches_mut();
         let args = A::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        Self::dispatch(definition, &matches, &client, || load(&args).map(Webhooks::new))
+        Self::dispatch(definition, &matches, &self.client, || load(&args).map(Webhooks::new))
     }
 
     fn dispatch(
@@ -133,11 +133,6 @@ impl Program {
                 Command::Completions { shell } => completions(shell, definition),
             }
         })
-    }
-
-    fn with_flags<A: clap::Args>(self) -> clap::Command {
-        let own = A::augment_args(clap::Command::new(""));
-        self.command.args(own.get_arguments().map(|flag| flag.clone().global(true)))
     }
 }
 

@@ -44,22 +44,8 @@ pub(super) fn print(command: &str, findings: &[Finding], summary: &str, format: 
     verdict(findings)
 }
 
-/// As [`print`], for a report that may be long: its text starts with the summary.
-#[cfg(feature = "program")]
-pub(super) fn print_summary_first(
-    command: &str,
-    findings: &[Finding],
-    summary: &str,
-    format: Format,
-) -> Result<(), Failure> {
-    if format != Format::Text {
-        return print(command, findings, summary, format);
-    }
-    super::print(format!("{summary}\n\n{}", text(findings)).trim_end().to_owned() + "\n")?;
-    verdict(findings)
-}
-
-fn verdict(findings: &[Finding]) -> Result<(), Failure> {
+/// Fails if a finding is a fault.
+pub(super) fn verdict(findings: &[Finding]) -> Result<(), Failure> {
     if findings.iter().all(|finding| finding.verdict < Verdict::Fault) { Ok(()) } else { Err(Failure::reported()) }
 }
 
@@ -82,7 +68,7 @@ pub(super) fn label(verdict: Verdict) -> &'static str {
     }
 }
 
-fn text(findings: &[Finding]) -> String {
+pub(super) fn text(findings: &[Finding]) -> String {
     let mut text = String::new();
     for finding in findings.iter().filter(|finding| finding.verdict != Verdict::Ok) {
         _ = writeln!(

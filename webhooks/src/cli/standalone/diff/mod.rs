@@ -156,12 +156,13 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         new.releases.iter().map(|new| &new.crd().name).filter(|name| changes.iter().all(|change| change.crd != **name));
     findings.extend(unchanged.map(|name| Finding::about(name, "unchanged", Verdict::Ok, "")));
     let accepted = if accepted.is_empty() { String::new() } else { format!(", {} accepted", accepted.len()) };
-    report::print_summary_first(
-        "diff",
-        &findings,
-        &format!("{breaking} breaking, {unknown} unknown, {safe} safe{accepted}"),
-        args.output,
-    )
+    let summary = format!("{breaking} breaking, {unknown} unknown, {safe} safe{accepted}");
+    if args.output != Format::Text {
+        return report::print("diff", &findings, &summary, args.output);
+    }
+    // The text may be long, so it starts with the summary.
+    print(format!("{summary}\n\n{}", report::text(&findings)).trim_end().to_owned() + "\n")?;
+    report::verdict(&findings)
 }
 
 impl Args {
