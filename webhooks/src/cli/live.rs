@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use crdhook_runtime::cluster::upgrade::{self, is_named_by};
 use crdhook_runtime::cluster::{self, ClusterError};
 use crdhook_runtime::server::Webhooks;
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta};
 use kube::config::Kubeconfig;
+use serde_json::Value;
 
 use super::Failure;
 use crate::{Crd, Webhook};
@@ -73,13 +75,41 @@ impl ClusterArgs {
     }
 }
 
-/// For a CRD that has no mappings here. Copying its objects would report losses that its own webhook does not have.
-pub(super) fn require_conversion(crd: &Crd, remedies: &str) -> Result<(), Failure> {
-    if crd.manifest["spec"]["conversion"]["strategy"] != "Webhook" || crd.versions.len() == 1 {
+/// Every object of the CRD in this version, each after `trim` has dropped what is not needed of it.
+pub(super) async fn list(
+    client: &kube::Client,
+    crd: &Crd,
+    version: &str,
+    trim: impl Fn(&mut ObjectMeta),
+) -> kube::Result<Vec<Value>> {
+    let kind = GroupVersionKind::gvk(&crd.group, version, &crd.kind);
+    let api = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::from_gvk_with_plural(&kind, &crd.plural));
+    let (mut objects, mut next) = (Vec::new(), Some(ListParams::default().limit(500)));
+    while let Some(page) = next {
+        let list = api.list(&page).await?;
+        next = list.metadata.continue_.filter(|token| !token.is_empty()).map(|token| page.continue_token(&token));
+        for mut object in list.items {
+            trim(&mut object.metadata);
+            objects.push(serde_json::to_value(object).map_err(kube::Error::SerdeError)?);
+        }
+    }
+    Ok(objects)
+}
+
+pub(super) fn cannot_read(what: &str, error: &kube::Error) -> Failure {
+    Failure::faults(format!("cannot read {what} from the cluster: {error}"))
+}
+
+/// For where no other webhook converts. With no mappings here, copying the objects would report losses that the CRD's own
+/// webhook does not have.
+pub(super) fn require_conversion(webhook: &Webhook) -> Result<(), Failure> {
+    let crd = webhook.crd();
+    if webhook.converts() || crd.manifest["spec"]["conversion"]["strategy"] != "Webhook" || crd.versions.len() == 1 {
         return Ok(());
     }
+    let advice = "pass --rules, --webhook URL or --cluster";
     Err(Failure::usage(format!(
-        "{} is converted by a webhook, and there is nothing to convert with: pass {remedies}",
+        "{} is converted by a webhook, and there is nothing to convert with: {advice}",
         crd.name
     )))
 }

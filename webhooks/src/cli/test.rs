@@ -133,8 +133,8 @@ fn webhook_for<'w>(
     if let Some(stored) = scenario.stored.as_ref().filter(|stored| webhook.crd().version(stored).is_none()) {
         return Err(mistake(document, &"stored".into(), format!("{} has no version {stored}", webhook.crd().name)));
     }
-    if !webhook.converts() && !others_convert {
-        require_conversion(webhook.crd(), "--rules, --webhook URL or --cluster")?;
+    if !others_convert {
+        require_conversion(webhook)?;
     }
     Ok(webhook)
 }

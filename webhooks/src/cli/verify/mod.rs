@@ -9,11 +9,11 @@ use crdhook_model::apiserver::ApiServer;
 use crdhook_model::scenario::Backend;
 use crdhook_model::verify::{Outcome, Verifier};
 use crdhook_runtime::server::Webhooks;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::Api;
 use serde_json::Value;
 use tokio::task::block_in_place;
 
-use super::live::ClusterArgs;
+use super::live::{self, ClusterArgs};
 use super::remote::{Remote, RemoteArgs};
 use super::report::Format;
 use super::sandbox::{Sandbox, interruption};
@@ -69,8 +69,8 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
 
 async fn verify(args: &Args, webhook: &Webhook, remote: Option<&Remote>) -> Result<Outcome, Failure> {
     let crd = webhook.crd();
-    if !webhook.converts() && remote.is_none() && !args.cluster {
-        super::live::require_conversion(crd, "--rules, --webhook URL or --cluster")?;
+    if remote.is_none() && !args.cluster {
+        live::require_conversion(webhook)?;
     }
     let cases = args.cases.unwrap_or(if args.live { 0 } else { 1000 });
     let objects = if args.live { stored_objects(args.target.client().await?, crd).await? } else { Vec::new() };
@@ -111,26 +111,12 @@ async fn verify(args: &Args, webhook: &Webhook, remote: Option<&Remote>) -> Resu
 /// Lists in the version that the cluster stores, which works before the new versions or the webhook are installed.
 async fn stored_objects(client: kube::Client, crd: &Crd) -> Result<Vec<Value>, Failure> {
     use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-    let cannot = |error: kube::Error| Failure::faults(format!("cannot read {} from the cluster: {error}", crd.name));
+    let cannot = |error| live::cannot_read(&crd.name, &error);
     let installed = Api::<CustomResourceDefinition>::all(client.clone()).get(&crd.name).await.map_err(cannot)?;
     let usable =
         installed.spec.versions.iter().filter(|version| version.served && crd.version(&version.name).is_some());
     let Some(version) = usable.max_by_key(|version| version.storage) else {
         return Err(Failure::faults(format!("the cluster serves none of the versions that {} has here", crd.name)));
     };
-    let kind = GroupVersionKind::gvk(&crd.group, &version.name, &crd.kind);
-    let api = Api::<DynamicObject>::all_with(client, &ApiResource::from_gvk_with_plural(&kind, &crd.plural));
-    let mut objects = Vec::new();
-    let mut page = ListParams::default().limit(500);
-    loop {
-        let list = api.list(&page).await.map_err(cannot)?;
-        for mut object in list.items {
-            object.metadata.managed_fields = None;
-            objects.push(serde_json::to_value(object).map_err(Failure::faults)?);
-        }
-        match list.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(objects),
-        }
-    }
+    live::list(&client, crd, &version.name, |metadata| metadata.managed_fields = None).await.map_err(cannot)
 }

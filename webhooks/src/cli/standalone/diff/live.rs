@@ -3,12 +3,13 @@
 use crdhook_model::diff::Release;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Client;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{Api, ApiResource, DynamicObject, ObjectMeta};
 use serde_json::Value;
 
 use super::side::without_rules;
 use crate::Crd;
 use crate::cli::Failure;
+use crate::cli::live::{cannot_read, list};
 
 /// The installed CRDs that have the names of the new ones.
 pub(super) async fn releases(client: Client, new: &[Release]) -> Result<Vec<Release>, Failure> {
@@ -30,23 +31,8 @@ pub(super) async fn objects(client: Client, old: &[Release]) -> Result<Vec<Value
             continue;
         };
         for version in crd.versions.iter().filter(|version| version.served && old.version(&version.name).is_some()) {
-            let kind = GroupVersionKind::gvk(&crd.group, &version.name, &crd.kind);
-            let api =
-                Api::<DynamicObject>::all_with(client.clone(), &ApiResource::from_gvk_with_plural(&kind, &crd.plural));
-            let mut next = Some(ListParams::default().limit(500));
-            while let Some(page) = next {
-                let list = api
-                    .list(&page)
-                    .await
-                    .map_err(|error| cannot(&format!("{} in {}", crd.name, version.name), &error))?;
-                next =
-                    list.metadata.continue_.filter(|token| !token.is_empty()).map(|token| page.continue_token(&token));
-                for mut object in list.items {
-                    // Only the version that each manager uses matters, and its fields are most of an object's size.
-                    object.metadata.managed_fields.iter_mut().flatten().for_each(|manager| manager.fields_v1 = None);
-                    objects.push(serde_json::to_value(object).map_err(Failure::faults)?);
-                }
-            }
+            let listed = list(&client, &crd, &version.name, drop_fields).await;
+            objects.extend(listed.map_err(|error| cannot_read(&format!("{} in {}", crd.name, version.name), &error))?);
         }
     }
     Ok(objects)
@@ -55,10 +41,11 @@ pub(super) async fn objects(client: Client, old: &[Release]) -> Result<Vec<Value
 /// As raw JSON: k8s-openapi's type would turn whole bounds into floats, which then differ from the file's.
 async fn installed(client: &Client, name: &str) -> Result<Option<Crd>, Failure> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
-    let manifest = api.get_opt(name).await.map_err(|error| cannot(name, &error))?;
+    let manifest = api.get_opt(name).await.map_err(|error| cannot_read(name, &error))?;
     manifest.map(Crd::new).transpose().map_err(Failure::faults)
 }
 
-fn cannot(what: &str, error: &kube::Error) -> Failure {
-    Failure::faults(format!("cannot read {what} from the cluster: {error}"))
+/// Only the version that each manager uses matters, and its fields are most of an object's size.
+fn drop_fields(metadata: &mut ObjectMeta) {
+    metadata.managed_fields.iter_mut().flatten().for_each(|manager| manager.fields_v1 = None);
 }
