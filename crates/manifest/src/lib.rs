@@ -33,9 +33,8 @@ mod tests;
 mod yaml;
 
 pub use crds::{load_crds, load_needed_crds};
-pub use diagnostic::Diagnostic;
-pub use diagnostic::printable;
+pub use diagnostic::{Diagnostic, printable};
 pub use emit::to_yaml;
 pub use file::{Document, File};
-pub use load::{Exclusions, load};
+pub use load::{Exclusions, load, real_paths};
 pub use rewrite::{Notes, Rewritten};

@@ -25,6 +25,11 @@ pub fn load(paths: &[PathBuf]) -> Vec<Result<File, Diagnostic>> {
     find(paths, &Exclusions::default()).into_iter().map(|found| File::read(found?.path)).collect()
 }
 
+/// The files that [`load`] would read now, with symbolic links resolved.
+pub fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    find(paths, &Exclusions::default()).iter().flatten().map(|found| real_path(&found.path)).collect()
+}
+
 pub(super) fn find(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Result<Found, Diagnostic>> {
     let mut found = Vec::new();
     for path in paths.iter().filter(|path| !exclusions.covers(path)) {

@@ -3,11 +3,11 @@
 //! It polls. A mounted ConfigMap changes by swapping a link above its files, which notifications on them would miss.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, SystemTime};
-use std::{fs, thread};
 
-use crdhook_manifest::Diagnostic;
+use crdhook_manifest::{Diagnostic, real_paths};
 use crdhook_rules::Loader;
 use crdhook_runtime::server::Webhooks;
 
@@ -16,8 +16,8 @@ use crate::Webhook;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 
-/// The real path of every file and folder, with each file's size and time of change.
-type Stamps = BTreeMap<PathBuf, Option<(u64, SystemTime)>>;
+/// The real path of every file, with its size and time of change.
+type Stamps = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
 
 struct Watcher {
     sources: Sources,
@@ -79,31 +79,15 @@ impl Watcher {
         outcome
     }
 
+    /// Only of files that are read: a log in the same folder must not keep them from ever lying still.
     fn stamps(&self) -> Stamps {
-        let mut stamps = Stamps::new();
-        self.sources.paths().chain(&self.named).for_each(|path| stamp(path, &mut stamps));
-        stamps
-    }
-}
-
-fn stamp(path: &Path, stamps: &mut Stamps) {
-    let Ok((path, metadata)) = fs::canonicalize(path).and_then(|path| fs::metadata(&path).map(|found| (path, found)))
-    else {
-        return;
-    };
-    let of_file = metadata.modified().ok().filter(|_| !metadata.is_dir()).map(|time| (metadata.len(), time));
-    if stamps.insert(path.clone(), of_file).is_some() || !metadata.is_dir() {
-        return;
-    }
-    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
-        let path = entry.path();
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        // A log in the same folder must not keep the files from ever lying still.
-        let read = path
-            .extension()
-            .is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)));
-        if !hidden && (read || path.is_dir()) {
-            stamp(&path, stamps);
-        }
+        let stamp = |path: PathBuf| {
+            let metadata = path.metadata().ok()?;
+            Some((path, (metadata.len(), metadata.modified().ok())))
+        };
+        real_paths(&Vec::from_iter(self.sources.paths().chain(&self.named).cloned()))
+            .into_iter()
+            .filter_map(stamp)
+            .collect()
     }
 }
