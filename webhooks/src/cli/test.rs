@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crdhook_core::Webhook;
 use crdhook_core::finding::{Finding, Verdict};
-use crdhook_manifest::{self as manifest, Document};
+use crdhook_manifest::{self as manifest, Document, File};
 use crdhook_model::apiserver::ApiServer;
 use crdhook_model::replay::{Mismatch, replay};
 use crdhook_model::scenario::{Backend, Scenario};
@@ -43,57 +43,42 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let files = manifest::load(&args.files).into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::usage)?;
     let remote = args.remote.connect().await?;
     let mut scenarios = Vec::new();
-    for (file, document) in files.iter().flat_map(|file| file.documents().iter().map(move |document| (file, document)))
-    {
-        if !document.value().is_null() {
-            let scenario =
-                Scenario::parse(document.value()).map_err(|error| mistake(document, &error.path, error.message))?;
-            scenarios.push((
-                file.name(),
-                document,
-                webhook_for(&scenario, document, &webhooks, args.cluster || remote.is_some())?,
-                scenario,
-            ));
-        }
+    for document in files.iter().flat_map(File::documents).filter(|document| !document.value().is_null()) {
+        let scenario =
+            Scenario::parse(document.value()).map_err(|error| mistake(document, &error.path, error.message))?;
+        let webhook = webhook_for(&scenario, document, &webhooks, args.cluster || remote.is_some())?;
+        scenarios.push((document, webhook, scenario));
     }
     if scenarios.is_empty() {
         return Err(Failure::usage("the files hold no scenario"));
     }
 
     let cluster = if args.cluster { Some((args.target.client().await?, interruption()?)) } else { None };
-    let (mut findings, mut failed) = (Vec::new(), 0);
-    for (number, (file, document, webhook, scenario)) in scenarios.iter().enumerate() {
+    let (mut findings, mut passed) = (Vec::new(), 0);
+    for (number, (document, webhook, scenario)) in scenarios.iter().enumerate() {
         let mismatches = block_in_place(|| match &cluster {
             None => Ok(offline(scenario, webhook, remote.as_ref())),
             Some((_, is_interrupted)) if is_interrupted() => Err(Failure::faults("interrupted")),
-            Some((client, _)) => Ok(through_others(
-                scenario,
-                webhook,
-                &mut Sandbox::open(client.clone(), &args.target.context(), webhook.crd(), args.despite_objects)?,
-            )),
+            Some((client, _)) => {
+                let mut sandbox =
+                    Sandbox::open(client.clone(), &args.target.context(), webhook.crd(), args.despite_objects)?;
+                Ok(through_others(scenario, webhook, &mut sandbox))
+            }
         })?;
         let name = scenario.name.clone().unwrap_or_else(|| format!("scenario {}", number + 1));
-        let failure = |Mismatch { path, problem, .. }: &Mismatch| {
-            Finding::about("", format!("{name}: {path}"), Verdict::Fault, problem).at(
-                *file,
-                document.diagnostic(path, "").line(),
-                None,
-            )
-        };
-        failed += usize::from(!mismatches.is_empty());
-        findings.extend(
-            mismatches
-                .iter()
-                .map(failure)
-                .chain(mismatches.is_empty().then(|| Finding::about("", &name, Verdict::Ok, "").at(*file, None, None))),
-        );
+        if mismatches.is_empty() {
+            passed += 1;
+            let start = document.diagnostic(&FieldPath::root(), "");
+            findings.push(Finding::about("", &name, Verdict::Ok, "").at(start.file(), None, None));
+        }
+        for Mismatch { path, problem, .. } in mismatches {
+            let place = document.diagnostic(&path, "");
+            let finding = Finding::about("", format!("{name}: {path}"), Verdict::Fault, problem);
+            findings.push(finding.at(place.file(), place.line(), None));
+        }
     }
-    report::print(
-        "test",
-        &findings,
-        &format!("scenarios: {} passed, {failed} failed", scenarios.len() - failed),
-        args.output,
-    )
+    let summary = format!("scenarios: {passed} passed, {} failed", scenarios.len() - passed);
+    report::print("test", &findings, &summary, args.output)
 }
 
 fn offline(scenario: &Scenario, webhook: &Webhook, remote: Option<&Remote>) -> Vec<Mismatch> {
