@@ -100,9 +100,7 @@ impl<'a> Conversion<'a> {
 
     /// Names a patch or a template that is still written for an old version.
     pub(super) fn warn_of_leftovers(&mut self, input: &Input, edits: &Edits) {
-        let crds = self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?)));
-        let mut old_versions =
-            crds.flat_map(|(crd, to)| crd.versions.iter().filter(move |version| version.name != to.name));
+        let mut old_versions = self.old_versions().map(|(_, old, _)| old);
         let reason = match (input.purpose, &input.file) {
             (Purpose::Patch, Ok(file)) => {
                 let mut left = file.objects().filter(|patch| !edits.contains_key(&std::ptr::from_ref(*patch)));
@@ -131,19 +129,20 @@ impl<'a> Conversion<'a> {
     /// is not rewritten.
     pub(super) fn warn_of_references(&mut self, object: &Document, edits: &Edits) {
         let value = edits.get(&std::ptr::from_ref(object)).unwrap_or(object.value());
-        for (crd, to) in self.webhooks.iter().map(Webhook::crd).filter_map(|crd| Some((crd, crd.version(self.to)?))) {
-            for old in crd
-                .versions
-                .iter()
-                .filter(|version| version.name != to.name && value["kind"] != "CustomResourceDefinition")
-            {
-                self.diagnostics.extend(references::to(crd, old, value).iter().map(|path| {
-                    let warning =
-                        object.diagnostic(path, format!("{path} still names {} in {}", crd.kind, old.api_version));
-                    warning.warning().with_help(format!("name {} here before {} is retired", to.name, old.name))
-                }));
+        for (crd, old, to) in self.old_versions().filter(|_| value["kind"] != "CustomResourceDefinition") {
+            for path in references::to(crd, old, value) {
+                let message = format!("{path} still names {} in {}", crd.kind, old.api_version);
+                let help = format!("name {} here before {} is retired", to.name, old.name);
+                self.diagnostics.push(object.diagnostic(&path, message).warning().with_help(help));
             }
         }
+    }
+
+    /// Each version that objects are to leave, between its CRD and the version that they go to.
+    fn old_versions(&self) -> impl Iterator<Item = (&'a Crd, &'a Version, &'a Version)> + Clone + use<'a> {
+        let name = self.to;
+        let crds = self.webhooks.iter().map(Webhook::crd).filter_map(move |crd| Some((crd, crd.version(name)?)));
+        crds.flat_map(|(crd, to)| crd.versions.iter().filter(|old| old.name != to.name).map(move |old| (crd, old, to)))
     }
 
     /// What is worth saying once every file has been converted.
