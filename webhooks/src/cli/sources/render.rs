@@ -39,11 +39,10 @@ impl RenderArgs {
             // A component has no objects until a kustomization includes it.
             Some(kustomization) if kustomization.is_component() => return Ok(None),
             Some(kustomization) => ("kustomize build", kustomize(&real), kustomization.resources().files),
-            None if folder.join("Chart.yaml").is_file() => (
-                "helm template",
-                self.helm(source, &real, kubernetes)?,
-                ["templates", "crds", "charts"].map(|part| real.join(part)).into(),
-            ),
+            None if folder.join("Chart.yaml").is_file() => {
+                let printed = output(&mut self.helm(source, &real, kubernetes)?);
+                ("helm template", printed, ["templates", "crds", "charts"].map(|part| real.join(part)).into())
+            }
             None => return Ok(None),
         };
         let name = source.shown(&folder.display().to_string());
@@ -61,7 +60,7 @@ impl RenderArgs {
         Ok(Some(Rendered { file, built_from }))
     }
 
-    fn helm(&self, source: &Source, chart: &Path, kubernetes: Kubernetes) -> Result<io::Result<Vec<u8>>, Failure> {
+    fn helm(&self, source: &Source, chart: &Path, kubernetes: Kubernetes) -> Result<Command, Failure> {
         let mut helm = Command::new("helm");
         helm.env("HELM_NO_PLUGINS", "1").args(["template", "--include-crds", "release"]).arg(chart);
         // Some builds of Helm presume a cluster so old that charts refuse it.
@@ -71,7 +70,7 @@ impl RenderArgs {
             let real = own.as_ref().unwrap_or(file).canonicalize();
             helm.arg("--values").arg(real.map_err(|error| Failure::usage(format!("cannot read {file:?}: {error}")))?);
         }
-        Ok(output(&mut helm))
+        Ok(helm)
     }
 }
 
