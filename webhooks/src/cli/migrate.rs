@@ -83,10 +83,7 @@ pub(super) async fn run(args: Args, webhooks: Webhooks) -> Result<(), Failure> {
     let mut webhooks = if has_files { args.cluster.select(&webhooks)? } else { Vec::new() };
     let progress = Progress { dry_run: args.dry_run, ..Progress::default() };
     if let Some(address) = args.metrics_bind_address.filter(|address| address.port() != 0) {
-        progress
-            .serve(address)
-            .await
-            .map_err(|error| Failure::faults(format!("cannot listen on {address}: {error}")))?;
+        progress.serve(address).await?;
     }
     let client = args.connection.client(&args.cluster.kubeconfig, args.cluster_name.cluster_name.as_ref()).await?;
     let mut all_done = true;
@@ -207,11 +204,12 @@ fn println_quietly(line: String) {
 }
 
 impl Progress {
-    async fn serve(&self, address: SocketAddr) -> std::io::Result<()> {
+    async fn serve(&self, address: SocketAddr) -> Result<(), Failure> {
+        let cannot = |error| Failure::faults(format!("cannot listen on {address}: {error}"));
         let metrics = Metrics::new();
         metrics.register("crdhook_migration_objects", "Objects that a migration has tried", self.objects.clone());
         metrics.register("crdhook_migration_remaining_objects", "Objects still to try", self.remaining.clone());
-        tokio::spawn(axum::serve(server::bind(address).await?, metrics.router()).into_future());
+        tokio::spawn(axum::serve(server::bind(address).await.map_err(cannot)?, metrics.router()).into_future());
         Ok(())
     }
 
@@ -238,14 +236,11 @@ impl Progress {
                 eprintln!("{crd}: {version} is in use: {}", printable(&by.to_string()));
             }
             Event::Moved { change, undo } => {
-                println_quietly(format!(
-                    "{crd}: {} {}",
-                    if self.dry_run { "would move" } else { "moved" },
-                    printable(change)
-                ));
-                undo.filter(|_| !self.dry_run)
-                    .into_iter()
-                    .for_each(|undo| println_quietly(format!("  to undo: {undo}")));
+                let verb = if self.dry_run { "would move" } else { "moved" };
+                println_quietly(format!("{crd}: {verb} {}", printable(change)));
+                if let Some(undo) = undo.filter(|_| !self.dry_run) {
+                    println_quietly(format!("  to undo: {undo}"));
+                }
             }
             Event::ChangedCrd { change } if self.dry_run => println_quietly(format!("{crd}: would change {change}")),
             Event::Left(finding) => say_left(crd, finding),

@@ -55,9 +55,8 @@ impl<'a> Sandbox<'a> {
             .map_err(|error| cannot(&format!("read the CRD {}", crd.name), error))?;
         let live = Crd::new(live.object)?;
         let served = |crd: &Crd| {
-            Vec::from_iter(
-                crd.versions.iter().filter(|it| it.served).map(|it| it.name.clone()).collect::<BTreeSet<_>>(),
-            )
+            let names = crd.versions.iter().filter(|version| version.served).map(|version| version.name.clone());
+            Vec::from_iter(BTreeSet::from_iter(names))
         };
         let (theirs, ours) = (served(&live), served(crd));
         if theirs != ours {
@@ -136,11 +135,8 @@ impl<'a> Sandbox<'a> {
         let version = self.crd.version(object["apiVersion"].as_str()?)?;
         let mut object = object.clone();
         object["metadata"]["name"] = self.real_name(PROBE).into();
-        Some(
-            self.call(Method::POST, &format!("{}{query}", self.collection(&version.name)), Some((JSON, &object)))
-                .ok()?
-                .object,
-        )
+        let path = format!("{}{query}", self.collection(&version.name));
+        Some(self.call(Method::POST, &path, Some((JSON, &object))).ok()?.object)
     }
 }
 

@@ -16,12 +16,8 @@ pub(super) fn print_all(outcomes: &[Outcome], format: Format) -> Result<(), Fail
         Format::Json => print(serde_json::to_string_pretty(outcomes).map_err(Failure::faults)? + "\n")?,
         Format::Junit | Format::Github | Format::Markdown => {
             let summaries: Vec<String> = outcomes.iter().map(Outcome::summary).collect();
-            return report::print(
-                "verify",
-                &Vec::from_iter(outcomes.iter().flat_map(findings)),
-                &summaries.join("\n"),
-                format,
-            );
+            let findings = Vec::from_iter(outcomes.iter().flat_map(findings));
+            return report::print("verify", &findings, &summaries.join("\n"), format);
         }
     }
     if outcomes.iter().all(Outcome::passed) { Ok(()) } else { Err(Failure::reported()) }
@@ -60,9 +56,8 @@ pub(super) fn save_failures(outcomes: &[Outcome], path: &Path) -> Result<(), Fai
         };
         to_yaml(&Scenario::document(&title(violation), &outcome.crd, stored, steps))
     };
-    let failures =
-        outcomes.iter().flat_map(|outcome| outcome.violations.iter().map(move |violation| (outcome, violation)));
-    let documents: Vec<String> = failures.map(|(outcome, violation)| scenario(outcome, violation)).collect();
+    let failures = outcomes.iter().flat_map(|outcome| outcome.violations.iter().map(|it| scenario(outcome, it)));
+    let documents = Vec::from_iter(failures);
     if documents.is_empty() {
         return Ok(());
     }

@@ -79,11 +79,8 @@ impl Baseline {
             let is_used = |at: &&String| changes.iter().any(|change| entry.is_about(change) && place(change) == **at);
             let places = Vec::from_iter(entry.at.iter().filter(|at| !is_used(at)).map(String::as_str)).join(", ");
             let message = format!("stale: the baseline accepts a change that is not made: {}", entry.change);
-            let finding = Finding::about(&entry.crd, &places, Verdict::Warning, message).at(
-                path.display().to_string(),
-                None,
-                None,
-            );
+            let finding = Finding::about(&entry.crd, &places, Verdict::Warning, message);
+            let finding = finding.at(path.display().to_string(), None, None);
             (!places.is_empty()).then_some(finding.with_advice(String::from("--update-baseline removes it")))
         };
         self.accepted.iter().flatten().filter_map(stale).collect()
