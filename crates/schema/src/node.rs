@@ -124,6 +124,17 @@ impl Schema {
         self.count("minLength").unwrap_or(0)..=self.count("maxLength").unwrap_or(usize::MAX)
     }
 
+    /// The paths in an object whose values this schema's own keywords may look at, with all that lies beneath them.
+    pub fn paths_in_keywords(&self) -> Vec<FieldPath> {
+        let in_keyword = |keyword: &String| match keyword.as_str() {
+            "minProperties" | "maxProperties" => Vec::new(),
+            #[cfg(feature = "cel")]
+            "x-kubernetes-validations" => crate::cel::paths_in_rules(&self.keywords[keyword]),
+            _ => vec![FieldPath::root()],
+        };
+        self.keywords.keys().flat_map(in_keyword).collect()
+    }
+
     /// Whether an object must have this field.
     pub fn requires(&self, name: &str) -> bool {
         self.required.iter().any(|required| required == name)

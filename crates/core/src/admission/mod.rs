@@ -68,7 +68,7 @@ pub(crate) struct Request<'a> {
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
     pub managed_fields: [&'a [Entry<'a>]; 2],
-    /// The subtrees that the update leaves alone and nothing reads. Both objects have a placeholder for each.
+    /// The subtrees that nothing reads. The object has a placeholder for each, and so has the old one unless it lacks it.
     pub unread: &'a [&'a FieldPath],
 }
 

@@ -15,8 +15,10 @@ pub(crate) struct Common {
     pub path: Option<FieldPath>,
     /// Whether the versions agree on what kind of value this is, and the mappings do nothing to it.
     pub is_copied: bool,
-    /// Whether an object around it has a CEL rule or another keyword, which may look at it.
+    /// Whether an object around it has a CEL rule or another keyword that may look at it.
     pub is_constrained: bool,
+    /// Whether the versions also agree on what is valid here, so that the API server's check in one holds for all.
+    pub is_identical: bool,
     kind: Type,
     is_nullable: bool,
     /// Whether any version gives it a default, and whether it is a key of its list's items.
@@ -45,6 +47,7 @@ static ANYTHING: Common = Common {
     path: None,
     is_copied: true,
     is_constrained: false,
+    is_identical: false,
     kind: Type::Any,
     is_nullable: true,
     has_default: false,
@@ -60,13 +63,14 @@ impl Common {
     /// That of whole objects, from each version's schema. `is_touched` says whether a mapping reads or writes a field, or
     /// something in it.
     pub fn of(schemas: &[&Schema], is_touched: &dyn Fn(&FieldPath) -> bool) -> Self {
-        Self { is_copied: false, ..Self::at(schemas, Some(FieldPath::root()), false, is_touched) }
+        Self { is_copied: false, ..Self::at(schemas, Some(FieldPath::root()), &[], is_touched) }
     }
 
+    /// `constrained` has the paths that the keywords of the objects around this place look at.
     fn at(
         schemas: &[&Schema],
         path: Option<FieldPath>,
-        is_constrained: bool,
+        constrained: &[FieldPath],
         is_touched: &dyn Fn(&FieldPath) -> bool,
     ) -> Self {
         let form = |it: &Schema| {
@@ -78,26 +82,30 @@ impl Common {
             schemas.first().filter(|first| schemas.iter().all(|it| form(it) == form(first) && !it.embedded_resource));
         let Some(first) = first else { return Self::default() };
 
-        let constrains = is_constrained || schemas.iter().any(|it| !it.keywords.is_empty());
+        let mut inner = constrained.to_vec();
+        if let Some(path) = path.as_ref().filter(|_| !first.properties.is_empty()) {
+            inner.extend(schemas.iter().flat_map(|it| it.paths_in_keywords()).map(|read| path.join(read)));
+        }
         let names = std::collections::BTreeSet::from_iter(schemas.iter().flat_map(|it| it.properties.keys()));
         let property = |name: &String| {
             let children = Vec::from_iter(schemas.iter().filter_map(|it| it.properties.get(name)));
             let common = match children.len() == schemas.len() {
-                true => Self::at(&children, path.as_ref().map(|path| path.field(name)), constrains, is_touched),
+                true => Self::at(&children, path.as_ref().map(|path| path.field(name)), &inner, is_touched),
                 false => Self::default(),
             };
             (name.clone(), Self { has_default: children.iter().any(|it| it.default.is_some()), ..common })
         };
         let properties = Vec::from_iter(names.into_iter().map(property));
         let members = Vec::from_iter(schemas.iter().filter_map(|it| it.items.as_deref().or(it.additional.as_deref())));
-        let mut members = (!members.is_empty()).then(|| Box::new(Self::at(&members, None, constrains, is_touched)));
+        let mut members = (!members.is_empty()).then(|| Box::new(Self::at(&members, None, &[], is_touched)));
         if let (ListType::Map(keys), Some(item)) = (&first.list_type, &mut members) {
             item.properties.iter_mut().for_each(|(name, field)| field.is_key = keys.contains(name));
         }
         Self {
             is_copied: !path.as_ref().is_some_and(is_touched),
+            is_constrained: path.as_ref().is_some_and(|path| constrained.iter().any(|read| read.overlaps(path))),
+            is_identical: path.is_some() && schemas.iter().all(|it| it == first),
             path,
-            is_constrained,
             kind: first.kind,
             is_nullable: schemas.iter().all(|it| it.nullable),
             list_type: first.list_type.clone(),

@@ -21,6 +21,7 @@ mod versions;
 use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
+use self::clients::apply::Apply;
 use self::clients::last_applied::MovedManifest;
 use self::clients::witness;
 pub(crate) use self::defaults::spare_saved_data;
@@ -71,16 +72,14 @@ pub(crate) fn guard(converter: &Converter, write: Write) -> Guarded {
     }
 }
 
-/// Whether guarding this update may take more than what it changes: to remove what an applier has dropped, or to give
-/// managers their fields back.
-pub(crate) fn reads_unchanged_fields(converter: &Converter, write: Write) -> bool {
-    let ([sent, stored], Some(old)) = (write.managed_fields, write.old) else { return true };
-    let is_applier = |entry: &Entry| entry.is_apply() && Some(&*entry.manager()) == write.manager;
-    let api_version = &converter.crd().versions[write.version].api_version;
+/// Whether guarding this write may take a look into what all versions have in common: to remove what an applier has
+/// dropped, or to give managers their fields back.
+pub(crate) fn reads_every_field(converter: &Converter, write: Write) -> bool {
+    let ([sent, stored], Some(old)) = (write.managed_fields, write.old) else { return false };
     converter.has_mappings()
-        && ((stored.iter().any(is_applier) && stored.iter().any(|entry| entry.api_version() != *api_version))
-            || (sent.is_empty() && !stored.is_empty())
+        && ((sent.is_empty() && !stored.is_empty())
             || !converter.saved_entries(write.object).eq(converter.saved_entries(old))
+            || Apply::across_versions(converter, write).is_some()
             || MovedManifest::of(converter, write, old).is_some())
 }
 

@@ -27,7 +27,7 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// A subtree stays unread if it `may_stay`, and the old object has the same.
+    /// A subtree stays unread if it `may_stay`, and either the old object has the same or all versions validate it alike.
     pub fn read(
         request: &mut Scanner<'a>,
         common: &'a Common,
@@ -67,9 +67,8 @@ impl<'a> Call<'a> {
         if !call.objects().all(|object| object.is_well_formed()) {
             return Err(Unreadable::NoObject);
         }
-        let unchanged = call.old_object.as_ref().map_or(&[][..], |old| &old.unread);
-        if let Some(new) = call.object.as_mut().filter(|new| new.unread.len() != unchanged.len()) {
-            new.parse_unread(|subtree| unchanged.iter().all(|old| old.path != subtree.path));
+        if let Some(new) = &mut call.object {
+            new.parse_additions(call.old_object.as_ref(), &may_stay);
         }
         (call.uid, call.operation) =
             (uid.ok_or(Unreadable::Missing("uid"))?, operation.ok_or(Unreadable::Missing("operation"))?);

@@ -116,7 +116,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         let mut start = *scanner;
         let (mut object, mut conversion) = self.convert(scanner, desired, true)?;
         // Saved data can replace all that is around a subtree.
-        if !object.has_every_placeholder() {
+        if !object.has_placeholders_in(&object.value) {
             (object, conversion) = self.convert(&mut start, desired, false)?;
         }
         (self.observe)(conversion);

@@ -7,7 +7,7 @@ use crdhook_schema::path::find;
 use crdhook_schema::scanner::{Malformed, Scanner};
 use serde_json::{Map, Value};
 
-use super::unread::{self, PLACEHOLDER, Unread};
+use super::unread::{self, EARLIER_PLACEHOLDER, PLACEHOLDER, Unread};
 use super::wire::write_json;
 use crate::conversion::{Common, Converter};
 
@@ -85,11 +85,11 @@ impl<'a> Object<'a> {
         place: Option<&'a Common>,
         may_stay: impl Fn(&Common) -> bool,
     ) -> Result<Value, Malformed> {
-        unread::parse(scanner, place, &mut |scanner, place| may_stay(place) && note(&mut self.unread, scanner, place))
+        unread::parse(scanner, place, &mut |scanner, place| note(&mut self.unread, scanner, place, &may_stay))
     }
 
     /// As [`parse_around`](Self::parse_around), in the old object of an update, for the subtrees that are unread in
-    /// `new` and the same here. Those that differ are divided further, in both.
+    /// `new`. One that differs stays unread only if all versions validate it alike. If not, it is divided further, in both.
     pub fn parse_beside(
         &mut self,
         scanner: &mut Scanner<'a>,
@@ -98,24 +98,41 @@ impl<'a> Object<'a> {
         may_stay: impl Fn(&Common) -> bool,
     ) -> Result<Value, Malformed> {
         unread::parse(scanner, place, &mut |scanner, place| {
-            let Some(index) = new.unread.iter().position(|it| std::ptr::eq(it.place, place)) else { return false };
-            let is_same = scanner.skip_exactly(new.unread[index].json);
-            if is_same {
+            let index = new.unread.iter().position(|it| std::ptr::eq(it.place, place))?;
+            if scanner.skip_exactly(new.unread[index].json) {
                 self.unread.push(new.unread[index]);
-            } else {
-                let changed = new.unread.swap_remove(index);
-                changed.parse_into(&mut new.value, &mut |scanner, place| {
-                    may_stay(place) && note(&mut new.unread, scanner, place)
-                });
+                return Some(PLACEHOLDER);
             }
-            is_same
+            let earlier = note(&mut self.unread, scanner, place, |it| it.is_identical).map(|_| EARLIER_PLACEHOLDER);
+            if earlier.is_none() {
+                new.divide(index, &may_stay);
+            }
+            earlier
         })
+    }
+
+    /// Parses as much of the subtrees that are unread here and not in the `old` object as admission may need. One that is
+    /// new stays unread if all versions validate it alike.
+    pub fn parse_additions(&mut self, old: Option<&Self>, may_stay: impl Fn(&Common) -> bool) {
+        let needs_parsing = |subtree: &Unread| match old.and_then(|old| find(&old.value, subtree.path)) {
+            Some(_) => old.is_none_or(|old| old.unread.iter().all(|it| it.path != subtree.path)),
+            None => !subtree.place.is_identical,
+        };
+        while let Some(index) = self.unread.iter().position(needs_parsing) {
+            self.divide(index, |place| place.is_identical && may_stay(place));
+        }
+    }
+
+    /// Parses an unread subtree, but for those inside it that `may_stay`.
+    fn divide(&mut self, index: usize, may_stay: impl Fn(&Common) -> bool) {
+        let Self { unread, value, .. } = self;
+        unread.swap_remove(index).parse_into(value, &mut |scanner, place| note(unread, scanner, place, &may_stay));
     }
 
     /// Parses the subtrees that are unread so far, and are `wanted` after all.
     pub fn parse_unread(&mut self, wanted: impl Fn(&Unread) -> bool) {
         for subtree in self.unread.extract_if(.., |subtree| wanted(subtree)) {
-            subtree.parse_into(&mut self.value, &mut |_, _| false);
+            subtree.parse_into(&mut self.value, &mut |_, _| None);
         }
     }
 
@@ -162,8 +179,9 @@ impl<'a> Object<'a> {
             && (self.managed_fields.is_some() || self.raw("managedFields").is_none_or(|raw| raw == "null"))
     }
 
-    pub fn has_every_placeholder(&self) -> bool {
-        self.unread.iter().all(|subtree| find(&self.value, subtree.path).is_some_and(|value| *value == PLACEHOLDER))
+    /// Whether `object` has the placeholder of each subtree that is unread in this one.
+    pub fn has_placeholders_in(&self, object: &Value) -> bool {
+        self.unread.iter().all(|subtree| find(object, subtree.path).is_some_and(|value| *value == PLACEHOLDER))
     }
 
     /// Appends its JSON, with what was not parsed as it came.
@@ -180,8 +198,15 @@ impl<'a> Object<'a> {
     }
 }
 
-fn note<'a>(unread: &mut Vec<Unread<'a>>, scanner: &mut Scanner<'a>, place: &'a Common) -> bool {
-    Unread::skip(scanner, place).map(|subtree| unread.push(subtree)).is_some()
+/// Steps over a plain subtree that `may_stay` unread, and returns its placeholder.
+fn note<'a>(
+    unread: &mut Vec<Unread<'a>>,
+    scanner: &mut Scanner<'a>,
+    place: &'a Common,
+    may_stay: impl Fn(&Common) -> bool,
+) -> Option<u64> {
+    unread.push(may_stay(place).then(|| Unread::skip(scanner, place))??);
+    Some(PLACEHOLDER)
 }
 
 /// Writes the value of a field that is `depth` steps from the root. `unread` has the subtrees in its parent.

@@ -4,6 +4,7 @@ use crdhook_schema::Version;
 use crdhook_schema::scanner::Scanner;
 
 use super::call::Call;
+use super::object::Object;
 use super::wire::Unreadable;
 use crate::admission::Reads;
 use crate::conversion::Common;
@@ -21,7 +22,8 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
         let defaulters = admission.handlers.iter().flat_map(|on| &on.defaulters).map(|it| &it.reads);
         version.is_none_or(|version| validators(version).map(|it| &it.reads).chain(defaulters).any(reads))
     };
-    // The faults of what an update leaves alone would all be ratcheted.
+    // The faults of what an update leaves alone would all be ratcheted. What a write changes, the API server validates in
+    // the client's version.
     let may_stay = |place: &Common| {
         !place.is_constrained && place.path.as_ref().is_some_and(|path| !any_function(&|reads| reads.includes(path)))
     };
@@ -52,17 +54,19 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
 
 fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
     let converter = webhook.converter();
-    let (Some(new), Some(old), "UPDATE", None | Some("status")) =
-        (&call.object, &call.old_object, &*call.operation, call.subresource.as_deref())
-    else {
-        return true;
+    let (new, old) = match (&call.object, &call.old_object, &*call.operation, call.subresource.as_deref()) {
+        (Some(new), None, "CREATE", None) => (new, None),
+        (Some(new), Some(old), "UPDATE", None) => (new, Some(old)),
+        // The API server discards a change that comes with a status, and does not validate it.
+        (Some(new), Some(old), "UPDATE", Some("status")) if new.has_placeholders_in(&old.value) => (new, Some(old)),
+        _ => return true,
     };
-    let mut saved = [new, old].into_iter().flat_map(|object| converter.saved_entries(&object.value));
+    let mut saved = old.into_iter().chain([new]).flat_map(|object| converter.saved_entries(&object.value));
     let is_guarded = |version| {
         let (subresource, manager) = (call.subresource.as_ref().map(|_| "status"), call.manager.as_deref());
-        let (object, managed_fields) = (&new.value, [new.entries(), old.entries()]);
-        let write = guard::Write { object, old: Some(&old.value), version, subresource, manager, managed_fields };
-        guard::reads_unchanged_fields(converter, write)
+        let managed_fields = [new.entries(), old.map_or(&[], Object::entries)];
+        let (object, old) = (&new.value, old.map(|old| &old.value));
+        guard::reads_every_field(converter, guard::Write { object, old, version, subresource, manager, managed_fields })
     };
     saved.any(|annotation| new.unread.iter().any(|subtree| subtree.may_be_saved_in(annotation)))
         || (hook.role == Role::Mutate && converter.version_of(&new.value).is_ok_and(is_guarded))

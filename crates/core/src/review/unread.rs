@@ -10,6 +10,11 @@ use crate::sabotage::Step;
 
 /// Any single value would do, since a placeholder is known by its place. This one equals nothing that an API server sends.
 pub(super) const PLACEHOLDER: u64 = u64::MAX;
+/// Stands in the old object of an update for a subtree that the new object has otherwise.
+pub(super) const EARLIER_PLACEHOLDER: u64 = u64::MAX - 1;
+
+/// Is offered a subtree, and may step over it. It then returns the placeholder.
+pub(super) type Skips<'s, 'a> = &'s mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> Option<u64>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Unread<'a> {
@@ -28,7 +33,7 @@ impl<'a> Unread<'a> {
     }
 
     /// Parses it into the object, but for the subtrees in it that `skips` steps over.
-    pub fn parse_into(self, object: &mut Value, skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool) {
+    pub fn parse_into(self, object: &mut Value, skips: Skips<'_, 'a>) {
         let value = parse_inside(&mut Scanner::new(self.json), self.place, skips);
         if let Some(place) = find_mut(object, self.path) {
             // Only a text with half a surrogate pair can be skipped and not parsed, and Go writes none.
@@ -47,24 +52,22 @@ impl<'a> Unread<'a> {
     }
 }
 
-/// Parses a value. `skips` is offered each object and list that is copied, the largest first, and may step over it.
+/// Parses a value. `skips` is offered each object and list that is copied, the largest first.
 pub(super) fn parse<'a>(
     scanner: &mut Scanner<'a>,
     place: Option<&'a Common>,
-    skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool,
+    skips: Skips<'_, 'a>,
 ) -> Result<Value, Malformed> {
-    match place.filter(|place| place.path.is_some() && matches!(scanner.peek(), b'{' | b'[')) {
-        Some(place) if place.is_copied && skips(scanner, place) => Ok(PLACEHOLDER.into()),
-        Some(place) => parse_inside(scanner, place, skips),
-        None => scanner.value(),
+    let Some(place) = place.filter(|place| place.path.is_some() && matches!(scanner.peek(), b'{' | b'[')) else {
+        return scanner.value();
+    };
+    match place.is_copied.then(|| skips(scanner, place)).flatten() {
+        Some(placeholder) => Ok(placeholder.into()),
+        None => parse_inside(scanner, place, skips),
     }
 }
 
-fn parse_inside<'a>(
-    scanner: &mut Scanner<'a>,
-    place: &'a Common,
-    skips: &mut dyn FnMut(&mut Scanner<'a>, &'a Common) -> bool,
-) -> Result<Value, Malformed> {
+fn parse_inside<'a>(scanner: &mut Scanner<'a>, place: &'a Common, skips: Skips<'_, 'a>) -> Result<Value, Malformed> {
     if scanner.peek() != b'{' {
         return scanner.value();
     }

@@ -139,3 +139,13 @@ pub fn with_types(
     checker::check(expression, Dialect::Rules, &variables, result.map(Type::named))
         .map(|checked| expression.typed_by(checked))
 }
+
+/// The paths within `self` and `oldSelf` that a list of `x-kubernetes-validations` may read.
+pub(crate) fn paths_in_rules(rules: &Value) -> Vec<FieldPath> {
+    let sources = rules.as_array().into_iter().flatten().flat_map(|rule| [&rule["rule"], &rule["messageExpression"]]);
+    let paths = |source| match Expression::compile(source) {
+        Ok(expression) => Vec::from_iter(expression.reads("self").chain(expression.reads("oldSelf"))),
+        Err(_) => vec![FieldPath::root()],
+    };
+    sources.filter_map(Value::as_str).flat_map(paths).collect()
+}
