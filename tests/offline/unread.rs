@@ -5,8 +5,9 @@ use crdhook::conversion::review;
 use crdhook::scenario::{Backend, Rejection, Reply, Request, Verb};
 use crdhook::schema::Version;
 use crdhook::verify::Verifier;
-use crdhook::{Webhook, rules};
+use crdhook::{Role, Webhook, admission, rules};
 use crdhook_core::sabotage::Step;
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 use crate::support::{Definition, generated, moving, projects, repository, schema};
@@ -17,14 +18,22 @@ fn pod() -> Value {
     json!({"containers": [container, "name"], "security": {"user": "int", "groups": "set"}, "extra": "any", "policy": "text=Always"})
 }
 
-/// Every version gets a `spec.pod`, of which `security` is read by rules or differs in some.
+const KEEPS_ITS_USER: &str = "self.?pod.security.user.orValue(0) >= oldSelf.?pod.security.user.orValue(0)";
+
+/// Every version gets a `spec.pod`. In some CRDs, rules read its `security`, or its `containers` differ by version.
 fn with_pod(mut definition: Definition, number: usize) -> Definition {
     for (index, version) in definition.crd["spec"]["versions"].as_array_mut().unwrap().iter_mut().enumerate() {
         let mut pod = pod();
         if number % 3 == 1 && index > 0 {
             pod["containers"][0]["newer"] = "text".into();
         }
-        version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["pod"] = schema(&pod);
+        let spec = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        spec["properties"]["pod"] = schema(&pod);
+        match (number % 5, index) {
+            (1, 1) => spec["properties"]["pod"]["properties"]["containers"]["maxItems"] = 1.into(),
+            (2, 1) => spec["x-kubernetes-validations"] = json!([{"rule": KEEPS_ITS_USER}]),
+            _ => {}
+        }
     }
     let rule = "!has(self.security) || !has(self.security.user) || self.security.user != 1";
     let default = json!({"field": "spec.pod.security.user", "value": 7, "when": {"has": "spec.pod.security.groups"}});
@@ -215,4 +224,35 @@ fn validations_and_defaults_see_what_an_update_leaves_alone() {
     assert_eq!(write(Verb::Create, json!({"b": "own", "c": 1, "pod": pod})), Ok(json!("own")));
     assert_eq!(write(Verb::Patch, json!({"b": null, "c": 2})), Ok(json!("first")));
     assert!(write(Verb::Patch, json!({"c": 3})).unwrap_err().contains("failed rule"));
+}
+
+/// The API server has validated the client's version, so a fault that gets by here shows that the subtree was not read.
+#[test]
+fn what_a_write_changes_is_skipped_only_if_all_versions_validate_it_alike() {
+    let object = |number: u32| {
+        let pod =
+            json!({"policy": "Never", "containers": [{"name": "a", "ports": [{"number": number, "protocol": "TCP"}]}]});
+        json!({"apiVersion": "unread.example.com/v2", "kind": "Thing", "metadata": {"name": "a"}, "spec": {"pod": pod}})
+    };
+    for (place, keyword, value, is_read) in [
+        ("", "description", json!("says nothing of what is valid"), false),
+        ("", "x-kubernetes-validations", json!([{"rule": "has(self.a) || has(self.pod.policy)"}]), false),
+        ("", "x-kubernetes-validations", json!([{"rule": "size(self.pod.containers) < 9"}]), true),
+        ("", "not", json!({"required": ["a"]}), true),
+        ("/properties/pod/properties/containers", "maxItems", json!(9), true),
+    ] {
+        let mut definition =
+            renaming(&[]).with("validations", json!({"v2": [{"field": "spec.c", "rule": "self > 0"}]}));
+        let spec = &mut definition.crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        spec.pointer_mut(place).unwrap()[keyword] = value;
+        let webhook = definition.webhook();
+        let hook = webhook.hooks().iter().find(|hook| hook.role == Role::Validate && hook.version == "v2").unwrap();
+        for (operation, old) in [("CREATE", Value::Null), ("UPDATE", object(1))] {
+            let request = json!({"uid": "1", "operation": operation, "object": object(1001), "oldObject": old});
+            let body =
+                json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+            let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
+            assert_eq!(reviewed.verdict != admission::Verdict::Allowed, is_read, "{operation} with {keyword}");
+        }
+    }
 }
