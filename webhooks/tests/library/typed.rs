@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::mappings::{crd, object, text, thing};
+use crate::mappings::{crd, list, object, text, thing};
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "example.com", version = "v1", kind = "Timer", root = "Seconds")]
@@ -106,6 +106,73 @@ fn a_function_can_be_spared_the_metadata_that_the_api_server_fills_in() {
     let report = webhook.build().unwrap().validate(&timer, None).now_or_never().unwrap();
     let seen: Value = serde_json::from_str(&report.warnings[0]).unwrap();
     assert_eq!(seen, json!({"name": "a", "labels": {"b": "c"}}));
+}
+
+#[derive(Serialize, Deserialize)]
+struct Workload {
+    name: Option<String>,
+    title: Option<String>,
+    pod: Args,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Args {
+    args: Option<Vec<String>>,
+}
+
+fn workloads() -> Builder {
+    let spec = |name: &str| {
+        let mut spec = object(json!({name: text(), "pod": object(json!({"args": list(text())}))}));
+        spec["required"] = json!(["pod"]);
+        spec
+    };
+    Webhook::builder(crd(&[spec("name"), spec("title")]))
+}
+
+#[test]
+fn an_ignored_field_is_empty_to_functions_and_stays_as_it_was_written() {
+    let meddling = |pod: Args| Args { args: Some(vec![format!("{:?}", pod.args)]) };
+    let swap = move |Thing { spec }: Thing<Workload>| Thing {
+        spec: Workload { name: spec.title, title: spec.name, pod: meddling(spec.pod) },
+    };
+    let webhook = (workloads().ignore_fields(&["spec.pod"]).convert("v1", "v2", swap, swap))
+        .defaults("v2", |Thing { spec }: &mut Thing<Workload>, _| {
+            spec.title.get_or_insert(format!("{:?}", spec.pod.args.replace(Vec::new())));
+        })
+        .validate("v2", |it: &Thing<Workload>, _, report| report.warn(format!("{:?}", it.spec.pod.args)))
+        .build()
+        .unwrap();
+    let pod = json!({"args": ["a"]});
+    let converted = webhook.convert(thing("v1", json!({"name": "db", "pod": pod})), "v2").unwrap();
+    assert_eq!(converted, thing("v2", json!({"title": "db", "pod": pod})));
+    let defaulted = webhook.mutate(thing("v2", json!({"pod": pod})), None).unwrap();
+    assert_eq!(defaulted["spec"], json!({"title": "None", "pod": pod}));
+    assert_eq!(webhook.validate(&converted, None).now_or_never().unwrap().warnings, ["None"]);
+
+    // Only text that was never parsed keeps its spaces.
+    let (pod, object) = (r#"{ "args": ["a"] }"#, thing("v1", json!({"pod": 0})));
+    let request = json!({"uid": "1", "desiredAPIVersion": "v2", "objects": [object]});
+    let review = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request});
+    let body = review.to_string().replace('0', pod);
+    let reply = crdhook::conversion::review(std::slice::from_ref(&webhook), body.as_bytes(), |_| {}).unwrap().body;
+    assert!(String::from_utf8(reply).unwrap().contains(pod));
+    crdhook::verify::Verifier::new(&webhook).cases(200).run().assert_passed();
+}
+
+#[test]
+fn a_field_is_ignored_only_if_it_can_be_copied_and_may_be_empty() {
+    for field in ["spec.name", "spec.pods", "spec.pod.args[*]", "spec", "metadata.labels", ""] {
+        let error = workloads().ignore_fields(&[field]).build().unwrap_err();
+        assert!(matches!(&error, BuildError::NotIgnorable { path, .. } if path == field), "{error}");
+    }
+    #[derive(Deserialize)]
+    struct Named {
+        title: Option<char>,
+    }
+    let builder = Webhook::builder(crd(&[object(json!({"title": text()}))])).ignore_fields(&["spec.title"]);
+    let error =
+        misfit(builder.validate("v1", |it: &Thing<Named>, _, report| report.warn(format!("{:?}", it.spec.title))));
+    assert!(error.ends_with("it takes no empty spec.title, which ignore_fields would give it"), "{error}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Context, Report, Request};
 use crate::conversion::merge;
-use crate::decode::{self, Decoded, Expected, Extent, Filler};
+use crate::decode::{self, Decoded, Expected, Extent, Filler, Ignored};
 
 /// Returns the object with its defaults, or `None` to leave it as it is.
 type Defaulter = Function<dyn Fn(&Version, &Request) -> Option<Value> + Send + Sync>;
@@ -36,7 +36,8 @@ pub(crate) struct Reads {
     pub metadata: bool,
     pub status: bool,
     /// All that it reads or writes, if it has said so.
-    pub fields: Option<Vec<FieldPath>>,
+    fields: Option<Vec<FieldPath>>,
+    ignored: Ignored,
 }
 
 impl Reads {
@@ -46,17 +47,47 @@ impl Reads {
             (Extent::Whole, Some(Expected::Struct(fields))) => fields.contains(&field),
             (Extent::Whole, _) => true,
         };
-        Self { metadata: reads("metadata"), status: reads("status"), fields: None }
+        Self { metadata: reads("metadata"), status: reads("status"), fields: None, ignored: Ignored::default() }
     }
 
     pub fn only(fields: Vec<FieldPath>) -> Self {
         let reads = |name: &str| fields.iter().any(|field| field.overlaps(&name.into()));
-        Self { metadata: reads("metadata"), status: reads("status"), fields: Some(fields) }
+        Self { metadata: reads("metadata"), status: reads("status"), fields: Some(fields), ignored: Ignored::default() }
     }
 
     pub fn includes(&self, field: &FieldPath) -> bool {
-        self.fields.as_ref().is_none_or(|fields| fields.iter().any(|read| read.overlaps(field)))
+        !self.ignored.covers(field)
+            && self.fields.as_ref().is_none_or(|fields| fields.iter().any(|read| read.overlaps(field)))
     }
+}
+
+impl Defaulter {
+    pub fn ignoring(self, ignored: &Ignored) -> Self {
+        let (inner, reads, ignored) = (self.call, Reads { ignored: ignored.clone(), ..self.reads }, ignored.clone());
+        let call = move |version: &Version, request: &Request| {
+            with_emptied(&ignored, request, |request| inner(version, request))
+                .map(|it| ignored.copied(request.object, it))
+        };
+        Self { call: Box::new(call), reads }
+    }
+}
+
+impl Validator {
+    pub fn ignoring(self, ignored: &Ignored) -> Self {
+        let (inner, reads, ignored) = (self.call, Reads { ignored: ignored.clone(), ..self.reads }, ignored.clone());
+        let call = move |version: &Version, request: &Request, report: &mut Report| {
+            with_emptied(&ignored, request, |request| inner(version, request, report))
+        };
+        Self { call: Box::new(call), reads }
+    }
+}
+
+fn with_emptied<R>(ignored: &Ignored, request: &Request, call: impl FnOnce(&Request) -> R) -> R {
+    if ignored.is_empty() {
+        return call(request);
+    }
+    let (object, old) = (ignored.emptied(request.object), request.old.map(|old| ignored.emptied(old)));
+    call(&Request { object: &object, old: old.as_ref(), ..*request })
 }
 
 impl Handlers {

@@ -1,6 +1,7 @@
 //! Between JSON and an author's Rust types, for objects that are partial or mistyped too.
 
 mod fit;
+mod ignored;
 mod probe;
 mod stand_in;
 
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment as SerdeSegment;
 
 pub(crate) use self::fit::Fit;
+pub(crate) use self::ignored::Ignored;
 pub(crate) use self::probe::{Expected, expected_at};
 pub(crate) use self::stand_in::Filler;
 use self::stand_in::{fill_required, stand_in};

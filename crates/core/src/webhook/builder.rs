@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Parts, Webhook, hook};
 use crate::admission::{Admission, Context, Handlers, Reads, Report};
 use crate::conversion::{Converter, ItemIdentity, Link, Mapping, TypedMapping};
-use crate::decode::{self, Extent, Filler, Fit};
+use crate::decode::{self, Extent, Filler, Fit, Ignored};
 
 /// Collects a CRD's mappings, defaults and validations.
 ///
@@ -24,6 +24,7 @@ pub struct Builder {
     pub(super) identities: Vec<ItemIdentity>,
     handlers: Vec<Handlers>,
     extent: Extent,
+    ignored: Ignored,
     pub(super) error: Option<BuildError>,
 }
 
@@ -57,6 +58,13 @@ pub enum BuildError {
     #[error("rewriting_only names {path} of {crd}, {problem}")]
     #[non_exhaustive]
     UnknownField { crd: String, path: String, problem: String },
+    /// A field that was given to [`Builder::ignore_fields`] could not be copied from version to version.
+    #[error(
+        "ignore_fields names {path} of {crd}; it takes fields that every version has, with the same schema, and that lie \
+         in no list, map, metadata or object that keeps unknown fields"
+    )]
+    #[non_exhaustive]
+    NotIgnorable { crd: String, path: String },
     /// The API server would refuse the CRD.
     #[error("the API server would refuse {crd}: {}", problems.join("; "))]
     #[non_exhaustive]
@@ -76,6 +84,7 @@ impl Builder {
             identities: Vec::new(),
             handlers,
             extent: Extent::Whole,
+            ignored: Ignored::default(),
             error: None,
         }
     }
@@ -91,6 +100,22 @@ impl Builder {
     /// clients write: names, labels, annotations, finalizers and owner references.
     pub fn ignore_status_and_system_metadata(self) -> Self {
         Self { extent: Extent::Written, ..self }
+    }
+
+    /// Gives the typed mappings, defaulters and validators that are registered after this call an empty value for each of
+    /// these fields, such as `spec.template`. Whatever they put there, the field stays as the client wrote it, and conversion
+    /// copies it. Unless a function that was registered earlier may read it, it is then never parsed.
+    pub fn ignore_fields(mut self, fields: &[&str]) -> Self {
+        for &field in fields {
+            match self.ignored.and(&self.crd, &field.into()) {
+                Some(ignored) => self.ignored = ignored,
+                None => {
+                    self.error
+                        .get_or_insert(BuildError::NotIgnorable { crd: self.crd.name.clone(), path: field.into() });
+                }
+            }
+        }
+        self
     }
 
     /// Maps between two neighbouring versions, each way. The functions may drop whatever does not fit: it is saved in
@@ -109,7 +134,7 @@ impl Builder {
         Newer: Serialize + DeserializeOwned + 'static,
     {
         let (Some(from), Some(to)) = (self.index(older), self.index(newer)) else { return self };
-        let (crd, extent) = (self.crd.clone(), self.extent);
+        let (crd, extent, ignored) = (self.crd.clone(), self.extent, self.ignored.clone());
         let [first, second] = [from, to].map(|version| &crd.versions[version]);
         let as_given = distance::<Older>(first, second) + distance::<Newer>(second, first);
         if distance::<Older>(second, first) + distance::<Newer>(first, second) < as_given {
@@ -117,7 +142,8 @@ impl Builder {
         }
         self.check_fit::<Older>(from);
         self.check_fit::<Newer>(to);
-        let mapping = TypedMapping { crd, older: from, newer: to, forward, backward, extent, types: PhantomData };
+        let mapping =
+            TypedMapping { crd, older: from, newer: to, forward, backward, extent, ignored, types: PhantomData };
         self.mapping(older, newer, mapping)
     }
 
@@ -137,7 +163,8 @@ impl Builder {
         version: &str,
         function: impl Fn(&mut T, &Context<T>) + Send + Sync + 'static,
     ) -> Self {
-        self.register::<T>(version, |on, extent| on.defaulters.push(Handlers::defaulter(extent, function)))
+        let defaulter = Handlers::defaulter(self.extent, function).ignoring(&self.ignored);
+        self.register::<T>(version, |on| on.defaulters.push(defaulter))
     }
 
     /// Validates creations and updates in any version, which arrive converted to this one.
@@ -151,7 +178,8 @@ impl Builder {
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Self {
-        self.register::<T>(version, |on, extent| on.validators.push(Handlers::validator(extent, function)))
+        let validator = Handlers::validator(self.extent, function).ignoring(&self.ignored);
+        self.register::<T>(version, |on| on.validators.push(validator))
     }
 
     /// As [`validate`](Self::validate), for rules that have to wait on something.
@@ -160,7 +188,8 @@ impl Builder {
         version: &str,
         function: impl Fn(T, Context<T>) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.register::<T>(version, |on, extent| on.validators.push(Handlers::async_validator(extent, function)))
+        let validator = Handlers::async_validator(self.extent, function).ignoring(&self.ignored);
+        self.register::<T>(version, |on| on.validators.push(validator))
     }
 
     /// As [`validate_async`](Self::validate_async), for rules that can fail. An error is given to [`Report::fail`].
@@ -192,7 +221,7 @@ impl Builder {
         version: &str,
         function: impl Fn(&T, &Context<T>, &mut Report) + Send + Sync + 'static,
     ) -> Self {
-        self.register::<T>(version, |on, _| on.delete_validators.push(Handlers::validator(Extent::Whole, function)))
+        self.register::<T>(version, |on| on.delete_validators.push(Handlers::validator(Extent::Whole, function)))
     }
 
     /// Checks that each type fits its version, and that the mappings, if there are any, join all of the CRD's versions in exactly one way.
@@ -226,16 +255,18 @@ impl Builder {
     }
 
     /// Every way to add a defaulter or a validator ends here.
-    fn register<T: DeserializeOwned>(mut self, version: &str, register: impl FnOnce(&mut Handlers, Extent)) -> Self {
+    fn register<T: DeserializeOwned + 'static>(mut self, version: &str, register: impl FnOnce(&mut Handlers)) -> Self {
         if let Some(index) = self.index(version) {
             self.check_fit::<T>(index);
-            register(&mut self.handlers[index], self.extent);
+            register(&mut self.handlers[index]);
         }
         self
     }
 
-    fn check_fit<T: DeserializeOwned>(&mut self, version: usize) {
-        let conflicts = Fit::of::<T>(&self.crd.versions[version]).conflicts;
+    fn check_fit<T: DeserializeOwned + 'static>(&mut self, version: usize) {
+        let mut conflicts = Fit::of::<T>(&self.crd.versions[version]).conflicts;
+        let refused = self.ignored.refused_by::<T>(&self.crd.versions[version]);
+        conflicts.extend(refused.map(|field| format!("it takes no empty {field}, which ignore_fields would give it")));
         if !conflicts.is_empty() {
             self.refuse::<T>(version, conflicts.join("; "));
         }
@@ -273,7 +304,7 @@ pub fn validate_json(
     function: impl Fn(&Value, &Context<&Value>, &mut Report) + Send + Sync + 'static,
 ) -> Builder {
     let validator = Handlers::json_validator(Reads::only(fields), function);
-    builder.register::<Value>(version, |on, _| on.validators.push(validator))
+    builder.register::<Value>(version, |on| on.validators.push(validator))
 }
 
 /// As [`Builder::defaults`], for a rules file, which knows what `fields` it reads and writes.
@@ -285,7 +316,7 @@ pub fn default_json(
 ) -> Builder {
     let mut defaulter = Handlers::defaulter(Extent::Whole, function);
     defaulter.reads = Reads::only(fields);
-    builder.register::<Value>(version, |on, _| on.defaulters.push(defaulter))
+    builder.register::<Value>(version, |on| on.defaulters.push(defaulter))
 }
 
 /// How much speaks against `T` being the type of `version`, and not of `other`.

@@ -6,14 +6,14 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crdhook_schema::Crd;
+use crdhook_schema::{Crd, FieldPath};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::partial::Trial;
 use super::Mapping;
-use crate::decode::{self, Extent, Filler};
+use crate::decode::{self, Extent, Filler, Ignored};
 
 pub(crate) struct TypedMapping<Older, Newer, Forward, Backward> {
     pub crd: Arc<Crd>,
@@ -22,6 +22,7 @@ pub(crate) struct TypedMapping<Older, Newer, Forward, Backward> {
     pub forward: Forward,
     pub backward: Backward,
     pub extent: Extent,
+    pub ignored: Ignored,
     pub types: PhantomData<fn(Older) -> Newer>,
 }
 
@@ -43,15 +44,26 @@ where
     fn ignores_metadata_and_status(&self) -> bool {
         self.extent == Extent::Content
     }
+
+    fn rewrites(&self) -> Option<Vec<FieldPath>> {
+        self.touches()
+    }
+
+    fn touches(&self) -> Option<Vec<FieldPath>> {
+        let schemas = [self.older, self.newer].map(|version| &self.crd.versions[version].schema);
+        (!self.ignored.is_empty()).then(|| self.ignored.complement(schemas))
+    }
 }
 
 impl<Older, Newer, Forward, Backward> TypedMapping<Older, Newer, Forward, Backward> {
     fn map<A: DeserializeOwned + 'static, B: Serialize>(
         &self,
         versions: [usize; 2],
-        object: &Value,
+        whole: &Value,
         function: impl Fn(A) -> B,
     ) -> Value {
+        let emptied = (!self.ignored.is_empty()).then(|| self.ignored.emptied(whole));
+        let object = emptied.as_ref().unwrap_or(whole);
         let [from, to] = versions.map(|version| &self.crd.versions[version].schema);
         let trial = |object: &Value, filler: Filler| {
             let decoded = decode::lenient::<A>(from, object, self.extent, filler);
@@ -76,6 +88,6 @@ impl<Older, Newer, Forward, Backward> TypedMapping<Older, Newer, Forward, Backwa
                 };
             }
         }
-        mapped
+        self.ignored.copied(whole, mapped)
     }
 }
