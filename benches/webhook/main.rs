@@ -36,7 +36,9 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if args.first().is_some_and(|verb| verb == "serve") {
-        return Program::new("typed", "", "").run(|args: &PolicyArgs| Ok(vec![subjects::typed(args.policy())]));
+        let with_pod = std::env::var("SERVER").is_ok_and(|name| name == "typed with pod");
+        let webhook = if with_pod { subjects::typed_with_pod } else { subjects::typed };
+        return Program::new("typed", "", "").run(|args: &PolicyArgs| Ok(vec![webhook(args.policy())]));
     }
     let wanted = |part: &str| args.is_empty() || args.iter().any(|arg| arg == part);
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {

@@ -9,9 +9,12 @@ use crate::reviews::{self, CONVERT, DEFAULT, GUARD, VALIDATE, admission, convers
 use crate::servers::{Certificate, OtherCore, Server};
 use crate::subjects;
 
+const IMAGE: &str = "/spec/pod/spec/containers/0/image";
+
 pub async fn run(certificate: &Certificate) {
     let hello = Server::start("hello-webhook", certificate, true).await;
     let typed = Server::start("typed", certificate, true).await;
+    let typed_with_pod = Server::start("typed with pod", certificate, true).await;
     let cel = Server::with_rules(&[subjects::cel()], certificate).await;
     let status = Server::with_rules(&[subjects::differing_status()], certificate).await;
     let pod = Server::with_rules(&[subjects::pod_template()], certificate).await;
@@ -27,6 +30,7 @@ pub async fn run(certificate: &Certificate) {
         ("a status that differs", &status, stored(0)),
         ("managers in two versions", &hello, reviews::managed_in_two_versions()),
         ("a pod template", &pod, reviews::with_pod()),
+        ("typed functions that ignore one", &typed_with_pod, reviews::with_pod()),
     ] {
         let down = conversion([object], "v1alpha1");
         let up = conversion([converted(server, certificate, &down).await], "v1");
@@ -46,6 +50,16 @@ pub async fn run(certificate: &Certificate) {
         ("CEL rules", "validate", &cel, VALIDATE, reviews::update()),
         ("a pod template", "validate", &pod, VALIDATE, edit(&reviews::with_pod(), "/spec/greeting/text")),
         ("a pod template", "guard an edit", &pod, GUARD, edit(&older_with_pod, "/spec/message")),
+        ("a pod template", "validate a creation", &pod, VALIDATE, admission(&reviews::with_pod(), None)),
+        ("a pod template", "validate a new image", &pod, VALIDATE, edit(&reviews::with_pod(), IMAGE)),
+        ("a pod template", "guard a new image", &pod, GUARD, edit(&older_with_pod, IMAGE)),
+        (
+            "typed functions that ignore one",
+            "validate a new image",
+            &typed_with_pod,
+            VALIDATE,
+            edit(&reviews::with_pod(), IMAGE),
+        ),
         ("Hello, with saved fields", "guard an edit", &hello, GUARD, edit(&older, "/spec/message")),
     ]);
     report(calls, certificate).await;

@@ -41,15 +41,15 @@ impl Certificate {
 }
 
 impl Server {
-    /// `hello-webhook`, `crdhook` with Hello's mapping as rules, `typed`, or a baseline's name.
+    /// `hello-webhook`, `crdhook` with Hello's mapping as rules, `typed`, `typed with pod`, or a baseline's name.
     pub async fn start(name: &'static str, certificate: &Certificate, pinned: bool) -> Self {
         let (port, folder) = (free_port(), certificate.folder.path());
         let is_ours = matches!(name, "hello-webhook" | "crdhook");
         let mut command = Command::new(if pinned { "taskset" } else { "env" });
         command.args(pinned.then_some(["--cpu-list", "0"]).into_iter().flatten());
         command.arg(if is_ours { program(name) } else { std::env::current_exe().unwrap() });
-        if is_ours || name == "typed" {
-            serve(&mut command, port, certificate);
+        if is_ours || name.starts_with("typed") {
+            serve(command.env("SERVER", name), port, certificate);
         } else {
             command.args(["baseline", name, &port.to_string()]).arg(folder);
         }

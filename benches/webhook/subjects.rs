@@ -1,6 +1,6 @@
 //! The CRDs and rules that take other paths through the webhook than Hello does.
 
-use crdhook::{Crd, Webhook};
+use crdhook::{Builder, Crd, Webhook};
 use hello_api::{Policy, defaults, mapping, validation};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::schemars;
@@ -14,7 +14,16 @@ pub struct Subject {
 
 /// Hello's functions, registered as a newcomer would: on whole objects, with no word of what they leave alone.
 pub fn typed(policy: Policy) -> Webhook {
-    Webhook::builder(Crd::new(hello_api::crd()).unwrap())
+    with_functions(Webhook::builder(Crd::new(hello_api::crd()).unwrap()), policy)
+}
+
+/// The same for a CRD with a pod template, which the functions ignore.
+pub fn typed_with_pod(policy: Policy) -> Webhook {
+    with_functions(Webhook::builder(Crd::new(pod_template().crd).unwrap()).ignore_fields(&["spec.pod"]), policy)
+}
+
+fn with_functions(builder: Builder, policy: Policy) -> Webhook {
+    builder
         .conversion(mapping::upgrade, mapping::downgrade)
         .defaulter(defaults::set)
         .validator(move |hello, context, report| validation::validate(hello, context, &policy, report))
