@@ -170,9 +170,17 @@ fn a_baseline_accepts_that_very_change_and_keeps_its_reason() {
     project.write("crd.yaml", &crd(&[("v1", sized(5))]));
     project.says(diff, 2, "--update-baseline writes one");
     project.says(&format!("{diff} --update-baseline"), 0, "0 breaking, 0 unknown, 0 safe, 1 accepted");
-    project.write("accepted.yaml", &project.read("accepted.yaml").replace("reason: \"\"", "reason: nobody has more"));
-    project.says(&format!("{diff} --update-baseline"), 0, "1 accepted");
-    assert!(project.read("accepted.yaml").contains("nobody has more"), "{}", project.read("accepted.yaml"));
+    project.write(
+        "accepted.yaml",
+        &project.read("accepted.yaml").replace("reason: \"\"", "reason: nobody has more # we asked"),
+    );
+    let reviewed = "# Agreed in review.\n".to_owned() + &project.read("accepted.yaml");
+    let stale = reviewed.split_once("accepted:\n").unwrap().1.replace("maximum", "minimum").replace(" # we asked", "");
+    for file in [&reviewed, &(reviewed.clone() + &stale)] {
+        project.write("accepted.yaml", file);
+        project.says(&format!("{diff} --update-baseline"), 0, "1 accepted");
+        assert_eq!(project.read("accepted.yaml"), reviewed);
+    }
 
     project.write("crd.yaml", &crd(&[("v1", sized(4))]));
     project.says(diff, 1, "stale: the baseline accepts a change that is not made: breaking: maximum was 9 and is 5");

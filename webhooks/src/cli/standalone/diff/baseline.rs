@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crdhook_core::finding::{Finding, Verdict};
-use crdhook_manifest::{File, to_yaml};
+use crdhook_manifest::{Document, File, Notes, to_yaml};
 use crdhook_model::diff::Change;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use super::findings::{place, words};
 use crate::cli::Failure;
 
 const HEADER: &str =
-    "# Changes that `crdhook diff` accepts. `--update-baseline` rewrites this file, and keeps each reason.\n";
+    "# Changes that `crdhook diff` accepts. `--update-baseline` rewrites the list, and keeps reasons and comments.\n";
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +38,7 @@ impl Baseline {
             let missing = || Failure::usage(format!("there is no baseline {path:?}; --update-baseline writes one"));
             return may_be_missing.then(Self::default).ok_or_else(missing);
         }
-        let (file, mut entries) = (File::read(path).map_err(|error| Failure::usage(error.render(false)))?, Vec::new());
+        let (file, mut entries) = (read_file(path)?, Vec::new());
         for document in file.documents().iter().filter(|document| !document.value().is_null()) {
             let unusable = |error| Failure::usage(format!("{path:?} is no baseline: {error}"));
             entries.extend(Self::deserialize(document.value()).map_err(unusable)?.accepted.into_iter().flatten());
@@ -69,7 +69,16 @@ impl Baseline {
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Failure> {
-        std::fs::write(path, HEADER.to_owned() + &to_yaml(&json!(self)))
+        let file = if path.exists() { read_file(path)? } else { File::parse("", HEADER).expect("a comment is YAML") };
+        // The first document gets all the entries.
+        let mut entries = Some(json!(self));
+        let in_document = |_: &Document| entries.take().or_else(|| Some(json!({"accepted": []})));
+        let mut rewritten =
+            file.rewrite(Notes::Omit, in_document).map_err(|error| Failure::usage(error.render(false)))?;
+        if let Some(entries) = entries {
+            rewritten.text = format!("{}\n{}", rewritten.text.trim_end(), to_yaml(&entries)).trim_start().into();
+        }
+        std::fs::write(path, rewritten.bytes())
             .map_err(|error| Failure::faults(format!("cannot write {path:?}: {error}")))
     }
 
@@ -95,4 +104,8 @@ impl Entry {
     fn is_about(&self, change: &Change) -> bool {
         self.crd == change.crd && self.change == words(change)
     }
+}
+
+fn read_file(path: &Path) -> Result<File, Failure> {
+    File::read(path).map_err(|error| Failure::usage(error.render(false)))
 }
