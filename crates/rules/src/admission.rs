@@ -138,12 +138,12 @@ impl Validation {
             of(["object", "oldObject"]).for_each(|path| reach.path(&path, true));
         }
         // The rule runs only where its field is, even if it never looks at that.
-        if !field.path.is_empty() && !reach.0.iter().any(|read| field.path.covers(read)) {
+        if !field.path.is_empty() && !reach.fields.iter().any(|read| field.path.covers(read)) {
             reach.path(&field.path, true);
         }
         Ok(Self {
-            reads_status: reach.0.iter().any(|read| read.overlaps(&"status".into())),
-            reads: reach.0,
+            reads_status: reach.fields.iter().any(|read| read.overlaps(&"status".into())),
+            reads: reach.fields,
             path,
             rule,
             message: validation

@@ -44,7 +44,7 @@ pub(super) fn webhook(document: &Document, crd: &Crd, file: &Arc<File>) -> Resul
         builder = crdhook_core::default_json(
             builder,
             &version.name,
-            reach.0,
+            reach.fields,
             move |object: &mut Value, _: &Context<Value>| {
                 defaults.iter().for_each(|default| default.apply(object));
             },

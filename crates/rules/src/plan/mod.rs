@@ -7,7 +7,6 @@
 mod cast;
 mod condition;
 pub(super) mod edit;
-mod mentions;
 mod options;
 mod parts;
 mod predecessor;
@@ -26,7 +25,6 @@ use serde_json::{Map, Value};
 
 pub(super) use self::cast::{Cast, Form, Rounding};
 pub(super) use self::condition::{Formula, Test, all};
-use self::mentions::Mentions;
 pub(super) use self::options::Options;
 pub(super) use self::parts::{End, Parts};
 pub(super) use self::reach::Reach;
@@ -159,24 +157,24 @@ impl Mapping for Plan {
     }
 
     fn ignores_metadata_and_status(&self) -> bool {
-        self.reach().0.iter().all(|path| root(path) == "spec")
+        self.reach().fields.iter().all(|path| root(path) == "spec")
             && self.options.iter().flatten().all(Options::stays_in_spec)
     }
 
     fn touches(&self) -> Option<Vec<FieldPath>> {
         // Options bear on the whole object.
-        self.options.is_none().then(|| self.reach().0)
+        self.options.is_none().then(|| self.reach().fields)
     }
 
     fn rewrites(&self) -> Option<Vec<FieldPath>> {
-        let mut fields = Mentions::of([&self.forward, &self.backward]).fields;
+        let mut fields = self.reach().named;
         // Options bear on the whole object.
         fields.extend(self.options.is_some().then(FieldPath::root));
         Some(fields)
     }
 
     fn constants(&self) -> Vec<Value> {
-        let mut values = Mentions::of([&self.forward, &self.backward]).values;
+        let mut values = self.reach().values;
         values.retain(|value| value.is_string() || value.is_number());
         values
     }
