@@ -31,7 +31,11 @@ pub fn check(body: &[u8]) {
         assert_ne!(response["status"]["code"], 500, "{response}");
         assert_eq!(response.get("patch").is_some(), response.get("patchType").is_some());
         if let Some(patch) = response["patch"].as_str() {
-            let patch: json_patch::Patch = serde_json::from_slice(&STANDARD.decode(patch).unwrap()).unwrap();
+            let patch = String::from_utf8(STANDARD.decode(patch).unwrap()).unwrap();
+            // The placeholders of unread subtrees are the largest whole numbers.
+            let has_placeholder = |text: &str| text.contains(&(u64::MAX / 100).to_string());
+            assert!(!has_placeholder(&patch) || has_placeholder(&request.to_string()), "{patch}");
+            let patch: json_patch::Patch = serde_json::from_str(&patch).unwrap();
             json_patch::patch(&mut request["object"].clone(), &patch).expect("a patch applies to what was sent");
         }
     }
