@@ -5,7 +5,7 @@ use crdhook_schema::path::find_or_make;
 use crdhook_schema::{FieldPath, Schema, Version};
 use serde_json::Value;
 
-use super::identity::Evidence;
+use super::identity::{Evidence, Keys};
 use super::items::is_keyless;
 use super::places::visit;
 use super::{Difference, Findings, Found, Judge, LetOff, Mistake, Place, Views, Wrong, differences};
@@ -36,7 +36,7 @@ pub(super) fn judge(
         let [before, after, seen, now, undeleted] =
             [before.as_ref(), Some(&after), seen.as_ref(), Some(&now), undeleted.as_ref()];
         let patch = Some(&step.body).filter(|body| body.is_array() && source.name == step.version);
-        let keys = &judge.keys;
+        let keys = Keys { versions: &judge.crd.versions, declared: &judge.keys };
         let evidence = &was
             .as_ref()
             .map(|was| Evidence::of([&source.schema, &version.schema], [was, &is], patch, keys))

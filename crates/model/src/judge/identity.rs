@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crdhook_schema::json::without_blanks;
-use crdhook_schema::{FieldPath, ListType, Schema, Segment};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment, Version};
 use serde_json::Value;
 
 use crate::scenario::json_patched;
@@ -27,6 +27,33 @@ pub(super) struct Moves {
     is_untouched: Vec<bool>,
 }
 
+/// The sets of fields that some version, or the author, tells some list's items by.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Keys<'a> {
+    pub versions: &'a [Version],
+    pub declared: &'a [Vec<String>],
+}
+
+impl Keys<'_> {
+    /// Those that may be this list's. A version that has it at the same path says so; in another it may be any list.
+    pub fn of(self, list: &FieldPath) -> Vec<Vec<String>> {
+        let in_version = |version: &Version| match version.schema.at(list).filter(|list| list.items.is_some()) {
+            Some(list) => Vec::from_iter(own_keys(list)),
+            None => all_keys(&version.schema),
+        };
+        self.versions.iter().flat_map(in_version).chain(self.declared.iter().cloned()).collect()
+    }
+}
+
+fn own_keys(schema: &Schema) -> Option<Vec<String>> {
+    if let ListType::Map(keys) = &schema.list_type { Some(keys.clone()) } else { None }
+}
+
+fn all_keys(schema: &Schema) -> Vec<Vec<String>> {
+    let children = schema.properties.values().chain(schema.items.as_deref()).chain(schema.additional.as_deref());
+    children.flat_map(all_keys).chain(own_keys(schema)).collect()
+}
+
 /// What is known of the lists that a write changed, in the client's version.
 #[derive(Default)]
 pub(super) struct Evidence {
@@ -39,20 +66,15 @@ pub(super) struct Evidence {
 
 impl Evidence {
     /// The lists are those of `schema`, the client's, and are to be found again in `judged`.
-    pub fn of(
-        [schema, judged]: [&Schema; 2],
-        [was, is]: [&Value; 2],
-        patch: Option<&Value>,
-        keys: &[Vec<String>],
-    ) -> Self {
+    pub fn of([schema, judged]: [&Schema; 2], [was, is]: [&Value; 2], patch: Option<&Value>, keys: Keys) -> Self {
         let mut evidence = Self { edits_outside_lists: differs_outside_lists(was, is), ..Self::default() };
-        let identify = |schema: Option<&Schema>, before: &[Value], after: &[Value]| {
-            Moves::by_identity(schema, before, after, keys)
+        let identify = |schema: Option<&Schema>, at: &FieldPath, before: &[Value], after: &[Value]| {
+            Moves::by_identity(schema, before, after, &keys.of(at))
         };
         changed_lists(Some(schema), [was, is], &FieldPath::root(), &identify, &mut evidence.identified);
         let was = tagged(was.clone());
         if let Some(is) = patch.and_then(|patch| json_patched(&was, patch).ok()) {
-            let follow = |_: Option<&Schema>, before: &[Value], after: &[Value]| {
+            let follow = |_: Option<&Schema>, _: &FieldPath, before: &[Value], after: &[Value]| {
                 Moves::new(before, after, after.iter().map(|item| Some(item.get(TAG)?.as_u64()? as usize)).collect())
             };
             changed_lists(Some(schema), [&was, &is], &FieldPath::root(), &follow, &mut evidence.patched);
@@ -78,7 +100,7 @@ impl Moves {
         }
     }
 
-    /// `keys` are the sets of fields that some version, or the author, tells some list's items by.
+    /// `keys` are the sets of fields that some version, or the author, may tell this list's items by.
     pub fn by_identity(list: Option<&Schema>, before: &[Value], after: &[Value], keys: &[Vec<String>]) -> Self {
         let names = identifying_fields(list, before, after, keys);
         let identity = |item: &Value| Vec::from_iter(names.iter().map(|name| item.get(name).cloned()));
@@ -157,7 +179,7 @@ fn texts(value: &Value) -> BTreeSet<String> {
     }
 }
 
-type Pair<'a> = &'a dyn Fn(Option<&Schema>, &[Value], &[Value]) -> Moves;
+type Pair<'a> = &'a dyn Fn(Option<&Schema>, &FieldPath, &[Value], &[Value]) -> Moves;
 
 fn changed_lists(schema: Option<&Schema>, [was, is]: [&Value; 2], at: &FieldPath, pair: Pair, found: &mut Vec<Moves>) {
     match (was, is) {
@@ -172,7 +194,7 @@ fn changed_lists(schema: Option<&Schema>, [was, is]: [&Value; 2], at: &FieldPath
             );
         }),
         (Value::Array(old), Value::Array(new)) if old.iter().chain(new).all(Value::is_object) => {
-            let (moves, item) = (pair(schema, old, new), schema.and_then(|list| list.items.as_deref()));
+            let (moves, item) = (pair(schema, at, old, new), schema.and_then(|list| list.items.as_deref()));
             for (origin, after) in moves.origins.iter().zip(new) {
                 origin.iter().for_each(|&origin| {
                     changed_lists(item, [&old[origin], after], &at.join([Segment::Each]), pair, found)

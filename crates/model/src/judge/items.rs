@@ -52,7 +52,7 @@ fn judged(place: Place, paths: [&FieldPath; 2], visit: Visit, by_place: bool) ->
     if place.evidence.edits_outside_lists && (is_reshaped || is_keyed) && seen.len() == now.len() {
         identified.push(list.judge(&Vec::from_iter((0..now.len()).map(Some)), &[]));
     }
-    let own = Moves::by_identity(place.schema, seen, now, place.keys);
+    let own = Moves::by_identity(place.schema, seen, now, &place.keys.of(paths[1]));
     identified.extend((!is_keyed).then(|| judged(&own)));
     if !patched.is_empty() {
         identified.iter_mut().for_each(|verdict| _ = verdict.let_off.insert(LetOff::PatchLooksLikeAnother));

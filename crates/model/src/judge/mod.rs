@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use crdhook_schema::path::root;
 use crdhook_schema::write::with_status_of;
-use crdhook_schema::{Crd, FieldPath, ListType, Schema, Version};
+use crdhook_schema::{Crd, FieldPath, Version};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -89,7 +89,7 @@ pub(crate) struct Judge<'a> {
     pub views: Views,
     /// What `views` has been since the object was made.
     pub history: Vec<Views>,
-    /// The sets of fields that some version, or the author, tells some list's items by.
+    /// The sets of fields that the author tells some list's items by.
     pub keys: Vec<Vec<String>>,
     /// Why results of the last write were accepted that were not the expected ones.
     pub let_off: LetOffs,
@@ -102,8 +102,7 @@ impl<'a> Judge<'a> {
         name: &str,
         is_own_annotation: &'a dyn Fn(&str) -> bool,
     ) -> Self {
-        let keys = crd.versions.iter().flat_map(|version| list_keys(&version.schema)).collect();
-        let (views, history, let_off) = Default::default();
+        let (views, history, keys, let_off) = Default::default();
         Self { crd, backend, name: name.into(), is_own_annotation, views, history, keys, let_off }
     }
 
@@ -249,12 +248,6 @@ impl<'a> Judge<'a> {
         };
         Some(Mistake { needs_guard: changed.is_some(), ..Mistake::of_object(Wrong::Generation, version, problem) })
     }
-}
-
-fn list_keys(schema: &Schema) -> Vec<Vec<String>> {
-    let children = schema.properties.values().chain(schema.items.as_deref()).chain(schema.additional.as_deref());
-    let own = if let ListType::Map(keys) = &schema.list_type { Some(keys.clone()) } else { None };
-    children.flat_map(list_keys).chain(own).collect()
 }
 
 impl Mistake {

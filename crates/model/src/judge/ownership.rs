@@ -20,7 +20,6 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
         let is_scaled = step.verb == Verb::Scale && !manager.applies && manager.owns_replicas(crd);
         is_scaled || earlier.iter().filter(|it| it.is(manager)).count() > 1
     };
-    let only_drops = changes_no_value(judge, step, before);
     earlier.iter().filter(|manager| !is_writer(manager)).find_map(|manager| {
         let kept = FieldSet::from_iter(now.iter().filter(|later| later.is(manager)).flat_map(|it| it.owns.clone()));
         if kept == manager.owns {
@@ -46,24 +45,26 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, before: &Views) -> Option<Mi
                     && *value != default_at(&schema, path)
             })
         };
-        let mut is_from_a_defaulter = |path: &FieldPath| {
-            let difference = Difference { path: path.clone(), expected: None, actual: path.find(&is).cloned() };
-            !matches!(path.last(), Some(Segment::Member(_)))
-                && judge.is_default(version, &difference, [None, Some(&is)])
-        };
         let mut lost = manager.owns.iter().filter(|path| !kept.contains(path));
         // As in a CRD with one version, owning a field inside a list item or a map's entry does not keep that.
         let is_pruned = |path: &&FieldPath| {
             let is_element = |end: usize| path[end].name().is_none_or(|name| is_entry(schema.at(&path[..end]), name));
             let went_with = |end: usize| is_element(end) && !new.contains_key(&path[..=end]);
             let is_gone = old.get(*path).is_some_and(Option::is_some) && !new.contains_key(*path);
-            only_drops && is_gone && !(0..path.len() - 1).any(went_with)
+            is_gone && !(0..path.len() - 1).any(went_with)
         };
-        if let Some(path) = lost.clone().find(is_pruned) {
+        if let Some(path) = lost.clone().find(is_pruned)
+            && changes_no_value(judge, step, before)
+        {
             let problem =
                 format!("in {}, apply has pruned {}, which {} owns", version.name, display(path), manager.name);
             return Some(Mistake { needs_guard: true, ..Mistake::of_object(Wrong::Disowned, version, problem) });
         }
+        let mut is_from_a_defaulter = |path: &FieldPath| {
+            let difference = Difference { path: path.clone(), expected: None, actual: path.find(&is).cloned() };
+            !matches!(path.last(), Some(Segment::Member(_)))
+                && judge.is_default(version, &difference, [None, Some(&is)])
+        };
         let path = lost.find(|path| is_unchanged(path) && !is_from_a_defaulter(path))?;
         let problem =
             format!("in {}, {} no longer owns {}, which is as it was", version.name, manager.name, display(path));

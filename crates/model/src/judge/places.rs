@@ -6,7 +6,7 @@ use crdhook_schema::typed::is_entry;
 use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
 
-use super::identity::Evidence;
+use super::identity::{Evidence, Keys};
 use super::{Difference, LetOffs, differences, items};
 
 /// One place in the judged version.
@@ -23,8 +23,7 @@ pub(super) struct Place<'a> {
     pub undeleted: Option<&'a Value>,
 
     pub evidence: &'a Evidence,
-    /// The sets of fields that tell some list's items apart.
-    pub keys: &'a [Vec<String>],
+    pub keys: Keys<'a>,
 }
 
 #[derive(Default)]

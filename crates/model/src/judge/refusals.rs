@@ -4,7 +4,7 @@ use crdhook_schema::json::without_blanks;
 use crdhook_schema::{Typed, Version};
 use serde_json::Value;
 
-use super::identity::Evidence;
+use super::identity::{Evidence, Keys};
 use super::{Judge, Mistake, Wrong, object_differences, twin};
 use crate::apiserver::managers::managed_schema;
 use crate::scenario::{Client, Rejection, Step, Verb};
@@ -58,7 +58,7 @@ fn leaves_no_doubt(judge: &mut Judge, step: &Step, version: &Version) -> Option<
         ),
         _ => twin::outcome(judge, step, version, &views)?,
     };
-    let lists = Evidence::of([&version.schema; 2], [&was, &is], None, &[]).identified;
+    let lists = Evidence::of([&version.schema; 2], [&was, &is], None, Keys::default()).identified;
     let only_edits = |origins: &[Option<usize>]| origins.iter().zip(0..).all(|(origin, index)| *origin == Some(index));
     Some(!lists.is_empty() && lists.iter().all(|list| list.is_certain() && only_edits(&list.origins)))
 }
