@@ -118,6 +118,7 @@ impl Search<'_, '_> {
         let hidden = Vec::from_iter(hidden.map(|(_, index): (_, usize)| index));
         let surfaced = Evidence::none().pair(list.schema, full, kept);
         let surfaced_as = surfaced.successors();
+        let was_hidden = |at: usize| surfaced.origin[at].filter(|index| hidden.binary_search(index).is_ok());
         let is_gone = |&&index: &&usize| !survivors.contains(&full[index]) && surfaced_as[index].is_none();
         self.lost.extend(hidden.iter().filter(is_gone).map(|&index| (path.index(index), reason.clone())));
 
@@ -127,6 +128,10 @@ impl Search<'_, '_> {
             // What is lost if only the shown part of the item remains.
             let bare = Place { kept: item.seen, now: item.seen, ..item };
             match successors[shown] {
+                // The edit has given it the keys of a hidden item, which takes its place.
+                Some(edited) if surfaced_as[index].is_none() && behind_now[edited].and_then(was_hidden).is_some() => {
+                    self.visit(bare, &path_of_item, reason)
+                }
                 Some(edited) => {
                     let (kept, undeleted) =
                         (behind_now[edited].map(|at| &kept[at]), undeleted_as[shown].map(|at| &undeleted[at]));
@@ -145,7 +150,7 @@ impl Search<'_, '_> {
         }
         for (added, at) in behind_now.iter().enumerate().filter_map(|(added, at)| Some((added, (*at)?))) {
             // A client that writes the keys of a hidden item edits that item.
-            let was = surfaced.origin[at].filter(|index| hidden.binary_search(index).is_ok());
+            let was = was_hidden(at);
             if edit.origin[added].is_none() || was.is_some() {
                 let (full, kept, now) = (was.map(|index| &full[index]), Some(&kept[at]), Some(&now[added]));
                 self.visit(Place { full, kept, now, ..item }, &path.index(was.unwrap_or(at)), reason);

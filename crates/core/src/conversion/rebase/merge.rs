@@ -1,6 +1,6 @@
 //! The three-way merge that carries an edit over to a fuller object.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crdhook_schema::Schema;
 use crdhook_schema::lists::distinct_segments;
@@ -29,7 +29,7 @@ pub(crate) fn merge_with(
     if seen == now {
         return full.cloned();
     }
-    if full == seen || full == now {
+    if (full == seen && !evidence.is_passed_on) || full == now {
         return now.cloned();
     }
     let all = |is: fn(&Value) -> bool| [full, seen, now].into_iter().flatten().all(is);
@@ -72,7 +72,12 @@ fn merge_list(
 ) -> Vec<Value> {
     let item_schema = schema.and_then(|schema| schema.items.as_deref());
     let seen_in_full = origins(schema, full, seen);
-    let Pairing { origin: now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
+    let Pairing { origin: mut now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
+    // An item that is given the keys of a hidden one is that one, whatever stood in its place.
+    if let [Some(held), Some(was), Some(is)] = [full, seen, now].map(|list| distinct_segments(schema, list)) {
+        let hidden = &HashSet::<_>::from_iter(held) - &HashSet::from_iter(was);
+        now_in_seen.iter_mut().zip(is).filter(|(_, keys)| hidden.contains(keys)).for_each(|(origin, _)| *origin = None);
+    }
     // An added item is a hidden one only if their keys say so.
     let keyed = [full, now].iter().all(|list| distinct_segments(schema, list).is_some());
     let mut now_in_full = Vec::from_iter(now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]));

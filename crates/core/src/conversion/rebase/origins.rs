@@ -1,11 +1,11 @@
 //! Telling which item of a list each item of its view comes from. No client has touched either: the view is what a
 //! mapping makes of the list, and may lack fields and items.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use crdhook_schema::compare::leaves;
 use crdhook_schema::lists::distinct_segments;
-use crdhook_schema::{FieldPath, ListType, Schema};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment};
 use serde_json::Value;
 
 /// For each item of `view`, its index in `full`. `None` for one that the mapping has made up.
@@ -14,23 +14,27 @@ pub(crate) fn origins(schema: Option<&Schema>, full: &[Value], view: &[Value]) -
         return (0..view.len()).map(Some).collect();
     }
     let mut found = vec![None; view.len()];
-    let keyed = distinct_segments(schema, full).zip(distinct_segments(schema, view));
-    if let Some((full, view)) = &keyed {
-        match_equal(full, view, &mut found);
-    }
+    let keys = |items: &[Value]| -> Vec<Option<Segment>> {
+        items.iter().map(|item| distinct_segments(schema, std::slice::from_ref(item))?.pop()).collect()
+    };
+    let (held, shown) = (keys(full), keys(view));
+    match_equal(&held, &shown, &mut found, |at| shown[at].is_some());
     if schema.is_some_and(|schema| schema.list_type == ListType::Set) || !found.contains(&None) {
         return found;
     }
+    // An item that repeats the keys of another has no place in `full`.
+    let known: HashSet<&Segment> = held.iter().flatten().collect();
+    let is_open = |at: usize| shown[at].as_ref().is_none_or(|keys| !known.contains(keys));
     let fields = intact_fields(full, view);
     if !fields.is_empty() {
         let [full, view] = [full, view].map(|items| {
             Vec::from_iter(items.iter().map(|item| Vec::from_iter(fields.iter().map(|at| at.find(item)))))
         });
-        match_equal(&full, &view, &mut found);
+        match_equal(&full, &view, &mut found, is_open);
     }
-    // Mappings keep the order of the items that they show.
-    if keyed.is_none() {
-        match_equal(&vec![(); full.len()], &vec![(); view.len()], &mut found);
+    // Mappings keep the order of the items that they show. Where they show keys, an item that is left over is hidden.
+    if held.contains(&None) || shown.iter().all(Option::is_none) {
+        match_equal(&vec![(); full.len()], &vec![(); view.len()], &mut found, is_open);
     }
     found
 }
@@ -42,14 +46,19 @@ pub(crate) fn invert(origin: &[Option<usize>], count: usize) -> Vec<Option<usize
     places
 }
 
-/// Gives each entry of `view` that has no origin yet the first free entry of `full` that equals it.
-fn match_equal<T: std::hash::Hash + Eq>(full: &[T], view: &[T], found: &mut [Option<usize>]) {
+/// Gives each open entry of `view` that has no origin yet the first free entry of `full` that equals it.
+fn match_equal<T: std::hash::Hash + Eq>(
+    full: &[T],
+    view: &[T],
+    found: &mut [Option<usize>],
+    is_open: impl Fn(usize) -> bool,
+) {
     let mut free: HashMap<&T, VecDeque<usize>> = HashMap::new();
     for (index, _) in invert(found, full.len()).iter().enumerate().filter(|(_, place)| place.is_none()) {
         free.entry(&full[index]).or_default().push_back(index);
     }
-    for (entry, origin) in view.iter().zip(found).filter(|(_, origin)| origin.is_none()) {
-        *origin = free.get_mut(entry).and_then(VecDeque::pop_front);
+    for (at, origin) in found.iter_mut().enumerate().filter(|(at, origin)| origin.is_none() && is_open(*at)) {
+        *origin = free.get_mut(&view[at]).and_then(VecDeque::pop_front);
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Evidence<'a> {
     /// What the version in which the edit was made says of its items. Finding that out maps the object several times.
     fates: LazyCell<Fates, Box<dyn FnOnce() -> Fates + 'a>>,
     guesses: bool,
+    /// Whether a further version goes by `merged`, which then has to cover the items that hide nothing here too.
+    pub is_passed_on: bool,
     /// What became of the items that a merge has changed, for the next version to go by.
     pub merged: RefCell<Fates>,
 }
@@ -44,7 +46,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn of(fates: impl FnOnce() -> Fates + 'a) -> Self {
-        Self { fates: LazyCell::new(Box::new(fates)), guesses: false, merged: RefCell::default() }
+        Self { fates: LazyCell::new(Box::new(fates)), guesses: false, is_passed_on: false, merged: RefCell::default() }
     }
 
     /// Pairs the items that are in doubt too, for a caller that cannot refuse the edit.
@@ -86,7 +88,7 @@ impl<'a> Evidence<'a> {
             pairing.doubtful[was] = true;
         }
         if self.guesses || !Step::PairOnlyWhenCertain.is_on() {
-            pairing.by_guess([before, after], [&old, &new]);
+            pairing.by_guess([before, after], [&plain[0], &plain[1]], [&old, &new]);
         }
         pairing
     }
@@ -168,7 +170,13 @@ impl Pairing {
         }
     }
 
-    fn by_guess(&mut self, [before, after]: [&[Value]; 2], [old, new]: [&[Identity]; 2]) {
+    fn by_guess(&mut self, [before, after]: [&[Value]; 2], plain: [&[Value]; 2], [old, new]: [&[Identity]; 2]) {
+        // An item is rather one of its twins than another that was edited to look like them.
+        for [mut was, mut is] in groups(plain).into_values() {
+            was.retain(|&was| self.doubtful[was]);
+            is.retain(|&is| self.origin[is].is_none());
+            was.into_iter().zip(is).for_each(|(was, is)| self.join(was, is));
+        }
         let open = Vec::from_iter((0..before.len()).filter(|&was| self.doubtful[was]));
         let added = Vec::from_iter((0..after.len()).filter(|&is| self.origin[is].is_none()));
         let items = |list: &[Value], places: &[usize]| Vec::from_iter(places.iter().map(|&at| list[at].clone()));
