@@ -1,6 +1,8 @@
 //! Guarding a creation. It keeps the saved annotations that it brings, which lets an export be restored. An export may
 //! have been edited, and that edit is held to the same audit as an update.
 
+use std::cell::LazyCell;
+
 use crdhook_schema::Segment;
 use crdhook_schema::path::{display, find};
 use serde_json::{Map, Value};
@@ -50,7 +52,7 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
         rewritten.saved.into_iter().partition(|(key, value)| converter.can_place(key, value));
     converter.replace_saved(&mut object, kept);
     if Step::AuditCreation.is_on() {
-        guarded.losses = if rewritten.losses.is_empty() { export.contradicted(&object) } else { rewritten.losses };
+        guarded.losses = if rewritten.losses.is_empty() { export.contradicted(old, &object) } else { rewritten.losses };
     }
     let warning = |key| format!("the annotation {key} was dropped, since it does not fit the schema");
     guarded.warnings.extend(foreign.keys().map(warning));
@@ -106,16 +108,22 @@ impl Export<'_> {
 
     /// The saved single values that `object` does not have. Nothing tells an edit of the export from a change of the
     /// rules, under which the saved value would be the true one.
-    fn contradicted(&self, object: &Value) -> Vec<Loss> {
+    ///
+    /// Also the saved lists that `exported` does not have. It is then not what was exported, so the edit is unknown and
+    /// the audit has proved nothing. That is so where a list does not tell which of its items were on show.
+    fn contradicted(&self, exported: &Value, object: &Value) -> Vec<Loss> {
         let mut losses = Vec::new();
         for hop in
             self.converter.all_hops_from(self.origin).filter(|hop| self.converter.is_served(&hop.to.version.name))
         {
             let mut view = self.converter.convert(object.clone(), self.origin, hop.destination);
             hop.fill_defaults(hop.to, &mut view);
+            let earlier = LazyCell::new(|| self.converter.convert(exported.clone(), self.origin, hop.destination));
             for Change { path, state } in hop.saved_changes(self.saved) {
                 let State::Set(value) = state else { continue };
-                let is_replaced = !value.is_array() && !value.is_object() && find(&view, &path) != Some(&value);
+                let is_replaced = find(&view, &path) != Some(&value)
+                    && !value.is_object()
+                    && (!value.is_array() || find(&earlier, &path) != Some(&value));
                 if is_replaced && !went_with_its_parent(&view, &path) {
                     let is_its = |(key, text): &(&String, &Value)| {
                         hop.to.format.owns(key) && saved_path(key, text).is_some_and(|saved| saved == path)
