@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::{display, root};
@@ -27,6 +27,9 @@ use crate::sabotage::Step;
 /// A manager's path, with the value there if that is atomic.
 type Owned<'a> = (&'a FieldPath, Option<Value>);
 
+/// What [`ownable_fields`] finds in an object.
+type Fields<'a> = HashMap<Path<'a>, Option<&'a Value>>;
+
 pub(in crate::guard) struct Apply<'a> {
     converter: &'a Converter,
     version: usize,
@@ -41,6 +44,8 @@ pub(in crate::guard) struct Apply<'a> {
     applied: FieldSet,
     /// What the other managers own, by version.
     others: BTreeMap<usize, FieldSet>,
+    /// What the write has taken from them, in any version.
+    taken: FieldSet,
 }
 
 impl<'a> Apply<'a> {
@@ -68,10 +73,18 @@ impl<'a> Apply<'a> {
         {
             return None;
         }
-        let mut others: BTreeMap<usize, FieldSet> = BTreeMap::new();
-        for entry in before.iter().chain(now).filter(|entry| !is_applier(entry)) {
-            let Ok(version) = converter.version_index(&entry.api_version()) else { continue };
-            others.entry(version).or_default().extend(entry.field_set());
+        let [mut others, earlier] = [now, before].map(|entries| {
+            let mut owned: BTreeMap<usize, FieldSet> = BTreeMap::new();
+            for entry in entries.iter().filter(|entry| !is_applier(entry)) {
+                let Ok(version) = converter.version_index(&entry.api_version()) else { continue };
+                owned.entry(version).or_default().extend(entry.field_set());
+            }
+            owned
+        });
+        let mut taken = FieldSet::default();
+        for (version, paths) in earlier {
+            let owned = others.entry(version).or_default();
+            taken.extend(paths.into_iter().filter(|path| owned.insert(path.clone())));
         }
         let last = (converter.version_index(&last.api_version()).ok()?, last.field_set());
         let is_moving = last.0 != write.version && (applied.is_some() || was_pruned_elsewhere);
@@ -86,6 +99,7 @@ impl<'a> Apply<'a> {
             is_shown_by_annotations: was_pruned_elsewhere || witness::was_pruned(converter, write, manager),
             applied,
             others,
+            taken,
         })
     }
 
@@ -101,15 +115,15 @@ impl<'a> Apply<'a> {
                 && !self.applied.contains(path)
                 && had.get(path).is_some_and(|was| sent.get(path) == Some(was))
         };
-        if !self.is_moving && missing.is_empty() && !self.last.1.iter().any(is_left_over) {
+        let swept = self.swept_item(&had, &sent);
+        if !self.is_moving && missing.is_empty() && swept.is_none() && !self.last.1.iter().any(is_left_over) {
             return None;
         }
         // A review does not say what kind of write it is, and tools edit `managedFields` too. But an update takes each
         // field that it changes or removes out of an applier's entry, and an edit of the entry changes no field.
         let is_changed = |path: &Path| self.concerns(path) && had.get(path) != sent.get(path);
-        let is_proven = self.is_shown_by_annotations
-            || self.applied.iter().any(is_changed)
-            || (self.last.0 == self.version && self.last.1.iter().any(is_changed));
+        let is_no_update = self.is_shown_by_annotations || self.applied.iter().any(is_changed);
+        let is_proven = is_no_update || (self.last.0 == self.version && self.last.1.iter().any(is_changed));
         if !is_proven && Step::RequireProofOfApply.is_on() {
             let given_up =
                 self.last.1.iter().filter(|path| !self.is_moving && is_left_over(path)).map(|path| display(path));
@@ -132,7 +146,27 @@ impl<'a> Apply<'a> {
         let parents: Vec<_> =
             parents.into_iter().map(|path| Change { path: path.clone(), state: State::Present }).collect();
         let object = with_changes(object.clone(), &parents, MissingItems::StayDeleted);
-        Some(self.without_dropped(old, self.with_unapplied_fields_restored(old, object), guarded))
+        let object = self.without_dropped(old, self.with_unapplied_fields_restored(old, object), guarded);
+        guarded.warnings.extend(swept.filter(|item| !is_no_update && item.find(&object).is_some()).map(|item| {
+            format!("{} stays although this write leaves it out: another manager owns a field in it", display(item))
+        }));
+        Some(object)
+    }
+
+    /// An item that the applier did not own, and that has gone with its list at the cost of another manager's field.
+    ///
+    /// In one version such a field keeps the list's path, and so the item. Conversion loses the path of an emptied list.
+    fn swept_item<'p>(&self, had: &'p Fields<'p>, sent: &Fields<'p>) -> Option<&'p Path<'p>> {
+        let (version, last) = &self.last;
+        // Apply gives back each item that has an owner, so a write that takes one is an update.
+        if *version != self.version || self.taken.is_empty() || self.taken.iter().any(|path| is_item(path)) {
+            return None;
+        }
+        let went_with_list = |item: &&Path<'p>| {
+            let list = &item[..item.len() - 1];
+            is_item(item) && !last.contains(item) && last.has_beneath(list) && !sent.contains_key(list)
+        };
+        had.keys().filter(went_with_list).min()
     }
 
     /// Whether this write would remove a field, if it were known to be an apply.
@@ -149,9 +183,14 @@ impl<'a> Apply<'a> {
         // Keep a dropped field if removing it would change a field that another manager owns in another version.
         let needs = self.owned_elsewhere(&object);
         let budget = Budget::for_object(&object);
-        let staying = budget.bisect(&dropped, &mut |paths| {
+        let items = ownable_fields(schema, &object).into_keys().filter(|path| is_item(path));
+        let mut foreign: FieldSet = items.map(|path| path.to_static()).collect();
+        dropped.iter().for_each(|path| _ = foreign.remove(path));
+        let mut staying = budget.bisect(&dropped, &mut |paths| {
             let smaller = without(object.clone(), paths);
-            let harmless = needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths));
+            let may_take_items = paths.iter().all(|path| is_item(path) || !foreign.has_beneath(path));
+            let harmless =
+                needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths, may_take_items));
             if harmless {
                 object = smaller;
             }
@@ -161,16 +200,18 @@ impl<'a> Apply<'a> {
             let version = self.converter.crd().versions[needs.first().map_or(self.version, |(it, _)| *it)].name.clone();
             let loss = |path: &&Path| Loss { version, path: display(path), reason: Reason::Undecided };
             guarded.losses.extend(staying.first().map(loss));
-        } else if !staying.is_empty() {
+        } else {
             // A value that stays only for the sake of a hidden one is removed after all, and the audit refuses the write.
             // A parent stays, as in any CRD where another manager owns a field inside it. So do a list item's values: a
             // hidden key can make it look as if nobody owned them.
-            let mut unowned = self.held_by_hidden_fields(&object, &staying, &budget);
             let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
-            unowned.retain(|path| {
+            staying.retain(|path| {
                 path.iter().all(|step| step.name().is_some()) && path.find(&object).is_some_and(is_scalar)
             });
-            object = without(object, unowned);
+            if !staying.is_empty() {
+                let unowned = self.held_by_hidden_fields(&object, &staying, &budget);
+                object = without(object, unowned);
+            }
         }
         schema.apply_defaults(&mut object);
         object
@@ -193,7 +234,7 @@ impl<'a> Apply<'a> {
         }
         let is_free = |path: &&&FieldPath| {
             let smaller = without(bare.clone(), [**path]);
-            needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths))
+            needs.iter().all(|(version, paths)| self.still_has(&smaller, *version, paths, true))
         };
         staying.iter().take_while(|_| budget.spend()).filter(is_free).copied().collect()
     }
@@ -240,7 +281,9 @@ impl<'a> Apply<'a> {
         let mut dropped = Vec::from_iter(left.with_named_parents(schema));
         // A key goes with its item or not at all: without it, the item would be another.
         let is_key = |path: &Path| matches!(&path[..], [.., Segment::Item(item), Segment::Field(name)] if item.keys.contains_key(name.as_ref()));
-        dropped.retain(|path| self.concerns(path) && !owned.contains(path) && !is_key(path));
+        // An applier that owned a key and not its item does drop it, as in any CRD, and validation has the last word.
+        let is_alone = |key: &Path| self.last.0 == self.version && !self.last.1.contains(&key[..key.len() - 1]);
+        dropped.retain(|path| self.concerns(path) && !owned.contains(path) && (!is_key(path) || is_alone(path)));
         dropped.sort_by_cached_key(|path| (Reverse(path.len()), display(path)));
         dropped
     }
@@ -277,14 +320,17 @@ impl<'a> Apply<'a> {
         needs.filter(|(_, paths)| !paths.is_empty()).collect()
     }
 
-    /// As in a CRD with one version, owning a field inside a list item does not keep the item.
-    fn still_has(&self, object: &Value, version: usize, paths: &[Owned]) -> bool {
+    /// As in a CRD with one version, owning a field inside a list item does not keep an item that the applier drops. It
+    /// does keep the list, and so the items that were never the applier's: `may_take_items` is false where those go.
+    fn still_has(&self, object: &Value, version: usize, paths: &[Owned], may_take_items: bool) -> bool {
         let view = self.view(object.clone(), self.version, version);
         let present = ownable_fields(self.schema(version), &view);
         let went_with_item = |path: &Path| {
             (1..path.len()).any(|end| path[end - 1].name().is_none() && !present.contains_key(&path[..end]))
         };
-        paths.iter().all(|(path, value)| present.get(*path) == Some(&value.as_ref()) || went_with_item(path))
+        paths.iter().all(|(path, value)| {
+            present.get(*path) == Some(&value.as_ref()) || (may_take_items && went_with_item(path))
+        })
     }
 
     /// An object as managers see it in another version: with defaults, which may be among the keys of a list's items.
@@ -303,4 +349,8 @@ impl<'a> Apply<'a> {
     fn schema(&self, version: usize) -> &'a Schema {
         &self.converter.crd().versions[version].schema
     }
+}
+
+fn is_item(path: &[Segment]) -> bool {
+    path.last().is_some_and(|last| last.name().is_none())
 }
