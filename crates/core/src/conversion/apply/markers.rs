@@ -5,13 +5,14 @@
 //! pruned exactly only if it has a path of its own over there, which depends on no other field. A field that is merely
 //! copied or saved has one. A field that the mapping rewrites does not, and gets a marker.
 
-use crdhook_schema::{Schema, Segment};
+use crdhook_schema::{Schema, Segment, Typed, path};
 use serde_json::Value;
 // Hashing paths with the standard hasher took an eighth of a conversion.
 use ahash::HashSet;
 
 use crate::conversion::annotations::change::{Change, State};
-use crate::conversion::annotations::diff::{Granularity, diff_within};
+use crate::conversion::annotations::diff::{Granularity, diff, diff_within};
+use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::rewritten::RewrittenFields;
 
 impl RewrittenFields {
@@ -45,6 +46,26 @@ impl RewrittenFields {
         let taken: HashSet<_> = saved.iter().filter(|change| self.includes(&change.path)).map(key).collect();
         markers.retain(|marker| !taken.contains(&key(marker)));
         saved.extend(markers);
+    }
+}
+
+impl Hop<'_> {
+    /// Markers for the fields of `source` that have their defaults. Saved data may say that the target version lacks such
+    /// a field, which then has only an annotation there. A copy that apply has stripped of that data needs the same one.
+    pub(crate) fn markers_of_defaults(&self, source: &Value) -> Vec<(String, Value)> {
+        if self.from.defaults.is_empty() {
+            return Vec::new();
+        }
+        let (schema, mut bare) = (self.from.schema(), source.clone());
+        Typed::new(schema, source).walk(&mut |at, Typed { schema, value }| {
+            let is_field = at.last().is_some_and(|last| last.name().is_some());
+            if is_field && schema.is_some_and(|schema| schema.default.as_ref() == Some(value)) {
+                path::remove(&mut bare, at);
+            }
+            schema.is_some()
+        });
+        let markers = diff(schema, source, &bare, |field| self.saves(field).then_some(Granularity::Fields));
+        markers.iter().map(|marker| self.from.format.write(marker)).collect()
     }
 }
 

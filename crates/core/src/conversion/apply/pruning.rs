@@ -4,14 +4,17 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crdhook_schema::typed::ownable_fields;
-use crdhook_schema::{Path, Schema};
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path::{find, root};
+use crdhook_schema::typed::{is_entry, ownable_fields};
+use crdhook_schema::{FieldPath, FieldSet, ListType, Path, Schema, Segment};
 use serde_json::Value;
 
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes, without};
 use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::annotations::format::MOST_LISTED_PATHS;
 use crate::conversion::annotations::saved::Saved;
+use crate::conversion::in_bounds;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::items::drop_empty_keyed_lists;
 use crate::conversion::rebase::budget::Budget;
@@ -113,6 +116,54 @@ fn with_paths_of_rewritten_values(hop: &Hop, target: Value, mut paths: Vec<Path>
     let nulls =
         Vec::from_iter(paths.into_iter().map(|path| Change { path, state: State::Set(Cow::Owned(Value::Null)) }));
     with_changes(target, &nulls, MissingItems::StayDeleted)
+}
+
+/// The paths of the source version that apply keeps in a CRD with one version, and may take by way of another. A guard
+/// puts them back, so only without one does the index list them.
+///
+/// The API server first removes each item that nobody else owns in the applier's version, with all that is in it. A
+/// manager in another version gets the item back, but not the fields that the applier shared with a third. And a list that
+/// was left empty loses its path in conversion, and so goes with the items that were never the applier's.
+pub(crate) fn paths_to_spare(hop: &Hop, managers: &[Entry]) -> Vec<FieldPath> {
+    let here = managers.iter().filter(|entry| !hop.guarded && entry.api_version() == hop.from.version.api_version);
+    let (mut owned, mut applied, mut spared) = (FieldSet::default(), FieldSet::default(), FieldSet::default());
+    for entry in here {
+        let paths = entry.field_set();
+        spared.extend(paths.intersection(&owned).filter(|path| element_around(hop.from.schema(), path) > 0).cloned());
+        applied.extend(paths.iter().filter(|_| entry.is_apply()).cloned());
+        owned.extend(paths);
+    }
+    for path in owned.iter() {
+        let is_unowned_item = |end: &usize| path[*end].name().is_none() && !owned.contains(&path[..=*end]);
+        let lists = (0..path.len()).filter(is_unowned_item).map(|end| &path[..end]);
+        spared.extend(lists.filter(|list| applied.has_beneath(list)).map(FieldPath::from));
+    }
+    spared.into_iter().take(MOST_LISTED_PATHS).collect()
+}
+
+/// `target` with a placeholder at each of [those paths](paths_to_spare) that it lacks, unless the item or entry that it
+/// was in has gone too. `None` if it lacks none.
+pub(crate) fn with_spared_paths(hop: &Hop, target: &Value, spared: &[Path]) -> Option<Value> {
+    let is_taken = |path: &&Path| {
+        let is_keyed = || hop.to.schema().at(path).is_some_and(|list| list.list_type != ListType::Atomic);
+        in_bounds(path)
+            && root(path) != "metadata"
+            && path.find(target).is_none_or(|value| value.as_array().is_some_and(Vec::is_empty) && is_keyed())
+            && find(target, &path[..element_around(hop.to.schema(), path)]).is_some()
+    };
+    let placeholder = |path: &Path| {
+        let is_field = path.last().is_some_and(|last| last.name().is_some());
+        let state = if is_field { State::Set(Cow::Owned(Value::Null)) } else { State::Present };
+        Change { path: path.to_static(), state }
+    };
+    let placeholders = Vec::from_iter(spared.iter().filter(is_taken).map(placeholder));
+    (!placeholders.is_empty()).then(|| with_changes(target.clone(), &placeholders, MissingItems::StayDeleted))
+}
+
+/// The length of the path to the nearest list item or map entry that this one is in, or 0.
+fn element_around(schema: &Schema, path: &[Segment]) -> usize {
+    let is_element = |end: &usize| path[end - 1].name().is_none_or(|name| is_entry(schema.at(&path[..end - 1]), name));
+    (1..path.len()).rfind(is_element).unwrap_or(0)
 }
 
 /// `edited` with all that it lacks of `whole`, which is the object as an applier that has changed version sent it.
