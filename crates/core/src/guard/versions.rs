@@ -141,10 +141,11 @@ impl Walk<'_> {
         let undeleted =
             if edit.undeleted == edit.after { after.clone() } else { hop.there_with_every_item(&edit.undeleted) };
         let plain = Edit { before: hop.there_with_every_item(&edit.before), after, undeleted };
-        let evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
+        let mut evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
             true => fates::across(hop, [&edit.before, &edit.after], evidence),
             false => Fates::new(),
         });
+        evidence.is_passed_on = self.rebase.converter.hops_away(hop.destination, self.rebase.version).next().is_some();
         let meant = Sent::new(hop, &edit.after).rebased([&full, &plain.before, &plain.after], &evidence);
         let mut annotations = old_annotations
             .unwrap_or_else(|| hop.annotations_for(&meant, now, self.rebase.purpose, Granularity::Subtrees));

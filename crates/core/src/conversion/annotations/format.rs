@@ -41,6 +41,7 @@ enum IndexEntry<'a> {
     Path(JsonPath<'a>),
     Owned { owned: Vec<JsonPath<'a>> },
     Hidden { hidden: JsonPath<'a> },
+    Spared { spared: JsonPath<'a> },
 }
 
 /// A path as an annotation's JSON has it: a field as its name, an item as its keys, and a set's member in a list.
@@ -122,6 +123,7 @@ impl Format {
             );
         }
         entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: JsonPath(hidden) }));
+        entries.extend(index.spared.iter().map(|spared| IndexEntry::Spared { spared: JsonPath(spared) }));
         entries.extend(listed.map(|change| IndexEntry::Path(JsonPath(&change.path))));
         (self.index_key(), text(&entries).into())
     }
@@ -141,6 +143,8 @@ pub(crate) struct Index<'a> {
     pub owned: Option<Vec<Path<'a>>>,
     /// The rewritten paths of the converted object that came from saved data.
     pub hidden: Vec<Path<'a>>,
+    /// The paths that must come back although apply may take them, where there is no guard to put them back.
+    pub spared: Vec<Path<'a>>,
 }
 
 /// What one annotation holds.
@@ -162,8 +166,9 @@ pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
     let owned = paths.get(2).and_then(|entry| entry["owned"].as_array());
     let owned = owned.map(|owned| owned.iter().cloned().filter_map(decode_path).collect());
     let hidden = paths.iter().filter_map(|entry| decode_path(entry.get("hidden")?.clone())).collect();
+    let spared = paths.iter().filter_map(|entry| decode_path(entry.get("spared")?.clone())).collect();
     let paths = paths.into_iter().filter_map(decode_path).collect();
-    Decoded::Index(Index { paths, applier_is_moving, value_count, owned, hidden })
+    Decoded::Index(Index { paths, applier_is_moving, value_count, owned, hidden, spared })
 }
 
 /// Appends as much of the path as a key can spell, and says whether that was all of it.

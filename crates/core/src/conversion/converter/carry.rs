@@ -9,6 +9,7 @@ use crate::conversion::annotations::change::Change;
 use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::annotations::format::{Index, MOST_LISTED_PATHS};
 use crate::conversion::annotations::unpacked::Unpacked;
+use crate::conversion::apply::pruning::paths_to_spare;
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::items::{drop_empty_keyed_lists, has_pathless_parent};
@@ -62,6 +63,9 @@ impl Hop<'_> {
         if let Job::Prune(applier) = job
             && options.fine != Granularity::Subtrees
         {
+            if options.purpose == Purpose::STRIPPED {
+                object.saved.extend(self.markers_of_defaults(source));
+            }
             object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target], hidden, applier, options));
         }
         object.saved.extend(lost.iter().map(|change| self.from.format.write(change)));
@@ -97,11 +101,12 @@ impl Hop<'_> {
         applier: Applier,
         options: Options,
     ) -> Option<(String, Value)> {
+        let spared = paths_to_spare(self, options.managers);
         if self.rewritten.is_empty() || !Step::WriteMarkers.is_on() {
             // An empty index still tells the way back to add no defaults. It also keeps `metadata` from being pruned to
             // `null`, which the API server cannot convert on to a third version.
-            let is_needed = !self.from.defaults.is_empty() || self.versions.len() > 2;
-            return is_needed.then(|| self.from.format.write_index(&[], &Index::default()));
+            let is_needed = !self.from.defaults.is_empty() || self.versions.len() > 2 || !self.guarded;
+            return is_needed.then(|| self.from.format.write_index(&[], &Index { spared, ..Index::default() }));
         }
         let granularities = self.granularities(options.purpose, options.fine);
         self.rewritten.add_markers(lost, self.from.schema(), [source, target], granularities);
@@ -112,7 +117,7 @@ impl Hop<'_> {
             Vec::from_iter(owned_within(options.managers, &self.to.version.api_version, &is_rewritten))
         });
         let owned = owned.filter(|owned| owned.len() <= MOST_LISTED_PATHS);
-        let index = Index { applier_is_moving, value_count, owned, hidden, paths: Vec::new() };
+        let index = Index { applier_is_moving, value_count, owned, hidden, spared, paths: Vec::new() };
         Some(self.from.format.write_index(lost, &index))
     }
 }
