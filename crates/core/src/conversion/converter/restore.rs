@@ -50,6 +50,12 @@ impl Hop<'_> {
         let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
         let mut restored = Restored { was_moving, ..self.put_back(source, &saved, options) };
         self.to.coerce_embedded(&mut restored.target);
+        if !self.guarded
+            && options.purpose.mid_write
+            && let Some(target) = pruning::with_spared_paths(self, &restored.target, &saved.index.spared)
+        {
+            (restored.target, restored.view) = (target, None);
+        }
         let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
         if self.guarded && may_be_pruned {
             restored.hidden = self.hidden_paths(source, &restored.target, &saved, options.managers);
