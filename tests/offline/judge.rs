@@ -2,8 +2,13 @@
 
 use std::process::Command;
 
+use crdhook::Webhook;
+use crdhook::apiserver::ApiServer;
+use crdhook::replay::replay;
+use crdhook::scenario::Scenario;
 use crdhook::verify::Verifier;
 use crdhook_core::sabotage::Step;
+use serde_json::Value;
 
 use crate::support::{Things, generated, program, run, with_shapes};
 
@@ -77,4 +82,44 @@ steps:
     let mut test = Command::new(program("crdhook"));
     test.args(["test", "-", "--rules"]).arg(things.rules_file());
     assert_eq!(run(&mut test, scenario).success(), "scenarios: 1 passed, 0 failed\n");
+}
+
+/// Replays each scenario with the version stored that it names, or else with each in turn.
+fn assert_replays(webhook: &Webhook, scenarios: &str) {
+    let (webhook, mut failures) = (&webhook.with_safeguards(webhook.safeguards().guarded(true)), Vec::new());
+    for document in serde_saphyr::from_multiple::<Value>(scenarios).unwrap() {
+        let (scenario, crd) = (Scenario::parse(&document).unwrap(), webhook.crd());
+        for stored in crd.versions.iter().filter(|it| scenario.stored.as_ref().is_none_or(|name| *name == it.name)) {
+            let server = &mut ApiServer::serving(webhook).validating().storing(stored);
+            let found = replay(&scenario, crd, server, &|key| webhook.is_saved_key(key));
+            let describe = |problem| format!("{}, with {} stored: {problem}\n", document["name"], stored.name);
+            failures.extend(found.iter().map(|it| describe(format!("{}: {}", it.path, it.problem))));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.concat());
+}
+
+#[test]
+fn rare_writes_are_exact() {
+    let shapes = ["divided list", "listeners", "renamed key", "scale", "wider key"];
+    let webhook = with_shapes("corners.example.com", &shapes, true).webhook();
+    assert_replays(&webhook, include_str!("../cluster/exact/corners.yaml"));
+}
+
+/// The saved list does not say which of its items the export showed, so nothing tells which ones are new.
+#[test]
+fn an_export_whose_edit_cannot_be_known_is_refused() {
+    let scenario = "
+name: an item is added beside one that only v1 has
+stored: v1
+laws: true
+steps:
+  - {version: v2, create: {spec: {sockets: [{id: a}]}}}
+  - {version: v1, patch: {spec: {sockets: [{target: web}, {}]}}}
+  - {version: v2, restore: []}
+  - {version: v2, restore: [{op: add, path: /spec/size, value: 1}]}
+  - {version: v1, get: {}, expect: {spec: {size: 1, sockets: [{target: web}, {}]}}}
+  - {version: v2, restore: [{op: add, path: /spec/sockets/1, value: {id: b}}], error: would lose spec.sockets}
+";
+    assert_replays(&with_shapes("export.example.com", &["hidden key"], false).storing("v1").webhook(), scenario);
 }

@@ -63,7 +63,11 @@ steps:
 async fn what_another_manager_owns_stays() {
     let (plane, shapes) =
         (ControlPlane::shared(), ["first item", "rename", "renamed key", "split", "wider key", "wrap"]);
-    for (group, shapes, scenarios) in [("shared", &shapes[..], SCENARIOS), ("unlabelled", &[], LAST_LABEL)] {
+    for (group, shapes, scenarios) in [
+        ("shared", &shapes[..], SCENARIOS),
+        ("unlabelled", &[], LAST_LABEL),
+        ("corners", &["divided list", "listeners", "renamed key", "scale", "wider key"], include_str!("corners.yaml")),
+    ] {
         let things = Things::new(&format!("{group}.example.com"));
         things.write(&with_shapes(&things.group, shapes, true));
         let rules = format!("--rules={}", things.rules_file().display());

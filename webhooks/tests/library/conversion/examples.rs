@@ -1,5 +1,8 @@
 //! The right value in cases that the laws leave open, or that once went wrong.
 
+use crdhook::apiserver::ApiServer;
+use crdhook::replay::replay;
+use crdhook::scenario::Scenario;
 use crdhook::{BuildError, Webhook};
 use serde_json::{Value, json};
 
@@ -175,4 +178,98 @@ fn a_keyed_list_whose_items_lack_keys_is_not_taken_for_an_empty_one() {
     newer["spec"]["ports"] = json!([{"port": 2}]);
     let older = webhook.convert(newer, "v1").unwrap();
     assert_eq!(webhook.convert(older, "v2").unwrap()["spec"]["ports"], json!([{"port": 2}]));
+}
+
+#[test]
+fn an_item_is_rather_one_of_its_twins_than_an_edit_of_another() {
+    let spec =
+        json!({"rules": [{"path": "/", "new": ["a"]}, {"host": "b", "new": ["b"]}, {"host": "b", "new": ["b"]}]});
+    let spec = edited_in_v1(&mappings::inside_items(), spec, |shown| shown["spec"]["rules"] = json!([{"host": "b"}]));
+    assert_eq!(spec, json!({"rules": [{"host": "b", "new": ["b"]}]}));
+    let spec = json!({"rules": [{"path": "/"}, {"new": []}, {}]});
+    let spec = edited_in_v1(&mappings::inside_items(), spec, |shown| shown["spec"]["rules"] = json!([{}]));
+    assert_eq!(spec, json!({"rules": [{"new": []}]}));
+}
+
+/// Holds the steps to the laws, with each version stored in turn.
+fn assert_replays(webhook: &Webhook, is_guarded: bool, steps: Value) {
+    let scenario = Scenario::parse(&json!({"laws": true, "steps": steps})).unwrap();
+    let webhook = &webhook.with_safeguards(webhook.safeguards().guarded(is_guarded));
+    for stored in &webhook.crd().versions {
+        let server =
+            if is_guarded { ApiServer::serving(webhook) } else { ApiServer::new(webhook.crd(), Some(webhook)) };
+        let mismatches =
+            replay(&scenario, webhook.crd(), &mut server.storing(stored), &|key| webhook.is_saved_key(key));
+        assert!(mismatches.is_empty(), "with {} stored, guarded {is_guarded}: {mismatches:?}", stored.name);
+    }
+}
+
+#[test]
+fn an_item_that_stays_for_another_version_keeps_a_third_manager_s_fields() {
+    let bare = json!({"spec": {"ports": [{"port": 8, "protocol": "TCP"}]}});
+    let whole = json!({"spec": {"ports": [{"port": 8, "protocol": "TCP", "name": "shown", "new": "hidden"}]}});
+    // Apply strips the object of its `managedFields` if the applier has had a label.
+    let labelled = json!({"metadata": {"labels": {"a": "b"}}, "spec": whole["spec"]});
+    for (is_guarded, applied) in [(true, &whole), (true, &labelled), (false, &whole), (false, &labelled)] {
+        let steps = json!([
+            {"version": "v1", "manager": "git", "apply": bare},
+            {"version": "v2", "manager": "edit", "patch": whole},
+            {"version": "v2", "manager": "helm", "apply": applied},
+            {"version": "v2", "manager": "helm", "apply": {}, "expect": whole},
+        ]);
+        assert_replays(&mappings::inside_items(), is_guarded, steps);
+    }
+}
+
+#[test]
+fn a_hidden_item_takes_the_place_of_the_one_on_show_unless_that_loses_a_field() {
+    let steps = |shown: Value, outcome: (&str, Value)| {
+        json!([
+            {"version": "v2", "create": {"spec": {"hosts": [shown, {"name": "b", "weight": 3}]}}},
+            {"version": "v1", "patch": {"spec": {"host": "b"}}, outcome.0: outcome.1},
+        ])
+    };
+    let (admitted, refused) = (json!({"spec": {"host": "b"}}), json!("would lose spec.hosts[0].weight"));
+    assert_replays(&mappings::first_of_list(), true, steps(json!({"name": "a"}), ("expect", admitted)));
+    assert_replays(&mappings::first_of_list(), true, steps(json!({"name": "a", "weight": 2}), ("error", refused)));
+}
+
+#[test]
+fn an_applier_that_has_given_up_an_item_cannot_take_it_with_its_key() {
+    let steps = json!([
+        {"version": "v2", "manager": "label", "create": {"metadata": {"labels": {"a": "b"}}}},
+        {"version": "v1", "manager": "git", "apply": {"spec": {"items": [{"name": "a"}]}}},
+        {"version": "v1", "manager": "edit", "patch": {"spec": {"items": [{"name": "a", "first": "x"}]}}},
+        {"version": "v1", "manager": "git", "editManagers": "giveUp"},
+        {"version": "v1", "manager": "git", "apply": {"spec": {"size": 1}}, "error": "name"},
+    ]);
+    [true, false].into_iter().for_each(|is_guarded| assert_replays(&mappings::chain(), is_guarded, steps.clone()));
+}
+
+#[test]
+fn with_no_guard_and_no_rule_apply_spares_what_others_own_in_items() {
+    let item = mappings::object(json!({"name": mappings::text(), "note": mappings::text()}));
+    let mut items = mappings::list(item);
+    items["items"]["required"] = json!(["name"]);
+    (items["x-kubernetes-list-type"], items["x-kubernetes-list-map-keys"]) = ("map".into(), json!(["name"]));
+    let specs = [json!({"items": items}), json!({"items": items, "new": mappings::text()})].map(mappings::object);
+    let rules = "conversions: [{from: v1, to: v2, rules: []}]";
+    let webhook = crdhook::rules::parse("rules", rules, &[mappings::crd(&specs)]).unwrap().remove(0);
+    let (bare, noted) =
+        (json!({"spec": {"items": [{"name": "a"}]}}), json!({"spec": {"items": [{"name": "a", "note": "b"}]}}));
+    let shared = json!([
+        {"version": "v1", "manager": "git", "apply": bare},
+        {"version": "v2", "manager": "edit", "patch": noted},
+        {"version": "v2", "manager": "helm", "apply": noted},
+        {"version": "v2", "manager": "helm", "apply": {}, "expect": noted},
+    ]);
+    let unowned = json!([
+        {"version": "v1", "manager": "label", "create": {"metadata": {"labels": {"a": "b"}}}},
+        {"version": "v2", "manager": "git", "apply": bare},
+        {"version": "v2", "manager": "edit", "patch": noted},
+        {"version": "v2", "manager": "git", "editManagers": "remove"},
+        {"version": "v2", "manager": "helm", "apply": {"spec": {"items": [{"name": "c"}]}}},
+        {"version": "v2", "manager": "helm", "apply": {}, "expect": noted},
+    ]);
+    [shared, unowned].into_iter().for_each(|steps| assert_replays(&webhook, false, steps));
 }
