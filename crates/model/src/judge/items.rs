@@ -39,8 +39,11 @@ fn judged(place: Place, paths: [&FieldPath; 2], visit: Visit, by_place: bool) ->
     let items = [place.before, place.after, place.seen, place.now]
         .map(|list| list.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
     let [before, after, seen, now] = items;
-    let list =
-        List { place, paths, items, behind: [behind(before, seen, by_place), behind(after, now, by_place)], visit };
+    let behind = [(before, seen), (after, now)].map(|(whole, shown)| match by_place {
+        true => behind(whole, &without_default_keys(place.schema, shown), true),
+        false => behind(whole, shown, false),
+    });
+    let list = List { place, paths, items, behind, visit };
     let fits = |moves: &&Moves| moves.fit(paths[1], seen, now);
     let judged = |moves: &Moves| list.judge(&moves.origins, &moves.doubtful);
     let patched = Vec::from_iter(place.evidence.patched.iter().filter(fits).map(judged));
@@ -143,6 +146,17 @@ impl List<'_> {
 /// Whether the item lacks every key of its list.
 pub(super) fn is_keyless(list: Option<&Schema>, item: &Value) -> bool {
     matches!(list.map(|list| &list.list_type), Some(ListType::Map(keys)) if keys.iter().all(|key| item.get(key).is_none()))
+}
+
+/// A new object has the default for a key that the client's version hides, which says nothing of the item on show.
+fn without_default_keys(list: Option<&Schema>, items: &[Value]) -> Vec<Value> {
+    let mut items = items.to_vec();
+    if let Some(Schema { list_type: ListType::Map(keys), items: Some(item), .. }) = list {
+        let default = |name: &String| item.child(name).filter(|_| keys.contains(name))?.default.as_ref();
+        let objects = items.iter_mut().filter_map(Value::as_object_mut);
+        objects.for_each(|fields| fields.retain(|name, value| default(name) != Some(value)));
+    }
+    items
 }
 
 /// Gives each item that has no origin the free one with which it shares the most text.

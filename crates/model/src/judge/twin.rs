@@ -165,7 +165,16 @@ fn applied(
             })
             .map(|(path, _)| path.to_static())
             .collect();
-        if owns.iter().any(|path| (1..=path.len()).any(|end| gone.contains(&path[..end]))) {
+        // A new object lacks an item's hidden keys, and so has the item's values at other paths than their owners know.
+        let held = before.get(&other.name).map(|view| ownable_fields(&schema, view)).unwrap_or_default();
+        let goes_under_other_keys = |path: &FieldPath| {
+            let value = held.get(path).filter(|value| value.is_some() && !with.contains_key(path));
+            value.is_some() && gone.iter().any(|it| it.generalized() == path.generalized() && with.get(it) == value)
+        };
+        if owns
+            .iter()
+            .any(|path| (1..=path.len()).any(|end| gone.contains(&path[..end])) || goes_under_other_keys(path))
+        {
             certain.clear();
         }
     }
