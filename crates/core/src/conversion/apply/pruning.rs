@@ -1,6 +1,7 @@
 //! The way back from a version in which apply has pruned: removing the fields whose annotations it has removed.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -56,7 +57,24 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     let mut with_paths = sent.clone();
     drop_empty_keyed_lists(schema, &mut with_paths);
     let left = ownable_fields(schema, &with_paths);
-    protected.retain(|path, _| left.contains_key(path));
+    // An item with a hidden key comes back under other keys. Its values are left if they come from `sent` as they are.
+    let rekeyed = LazyCell::new(|| {
+        let values: HashSet<_> =
+            left.iter().filter_map(|(path, value)| Some((path.generalized(), (*value)?))).collect();
+        let again = hop.back(&plain);
+        let mut fields = ownable_fields(schema, &again);
+        fields.retain(|path, value| value.is_some_and(|value| values.contains(&(path.generalized(), value))));
+        FieldSet::from_iter(fields.keys().map(Path::to_static))
+    });
+    let is_in_missing_item = |path: &Path| {
+        (1..path.len()).any(|end| match &path[end - 1..=end] {
+            [Segment::Item(item), Segment::Field(name)] => {
+                !item.keys.contains_key(name.as_ref()) && !left.contains_key(&path[..end])
+            }
+            _ => false,
+        })
+    };
+    protected.retain(|path, _| left.contains_key(path) || (is_in_missing_item(path) && rekeyed.contains(path)));
     // A path that only saved data filled had no owner there, so it protects nothing. The guard audits its loss.
     for path in &saved.index.hidden {
         let is_item = path.last().is_some_and(|last| last.name().is_none());
