@@ -257,7 +257,8 @@ impl Converter {
         }
         let saved_data_wins = self.safeguards.guarded && purpose.is_storage();
         let fine = if purpose.needs_field_annotations() { Granularity::Fields } else { Granularity::Subtrees };
-        let mut converted = self.carry(object, from, to, Options { purpose, fine, saved_data_wins, managers });
+        let goal = &self.crd.versions[to].api_version;
+        let mut converted = self.carry(object, from, to, Options { purpose, fine, saved_data_wins, managers, goal });
         dry_run
             .into_iter()
             .filter(|&version| version != to)

@@ -1,10 +1,11 @@
 //! The first half of a hop: mapping the object, and putting back what was saved for the target version.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
-use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::{Entry, owned_in};
 use crdhook_schema::path::{find, root};
+use crdhook_schema::{FieldPath, FieldSet};
 use serde_json::{Map, Value};
 
 use crate::conversion::annotations::change::{Change, State};
@@ -31,12 +32,20 @@ pub(crate) struct Options<'a> {
     pub saved_data_wins: bool,
     /// The object's `managedFields`.
     pub managers: &'a [Entry<'a>],
+    /// The apiVersion in which the last hop ends.
+    pub goal: &'a str,
 }
 
 impl Options<'_> {
     /// For an object that may have been edited, and that no apply is pruning.
     pub fn plain() -> Self {
-        Self { purpose: Purpose::default(), fine: Granularity::Subtrees, saved_data_wins: false, managers: &[] }
+        Self {
+            purpose: Purpose::default(),
+            fine: Granularity::Subtrees,
+            saved_data_wins: false,
+            managers: &[],
+            goal: "",
+        }
     }
 }
 
@@ -58,7 +67,7 @@ impl Hop<'_> {
         }
         let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
         if self.guarded && may_be_pruned {
-            restored.hidden = self.hidden_paths(source, &restored.target, &saved, options.managers);
+            restored.hidden = self.hidden_paths(source, &restored.target, &saved, options);
         }
 
         let mut carried = saved.carried;
@@ -76,14 +85,18 @@ impl Hop<'_> {
     }
 
     /// The rewritten paths of `target` that only saved data has filled.
-    fn hidden_paths(&self, source: &Value, target: &Value, saved: &Saved, managers: &[Entry]) -> Vec<FieldPath> {
+    fn hidden_paths(&self, source: &Value, target: &Value, saved: &Saved, options: Options) -> Vec<FieldPath> {
         // With an index come markers, which hold what is on show. They are here if the API server is converting between
         // two managers' versions, which it does by way of the request's.
         let fields = |field: &str| self.saves(field).then_some(Granularity::Fields);
         let plain = LazyCell::new(|| self.there(source));
         let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &plain, fields));
         // A value is saved whole even if a part of it, or a stand-in, is on show. Its owner must not lose it with that.
-        let owned = LazyCell::new(|| owned_in(managers, &self.to.version.api_version));
+        // The owner may be a version further on.
+        let owned = LazyCell::new(|| {
+            let versions = BTreeSet::from([&*self.to.version.api_version, options.goal]);
+            FieldSet::from_iter(versions.into_iter().flat_map(|version| owned_in(options.managers, version)))
+        });
         let is_hidden = |change: &&Change| match &change.state {
             _ if !self.rewritten.includes(&change.path) => false,
             State::Set(value) => {
