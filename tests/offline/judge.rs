@@ -101,7 +101,7 @@ fn assert_replays(webhook: &Webhook, scenarios: &str) {
 
 #[test]
 fn rare_writes_are_exact() {
-    let shapes = ["divided list", "listeners", "renamed key", "scale", "wider key"];
+    let shapes = ["divided list", "listeners", "renamed key", "scale", "table", "wider key"];
     let webhook = with_shapes("corners.example.com", &shapes, true).webhook();
     assert_replays(&webhook, include_str!("../cluster/exact/corners.yaml"));
 }

@@ -68,3 +68,34 @@ steps:
   - {version: v2, manager: git, apply: {spec: {}}}
   - {version: v1, manager: helm, apply: {metadata: {labels: {team: a}}, spec: {replicas: 1}}}
   - {version: v1, manager: helm, apply: {spec: {replicas: 1}}, expect: {spec: {replicas: 1}}}
+---
+name: a stand-in is dropped, and the true value's owner is two versions away
+laws: true
+steps:
+  - {version: v1, manager: git, apply: {spec: {mode: fast}}}
+  - {version: v3, manager: helm, apply: {spec: {mode: Turbo}}}
+  - {version: v1, manager: git, apply: {}}
+  - {version: v3, get: {}, expect: {spec: {mode: Turbo, replicas: 1}}}
+---
+name: a field is dropped from an item that its other owner knows by a hidden key
+laws: true
+steps:
+  - {version: v2, manager: edit, create: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
+  - {version: v1, manager: git, apply: {spec: {ports: [{port: 1, target: web}]}}}
+  - {version: v1, manager: git, apply: {spec: {ports: [{port: 1}]}}}
+  - {version: v2, get: {}, expect: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
+---
+name: the same, with the other owner two versions away
+laws: true
+steps:
+  - {version: v3, manager: edit, create: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
+  - {version: v1, manager: git, apply: {spec: {ports: [{port: 1, target: web}]}}}
+  - {version: v1, manager: git, apply: {spec: {ports: [{port: 1}]}}}
+  - {version: v3, get: {}, expect: {spec: {ports: [{port: 1, protocol: UDP, target: web}]}}}
+---
+name: of two items that differ in a hidden key, an edit reaches the one on show
+laws: true
+steps:
+  - {version: v2, create: {spec: {ports: [{port: 1, protocol: UDP}, {port: 1, protocol: TCP}]}}}
+  - {version: v1, patch: {spec: {ports: [{port: 1, target: web}]}}}
+  - {version: v2, get: {}, expect: {spec: {ports: [{port: 1, protocol: UDP, target: web}, {port: 1, protocol: TCP}]}}}

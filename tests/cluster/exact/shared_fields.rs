@@ -66,7 +66,11 @@ async fn what_another_manager_owns_stays() {
     for (group, shapes, scenarios) in [
         ("shared", &shapes[..], SCENARIOS),
         ("unlabelled", &[], LAST_LABEL),
-        ("corners", &["divided list", "listeners", "renamed key", "scale", "wider key"], include_str!("corners.yaml")),
+        (
+            "corners",
+            &["divided list", "listeners", "renamed key", "scale", "table", "wider key"],
+            include_str!("corners.yaml"),
+        ),
     ] {
         let things = Things::new(&format!("{group}.example.com"));
         things.write(&with_shapes(&things.group, shapes, true));
