@@ -188,6 +188,12 @@ impl Crd {
         self.versions.iter().find(|version| version.name == name || version.api_version == name)
     }
 
+    /// The entry of `spec.versions` with this name, as the manifest has it, or null.
+    pub fn version_entry(&self, name: &str) -> &Value {
+        let mut entries = self.manifest["spec"]["versions"].as_array().into_iter().flatten();
+        entries.find(|entry| entry["name"] == name).unwrap_or(&Value::Null)
+    }
+
     /// The version that objects are written to etcd in.
     pub fn storage_version(&self) -> &Version {
         &self.versions[self.storage]

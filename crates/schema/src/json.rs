@@ -12,6 +12,11 @@ pub fn parse(text: &str) -> Result<Value, Malformed> {
     scanner.finish().map(|()| value)
 }
 
+/// Whether a value is neither an object nor a list.
+pub fn is_scalar(value: &Value) -> bool {
+    !value.is_object() && !value.is_array()
+}
+
 /// As [`Map::retain`], for a walk that seldom removes anything: that one costs twice as much for each field that stays.
 pub fn retain(fields: &mut Map<String, Value>, mut keeps: impl FnMut(&String, &mut Value) -> bool) {
     let mut going = Vec::new();

@@ -67,7 +67,7 @@ fn prune(schema: Option<&Schema>, value: &mut Value, parent: Parent, unknown: &m
                     unknown.extend((!preserves).then(|| FieldPath::root().field(name)));
                     return preserves;
                 };
-                if field.is_object() || field.is_array() {
+                if !json::is_scalar(field) {
                     let first = unknown.len();
                     prune(Some(child), field, Parent::Other, unknown);
                     prefix(&mut unknown[first..], Segment::Field(name.into()));

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::typed::is_entry;
 use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
@@ -161,11 +162,7 @@ impl Search<'_, '_> {
 
 /// A field that tells these items apart, or else all the texts that they have.
 fn telling_fields(items: &[Value]) -> Vec<String> {
-    let fields = items
-        .iter()
-        .filter_map(Value::as_object)
-        .flatten()
-        .filter(|(_, value)| !value.is_object() && !value.is_array());
+    let fields = items.iter().filter_map(Value::as_object).flatten().filter(|(_, value)| is_scalar(value));
     let mut fields = Vec::from_iter(fields.map(|(name, value)| (!value.is_string(), name.clone())));
     fields.sort();
     fields.dedup();

@@ -150,8 +150,8 @@ impl Target<'_> {
     }
 
     fn deprecation(self) -> Option<Finding> {
-        let versions = self.webhook.crd().manifest["spec"]["versions"].as_array()?;
-        let declared = versions.iter().find(|it| it["name"] == *self.version.name && it["deprecated"] == true)?;
+        let declared =
+            Some(self.webhook.crd().version_entry(&self.version.name)).filter(|it| it["deprecated"] == true)?;
         let standard = || format!("{} {} is deprecated", self.version.api_version, self.webhook.crd().kind);
         let message = declared["deprecationWarning"].as_str().map_or_else(standard, String::from);
         Some(Finding::new(Verdict::Warning, "Deprecated", "apiVersion", message))

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crdhook_schema::Typed;
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use serde_json::{Value, json};
-
-use crate::scenario::LAST_APPLIED;
 
 /// Old objects by group, kind and name.
 #[derive(Default)]

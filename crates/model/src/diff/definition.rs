@@ -91,7 +91,7 @@ fn availability(releases: Releases, before: &Version, now: Option<&Version>) -> 
 
 /// What a served version offers beside its objects.
 fn offers(releases: Releases, before: &Version, now: &Version) -> Vec<Change> {
-    let [old, new] = [releases.old, releases.new].map(|release| written_version(release.crd(), &now.name));
+    let [old, new] = [releases.old, releases.new].map(|release| release.crd().version_entry(&now.name));
     let change = |severity, message: &str| Change::of_version(severity, releases.new.crd(), now, message);
     let mut changes = Vec::new();
     match (before.status_subresource, now.status_subresource) {
@@ -166,12 +166,6 @@ fn members(old: &[Value], new: &[Value], key: &str) -> Vec<(Severity, String)> {
         old.iter().filter(|name| !new.contains(name)).map(|name| (Breaking, format!("{key} no longer has {name}")));
     gone.chain(new.iter().filter(|name| !old.contains(name)).map(|name| (Safe, format!("{key} now has {name}"))))
         .collect()
-}
-
-/// A version's entry in the manifest.
-pub(super) fn written_version<'a>(crd: &'a Crd, name: &str) -> &'a Value {
-    let mut versions = crd.manifest["spec"]["versions"].as_array().into_iter().flatten();
-    versions.find(|version| version["name"] == name).unwrap_or(&Value::Null)
 }
 
 fn any_object(crd: &Crd) -> Option<Value> {

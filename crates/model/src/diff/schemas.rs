@@ -8,7 +8,6 @@ use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
 use super::cel::{self, Facts};
-use super::definition::written_version;
 use super::doubt::{Attempt, Doubt, Symptom, Versions};
 use super::edits::Vocabulary;
 use super::keywords::Keywords;
@@ -35,7 +34,7 @@ pub(super) fn compare(releases: Releases) -> Vec<Change> {
         walk.node(&old.schema, &new.schema, &FieldPath::root());
         walk.pair_moved_fields();
         let [before, now] =
-            [releases.old, releases.new].map(|release| &written_version(release.crd(), &old.name)["schema"]);
+            [releases.old, releases.new].map(|release| &release.crd().version_entry(&old.name)["schema"]);
         if walk.found.is_empty() && before != now {
             walk.note(&FieldPath::root(), "only descriptions or spelling changed", None);
         }

@@ -1,6 +1,6 @@
 //! Another version than the client's: what the edit reaches must follow it, and everything else must stay as it was.
 
-use crdhook_schema::json::is_blank;
+use crdhook_schema::json::{is_blank, is_scalar};
 use crdhook_schema::path::find_or_make;
 use crdhook_schema::{FieldPath, Schema, Version};
 use serde_json::Value;
@@ -106,7 +106,7 @@ fn add_keyless_items(schema: &Schema, [seen, now]: [&mut Value; 2], [was, is]: [
 fn undeleted(was: &Value, is: &Value) -> Value {
     match (was, is) {
         (Value::Object(old), Value::Object(new)) => {
-            let is_parent = |old: &Value| old.is_object() || old.is_array();
+            let is_parent = |old: &Value| !is_scalar(old);
             let parents =
                 old.iter().filter(|(name, old)| is_parent(old) && (new.contains_key(*name) || !is_blank(old)));
             let kept =

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crdhook_schema::json::without_blanks;
+use crdhook_schema::json::{is_scalar, without_blanks};
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Version};
 use serde_json::Value;
 
@@ -211,7 +211,7 @@ fn differs_outside_lists(was: &Value, is: &Value) -> bool {
         (Value::Object(old), Value::Object(new)) => {
             old.keys().chain(new.keys()).any(|name| differs_outside_lists(&was[name], &is[name]))
         }
-        _ => was != is && [was, is].iter().all(|value| !value.is_array() && !value.is_object()),
+        _ => was != is && is_scalar(was) && is_scalar(is),
     }
 }
 

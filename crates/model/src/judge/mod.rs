@@ -16,6 +16,7 @@ mod twin;
 use std::collections::BTreeMap;
 
 use crdhook_schema::path::root;
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use crdhook_schema::write::with_status_of;
 use crdhook_schema::{Crd, FieldPath, Version};
 use serde::Serialize;
@@ -26,7 +27,7 @@ pub use self::let_off::LetOff;
 pub(crate) use self::let_off::LetOffs;
 use self::places::{Findings, Found, Place};
 pub(crate) use self::refusals::{AMBIGUOUS, WOULD_LOSE, WRONGLY_PRUNED};
-use crate::scenario::{Backend, Client, LAST_APPLIED, Rejection, Request, Step, Verb};
+use crate::scenario::{Backend, Client, Rejection, Request, Step, Verb};
 
 /// A way in which a write went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

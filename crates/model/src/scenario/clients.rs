@@ -1,12 +1,10 @@
 //! Clients whose one action takes several requests.
 
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use crdhook_schema::{FieldSet, Version};
 use serde_json::{Map, Value, json};
 
 use super::{Backend, Rejection, Reply, Request, Step, Verb};
-
-/// Where client-side apply keeps the manifest that it applied last.
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A client that reads the object and works out its own request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

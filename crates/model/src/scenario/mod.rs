@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub(crate) use self::backend::BAD_MANIFEST;
 pub use self::backend::{Backend, Rejection, Reply, Request, Verb};
 pub use self::clients::Client;
-pub(crate) use self::clients::{LAST_APPLIED, json_patched, last_applied, merge_patch, with_deletions};
+pub(crate) use self::clients::{json_patched, last_applied, merge_patch, with_deletions};
 pub use self::file::{Expected, Pair, Scenario, ScenarioError};
 
 /// One request of a scenario. It serialises as a step of a scenario file.

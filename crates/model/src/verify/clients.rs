@@ -1,7 +1,7 @@
 //! What particular clients do to an object: JSON patches of lists, and Go's `omitempty`.
 
 use crdhook_schema::generate::random_value;
-use crdhook_schema::json::is_blank;
+use crdhook_schema::json::{is_blank, is_scalar};
 use crdhook_schema::path::{find, find_mut};
 use crdhook_schema::{FieldPath, Schema};
 use rand::RngExt;
@@ -19,7 +19,7 @@ pub(super) fn list_patch(schema: &Schema, object: &Value, roots: fn(&str) -> boo
     let items = find(object, list)?.as_array()?;
     let [index, other] = [(); 2].map(|()| rng.random_range(0..items.len()));
     let (item, elsewhere) = (list.index(index), list.index(other));
-    let is_value = |at: &FieldPath| find(object, at).is_some_and(|value| !value.is_object() && !value.is_array());
+    let is_value = |at: &FieldPath| find(object, at).is_some_and(is_scalar);
     let fields =
         Vec::from_iter(places.iter().filter(|(at, _)| at.len() > item.len() && at.starts_with(&item) && is_value(at)));
     let edit = fields.choose(rng).and_then(|(at, schema)| Some((at, random_value((*schema)?, rng, 1))));

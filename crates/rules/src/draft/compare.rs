@@ -31,9 +31,7 @@ struct Pool<'a> {
 
 pub(super) fn versions<'a>(crd: &'a Crd, older: &'a Version, newer: &'a Version) -> Differences<'a> {
     let root = |version: &'a Version| {
-        let mut written = crd.manifest["spec"]["versions"].as_array().into_iter().flatten();
-        let source = written.find(|written| written["name"] == *version.name).unwrap_or(&Value::Null);
-        let source = &source["schema"]["openAPIV3Schema"];
+        let source = &crd.version_entry(&version.name)["schema"]["openAPIV3Schema"];
         Spot { path: FieldPath::root(), schema: &version.schema, source, own_steps: 0 }
     };
     let mut differences = Differences::default();

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use crdhook_core::conversion::{Mapping, UnusedRule};
 use crdhook_manifest::File;
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::path::{find, find_mut, root};
 use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::{Map, Value};
@@ -324,7 +325,7 @@ impl Write {
     fn may_write(&self, scope: &Value) -> bool {
         let Mode { existing, if_absent } = self.mode;
         let parent = |steps| find(scope, &self.path[..steps]);
-        existing.is_none_or(|steps| parent(steps).is_some_and(|parent| parent.is_object() || parent.is_array()))
+        existing.is_none_or(|steps| parent(steps).is_some_and(|parent| !is_scalar(parent)))
             && (!if_absent || find(scope, &self.path).is_none_or(Value::is_null))
     }
 }

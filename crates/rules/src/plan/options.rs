@@ -1,5 +1,6 @@
 //! What a conversion does beyond its rules.
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::path::{display, find, root};
 use crdhook_schema::{FieldPath, Segment, Version};
 use serde_json::Value;
@@ -107,5 +108,5 @@ fn give_up(value: &mut Value, returned: Option<&Value>, path: &[Segment]) {
 fn is_same_apart_from(item: &Value, returned: &Value, path: &[Segment]) -> bool {
     let Some(fields) = returned.as_object() else { return true };
     let is_named = |name: &String| matches!(path.first(), Some(Segment::Field(first)) if first == name);
-    fields.iter().all(|(name, field)| is_named(name) || field.is_object() || field.is_array() || item[name] == *field)
+    fields.iter().all(|(name, field)| is_named(name) || !is_scalar(field) || item[name] == *field)
 }

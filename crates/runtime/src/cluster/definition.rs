@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 pub(super) use crdhook_schema::REVISION;
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use crdhook_schema::{Crd, revision_of};
 use serde_json::{Value, json};
 
@@ -230,7 +231,7 @@ pub(super) fn is_established(crd: &Value) -> bool {
 fn merge_metadata(crd: &mut Value, from: &Value) {
     for map in ["labels", "annotations"] {
         for (key, value) in from["metadata"][map].as_object().into_iter().flatten() {
-            if key != "kubectl.kubernetes.io/last-applied-configuration" {
+            if key != LAST_APPLIED {
                 crd["metadata"][map][key] = value.clone();
             }
         }

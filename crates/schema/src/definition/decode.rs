@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use super::{Kind, Review, text};
+use crate::json::is_scalar;
 use crate::write::{Decoded, metadata};
 use crate::{Feature, Path, Segment, nearest, shown};
 
@@ -134,7 +135,7 @@ impl Review<'_> {
                         self.report(Kind::Ignored, at.to_static(), message, None);
                     } else if !is_zero {
                         read.insert(name.clone(), value);
-                    } else if (value.is_array() || value.is_object())
+                    } else if !is_scalar(&value)
                         && matches!(at.segments(), [.., root, _] if root.name() == Some("openAPIV3Schema"))
                     {
                         self.empty_at_root.push(at.to_static());

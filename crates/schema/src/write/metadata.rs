@@ -12,6 +12,9 @@ use crate::{Fault, FaultKind, FieldPath, Schema, Type, Typed, format, names, sho
 /// The cap on the keys and values of an object's annotations, which the API server checks after conversion too.
 pub const ANNOTATION_LIMIT: usize = 256 * 1024;
 
+/// The annotation in which `kubectl apply`, client-side, keeps the manifest that it sent.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// The shape of `ObjectMeta`.
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let [text, integer, flag] = ["string", "integer", "boolean"].map(|name| json!({"type": name}));

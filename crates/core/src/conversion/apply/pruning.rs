@@ -159,7 +159,7 @@ pub(crate) fn paths_to_spare(hop: &Hop, managers: &[Entry]) -> Vec<FieldPath> {
     spared.into_iter().take(MOST_LISTED_PATHS).collect()
 }
 
-/// `target` with a placeholder at each of [those paths](paths_to_spare) that it lacks, unless the item or entry that it
+/// `target` with a `null`, or an empty item, at each of [those paths](paths_to_spare) that it lacks, unless the item or entry that it
 /// was in has gone too. `None` if it lacks none.
 pub(crate) fn with_spared_paths(hop: &Hop, target: &Value, spared: &[Path]) -> Option<Value> {
     let is_taken = |path: &&Path| {
@@ -169,13 +169,13 @@ pub(crate) fn with_spared_paths(hop: &Hop, target: &Value, spared: &[Path]) -> O
             && path.find(target).is_none_or(|value| value.as_array().is_some_and(Vec::is_empty) && is_keyed())
             && find(target, &path[..element_around(hop.to.schema(), path)]).is_some()
     };
-    let placeholder = |path: &Path| {
+    let making = |path: &Path| {
         let is_field = path.last().is_some_and(|last| last.name().is_some());
         let state = if is_field { State::Set(Cow::Owned(Value::Null)) } else { State::Present };
         Change { path: path.to_static(), state }
     };
-    let placeholders = Vec::from_iter(spared.iter().filter(is_taken).map(placeholder));
-    (!placeholders.is_empty()).then(|| with_changes(target.clone(), &placeholders, MissingItems::StayDeleted))
+    let changes = Vec::from_iter(spared.iter().filter(is_taken).map(making));
+    (!changes.is_empty()).then(|| with_changes(target.clone(), &changes, MissingItems::StayDeleted))
 }
 
 /// The length of the path to the nearest list item or map entry that this one is in, or 0.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::{ListType, Schema};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use serde_json::Value;
 pub(crate) fn drop_unnameable_items(schema: &Schema, value: &mut Value, keeps_duplicates: &dyn Fn() -> bool) {
     match (value, &schema.items) {
         (Value::Object(fields), _) => {
-            for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
+            for (name, field) in fields.iter_mut().filter(|(_, field)| !is_scalar(field)) {
                 schema.child(name).into_iter().for_each(|child| drop_unnameable_items(child, field, keeps_duplicates));
             }
         }

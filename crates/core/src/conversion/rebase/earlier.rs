@@ -1,6 +1,7 @@
 //! Saved data that disagrees with its object although nobody has edited that: it was saved under an earlier release's
 //! rules or defaults. The saved value is the true one, and the object is brought into line with it.
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::managed_fields::{Entry, owned_in};
 use crdhook_schema::path::{self, find};
 use crdhook_schema::{FieldPath, Schema};
@@ -84,7 +85,7 @@ fn has_a_place(hop: &Hop, change: &Change, there_and_back: &Value) -> bool {
 }
 
 fn is_one_value(change: &Change) -> bool {
-    matches!(&change.state, State::Set(value) if !value.is_object() && !value.is_array())
+    matches!(&change.state, State::Set(value) if is_scalar(value))
 }
 
 /// Adds what `view` has and `object` lacks, unless the mapping makes it up: `invented` has it too.
@@ -135,7 +136,7 @@ fn replace_values(
         (Value::Object(fields), Value::Object(_)) => fields.retain(|name, field| {
             let (child, masked) = (schema.and_then(|schema| schema.child(name)), masked.map(|masked| &masked[name]));
             replace_values(child, field, [&view[name], &plain_view[name]], masked, constants);
-            let is_one_value = !field.is_object() && !field.is_array();
+            let is_one_value = is_scalar(field);
             !(is_one_value
                 && plain_view.get(name).is_some()
                 && view.get(name).is_none()

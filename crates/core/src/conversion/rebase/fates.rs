@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
 
@@ -84,13 +85,12 @@ impl Search<'_, '_> {
         if changed.is_empty() {
             return;
         }
-        let is_value = |value: &Value| !value.is_object() && !value.is_array();
-        let is_edited = |name: &String| old[name] != new[name] && is_value(&old[name]) && is_value(&new[name]);
+        let is_edited = |name: &String| old[name] != new[name] && is_scalar(&old[name]) && is_scalar(&new[name]);
         let has_edit =
             [old, new].iter().filter_map(|object| object.as_object()).flatten().any(|(name, _)| is_edited(name));
         let without_values = |object: &Value| {
             let mut rest = object.as_object().cloned().unwrap_or_default();
-            rest.retain(|name, field| if has_edit { !is_edited(name) } else { !is_value(field) });
+            rest.retain(|name, field| if has_edit { !is_edited(name) } else { !is_scalar(field) });
             self.mapped_with(path, Some(&rest.into()))
         };
         let [Some(old_rest), Some(new_rest)] = [old, new].map(without_values) else { return };

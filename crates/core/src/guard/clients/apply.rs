@@ -7,6 +7,7 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use crdhook_schema::json::is_scalar;
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::{display, root};
 use crdhook_schema::typed::ownable_fields;
@@ -204,7 +205,6 @@ impl<'a> Apply<'a> {
             // A value that stays only for the sake of a hidden one is removed after all, and the audit refuses the write.
             // A parent stays, as in any CRD where another manager owns a field inside it. So do a list item's values: a
             // hidden key can make it look as if nobody owned them.
-            let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
             staying.retain(|path| {
                 path.iter().all(|step| step.name().is_some()) && path.find(&object).is_some_and(is_scalar)
             });

@@ -1,6 +1,6 @@
 //! Telling what a client has deleted from what it has only left out.
 
-use crdhook_schema::json::is_blank;
+use crdhook_schema::json::{is_blank, is_scalar};
 use crdhook_schema::typed::is_entry;
 use crdhook_schema::{FieldPath, Schema};
 use serde_json::Value;
@@ -13,7 +13,7 @@ pub(in crate::guard) fn undeleted(schema: Option<&Schema>, [before, after]: [&Va
         _ if before == after => after.clone(),
         (Value::Object(old), Value::Object(new)) => {
             let mut fields = new.clone();
-            for (name, old) in old.iter().filter(|(_, old)| old.is_object() || old.is_array()) {
+            for (name, old) in old.iter().filter(|(_, old)| !is_scalar(old)) {
                 let child = schema.and_then(|schema| schema.child(name));
                 match new.get(name) {
                     Some(new) => _ = fields.insert(name.clone(), undeleted(child, [old, new], evidence)),

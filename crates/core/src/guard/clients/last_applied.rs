@@ -4,14 +4,13 @@
 //! misses every field that is spelt otherwise there.
 
 use crdhook_schema::json;
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use serde_json::{Map, Value};
 
 use crate::conversion::Converter;
 use crate::conversion::rebase::origins::covers;
 use crate::guard::Write;
 use crate::sabotage::Step;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub(in crate::guard) struct MovedManifest {
     /// The last manifest: as it was written, and in the version of the write.

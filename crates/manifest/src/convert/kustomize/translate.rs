@@ -3,6 +3,7 @@
 //! A translation is used only if it is seen to be right: applied to the converted object, it must give what converting
 //! the patched object gives.
 
+use crdhook_schema::json::is_scalar;
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
@@ -87,7 +88,6 @@ fn operations_like(operation: &Value, before: &Value, after: &Value) -> Option<V
     if difference.iter().any(|change| change.path().as_str().starts_with("/metadata")) {
         return None;
     }
-    let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
     let removed = |path: &str| before.pointer(path).unwrap_or_default();
     // The field has only moved, if the same operation works at the place of a difference or above it.
     let first = difference.first()?.path().as_str();

@@ -8,6 +8,7 @@ use crdhook_schema::compare::losses;
 use crdhook_schema::json::is_blank;
 use crdhook_schema::managed_fields::to_json;
 use crdhook_schema::path::root;
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use crdhook_schema::{FieldPath, FieldSet, Version};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ use super::translator::without_keys;
 use super::{Event, Migration, metadata, patiently, stored};
 use crate::cluster::ClusterError;
 use crate::cluster::api::{MANAGER, collection, items, object_name, object_path, text};
-use crate::cluster::upgrade::mentions::{LAST_APPLIED, last_applied};
+use crate::cluster::upgrade::mentions::last_applied;
 
 struct Rewriter<'a> {
     plan: &'a Plan<'a>,

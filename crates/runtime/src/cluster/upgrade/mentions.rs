@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crdhook_core::finding::{Finding, Verdict};
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use crdhook_schema::{Crd, Version, json};
 use serde_json::Value;
 
 use crate::cluster::ClusterError;
 use crate::cluster::api::{encoded, items, text};
 use crate::cluster::examples::{Examples, NAMED, some_of};
-
-pub(in crate::cluster) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What a scan of a cluster found.
 #[derive(Default)]
