@@ -73,6 +73,16 @@ impl Backend for Both<'_> {
         if request.verb != Verb::Get {
             let _ = self.compare(&Request::new(Verb::Get, &stored, request.name));
         }
+        // Generated appliers seldom send the same fields twice, and only then does the guard skip anything.
+        if request.verb == Verb::Apply && request.body["spec"]["pod"].is_object() && reply.is_ok() {
+            let mut edited = request.body.clone();
+            edited.pointer_mut("/spec/pod/policy").into_iter().for_each(|policy| *policy = "Edited".into());
+            for body in [&edited, request.body] {
+                let mut again = *request;
+                again.body = body;
+                let _ = self.compare(&again);
+            }
+        }
         reply
     }
 

@@ -25,10 +25,13 @@ pub fn owned_in(entries: &[Entry], api_version: &str) -> FieldSet {
     owned_within(entries, api_version, &|_| true)
 }
 
-/// As [`owned_in`], without the paths that are out of `scope` or lie beneath one that is.
+/// As [`owned_in`], [within a scope](Entry::field_set_within).
 pub fn owned_within(entries: &[Entry], api_version: &str, scope: &dyn Fn(&[Segment]) -> bool) -> FieldSet {
-    let fields = entries.iter().filter(|entry| entry.api_version() == api_version).filter_map(Entry::raw_fields);
-    fields.flat_map(|json| FieldSet::read(json, scope)).collect()
+    entries
+        .iter()
+        .filter(|entry| entry.api_version() == api_version)
+        .flat_map(|it| it.field_set_within(scope))
+        .collect()
 }
 
 /// The entries as `metadata.managedFields` has them.
@@ -79,13 +82,18 @@ impl<'a> Entry<'a> {
         self.raw_fields() == other.raw_fields()
     }
 
-    /// `false` only if the manager owns no annotation. Searching is much quicker than parsing.
-    pub fn may_own_annotations(&self) -> bool {
-        self.raw_fields().is_some_and(|raw| raw.contains("f:annotations"))
+    /// `false` only if the manager owns no annotation with this word in its key. Searching is much quicker than parsing.
+    pub fn may_own_annotations(&self, word: &str) -> bool {
+        self.raw_fields().is_some_and(|raw| raw.contains("f:annotations") && raw.contains(word))
     }
 
     pub fn field_set(&self) -> FieldSet {
-        FieldSet::read(self.raw_fields().unwrap_or_default(), &|_| true)
+        self.field_set_within(&|_| true)
+    }
+
+    /// Without the paths that are out of `scope`, or lie beneath one that is.
+    pub fn field_set_within(&self, scope: &dyn Fn(&[Segment]) -> bool) -> FieldSet {
+        FieldSet::read(self.raw_fields().unwrap_or_default(), scope)
     }
 
     pub fn set_field_set(&mut self, fields: &FieldSet) {

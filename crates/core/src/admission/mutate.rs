@@ -50,8 +50,8 @@ fn is_dry_run_through_storage(admission: &Admission, request: &Request) -> bool 
 }
 
 fn guarded(admission: &Admission, request: &Request) -> Mutation {
-    let Request { object, old, version, subresource, manager, managed_fields, .. } = *request;
-    let write = Write { object, old, version, subresource, manager, managed_fields };
+    let Request { object, old, version, subresource, manager, managed_fields, unread, .. } = *request;
+    let write = Write { object, old, version, subresource, manager, managed_fields, unread };
     let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations } =
         guard::guard(&admission.converter, write);
     // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.

@@ -18,6 +18,7 @@ mod stored;
 mod update;
 mod versions;
 
+use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::Entry;
 use serde_json::Value;
 
@@ -40,6 +41,8 @@ pub(crate) struct Write<'a> {
     pub manager: Option<&'a str>,
     /// The `managedFields` of the object and of the old one.
     pub managed_fields: [&'a [Entry<'a>]; 2],
+    /// The subtrees that have a placeholder. All versions have them in common.
+    pub unread: &'a [&'a FieldPath],
 }
 
 #[derive(Default)]
@@ -78,8 +81,7 @@ pub(crate) fn reads_every_field(converter: &Converter, write: Write) -> bool {
     let ([sent, stored], Some(old)) = (write.managed_fields, write.old) else { return false };
     converter.has_mappings()
         && ((sent.is_empty() && !stored.is_empty())
-            || !converter.saved_entries(write.object).eq(converter.saved_entries(old))
-            || Apply::across_versions(converter, write).is_some()
+            || Apply::across_versions(converter, write).is_some_and(|apply| !apply.only_changes_values())
             || MovedManifest::of(converter, write, old).is_some())
 }
 

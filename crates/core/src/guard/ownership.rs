@@ -20,7 +20,8 @@ const FOLDED: &str = "ancient-changes";
 /// server took for removed or changed, and that are as they were.
 pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Value; 2]>, object: &mut Value) {
     let [sent, stored] = write.managed_fields;
-    if objects.is_none() && !sent.iter().any(Entry::may_own_annotations) {
+    let may_own_saved = |entry: &Entry| entry.may_own_annotations(&converter.crd().plural);
+    if objects.is_none() && !sent.iter().any(may_own_saved) {
         return;
     }
     let mut now = sent.to_vec();
@@ -43,7 +44,7 @@ pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Val
             changed |= take_away(converter, write.version, entry, objects).is_some();
         }
     }
-    for entry in now.iter_mut().filter(|entry| entry.may_own_annotations()) {
+    for entry in now.iter_mut().filter(|entry| may_own_saved(entry)) {
         changed |= disown(converter, entry);
     }
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| changed) {

@@ -70,7 +70,6 @@ async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option
         Err(error) => return malformed(clip(&error.to_string(), 500).into()),
     };
     let requested = call.requested_kind.as_ref().and_then(|name| converter.version_index(name).ok());
-    let unread = Vec::from_iter(object.unread.iter().map(|subtree| subtree.path));
     let request = Request {
         object: &object.value,
         old: old.map(|old| &old.value),
@@ -83,7 +82,7 @@ async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option
         guards_only: hook.guards_only,
         manager: call.manager.as_deref(),
         managed_fields: [object.entries(), old.map_or(&[], Object::entries)],
-        unread: &unread,
+        unread: &object.unread_paths(),
     };
     answer(webhook, hook, &request, reader).await
 }
@@ -160,7 +159,7 @@ async fn respond_on_subresource(
         guards_only: hook.guards_only,
         manager: call.manager.as_deref(),
         managed_fields,
-        unread: &Vec::from_iter(sent.unread.iter().map(|subtree| subtree.path)),
+        unread: &sent.unread_paths(),
     };
     answer(webhook, hook, &request, reader).await
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::find;
 use crdhook_schema::scanner::{Malformed, Scanner};
@@ -141,6 +142,10 @@ impl<'a> Object<'a> {
         let is_saved = |subtree: &&Unread| converter.saved_entries(&self.value).any(|it| subtree.may_be_saved_in(it));
         let saved = Vec::from_iter(self.unread.iter().filter(is_saved).map(|subtree| subtree.path));
         self.parse_unread(|subtree| saved.contains(&subtree.path));
+    }
+
+    pub fn unread_paths(&self) -> Vec<&'a FieldPath> {
+        self.unread.iter().map(|subtree| subtree.path).collect()
     }
 
     /// A field of the metadata that has not been parsed.

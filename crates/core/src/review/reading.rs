@@ -66,7 +66,11 @@ fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
         let (subresource, manager) = (call.subresource.as_ref().map(|_| "status"), call.manager.as_deref());
         let managed_fields = [new.entries(), old.map_or(&[], Object::entries)];
         let (object, old) = (&new.value, old.map(|old| &old.value));
-        guard::reads_every_field(converter, guard::Write { object, old, version, subresource, manager, managed_fields })
+        let unread = &new.unread_paths();
+        guard::reads_every_field(
+            converter,
+            guard::Write { object, old, version, subresource, manager, managed_fields, unread },
+        )
     };
     saved.any(|annotation| new.unread.iter().any(|subtree| subtree.may_be_saved_in(annotation)))
         || (hook.role == Role::Mutate && converter.version_of(&new.value).is_ok_and(is_guarded))

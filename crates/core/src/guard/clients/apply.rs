@@ -39,6 +39,8 @@ pub(in crate::guard) struct Apply<'a> {
     /// The version of the applier's last write, and what it owned there.
     last: (usize, FieldSet),
     is_moving: bool,
+    /// Whether its entry lists the fields that it did before, in unread subtrees too. The sets here leave those out.
+    has_the_same_fields: bool,
     /// Whether the annotations show what only an apply does: conversion has left an index, or a witness has been pruned.
     pub is_shown_by_annotations: bool,
     /// What it applies now.
@@ -74,11 +76,13 @@ impl<'a> Apply<'a> {
         {
             return None;
         }
+        let is_read = |path: &[Segment]| !write.unread.iter().any(|it| it.covers(path) && it.len() < path.len());
+        let field_set = |entry: &Entry| entry.field_set_within(&is_read);
         let [mut others, earlier] = [now, before].map(|entries| {
             let mut owned: BTreeMap<usize, FieldSet> = BTreeMap::new();
             for entry in entries.iter().filter(|entry| !is_applier(entry)) {
                 let Ok(version) = converter.version_index(&entry.api_version()) else { continue };
-                owned.entry(version).or_default().extend(entry.field_set());
+                owned.entry(version).or_default().extend(field_set(entry));
             }
             owned
         });
@@ -87,9 +91,10 @@ impl<'a> Apply<'a> {
             let owned = others.entry(version).or_default();
             taken.extend(paths.into_iter().filter(|path| owned.insert(path.clone())));
         }
-        let last = (converter.version_index(&last.api_version()).ok()?, last.field_set());
+        let has_the_same_fields = applied.is_some_and(|entry| entry.has_the_fields_of(last));
+        let last = (converter.version_index(&last.api_version()).ok()?, field_set(last));
         let is_moving = last.0 != write.version && (applied.is_some() || was_pruned_elsewhere);
-        let applied = applied.map(Entry::field_set).unwrap_or_default();
+        let applied = applied.map(field_set).unwrap_or_default();
         Some(Self {
             converter,
             version: write.version,
@@ -97,6 +102,7 @@ impl<'a> Apply<'a> {
             sent: write.object,
             last,
             is_moving,
+            has_the_same_fields,
             is_shown_by_annotations: was_pruned_elsewhere || witness::was_pruned(converter, write, manager),
             applied,
             others,
@@ -104,13 +110,25 @@ impl<'a> Apply<'a> {
         })
     }
 
+    /// Whether the applier has dropped nothing and the API server has pruned nothing, so that there is nothing to finish.
+    pub fn only_changes_values(&self) -> bool {
+        self.has_the_same_fields
+            && !self.is_moving
+            && self.taken.is_empty()
+            && self.missing(&ownable_fields(self.schema(self.version), self.sent)).is_empty()
+    }
+
+    /// The applied paths that the object lacks.
+    fn missing(&self, sent: &Fields) -> Vec<&FieldPath> {
+        self.applied.iter().filter(|path| self.concerns(path) && !sent.contains_key(*path)).collect()
+    }
+
     /// The object without what the applier has dropped, and with everything else. `None` if the API server has done
     /// just that, or if nothing proves that the write is an apply.
     pub fn finish(&self, old: &Value, object: &Value, guarded: &mut Guarded) -> Option<Value> {
         let schema = self.schema(self.version);
         let (had, sent) = (ownable_fields(schema, old), ownable_fields(schema, self.sent));
-        let missing: Vec<_> =
-            self.applied.iter().filter(|path| self.concerns(path) && !sent.contains_key(*path)).collect();
+        let missing = self.missing(&sent);
         let is_left_over = |path: &FieldPath| {
             self.concerns(path)
                 && !self.applied.contains(path)
