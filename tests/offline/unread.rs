@@ -49,17 +49,26 @@ struct Both<'a> {
     skipping: ApiServer<'a>,
     parsing: ApiServer<'a>,
     compared: usize,
+    /// As they were last seen.
+    containers: Value,
 }
 
 impl<'a> Both<'a> {
     fn new(webhook: &'a Webhook) -> Self {
         let [skipping, parsing] = [(); 2].map(|()| ApiServer::serving(webhook).validating());
-        Self { skipping, parsing, compared: 0 }
+        Self { skipping, parsing, compared: 0, containers: Value::Null }
     }
 
     fn compare(&mut self, request: &Request) -> Result<Reply, Rejection> {
         let skipped = self.skipping.send(request);
-        let parsed = Step::SkipCommonSubtrees.without(|| self.parsing.send(request));
+        let mut parsed = Step::SkipCommonSubtrees.without(|| self.parsing.send(request));
+        if let (Ok(skipped), Ok(Reply { object, warnings, .. })) = (&skipped, &mut parsed) {
+            let containers = object["spec"]["pod"]["containers"].clone();
+            // An update that skips a subtree does not repeat the warning about a fault that it already had.
+            if std::mem::replace(&mut self.containers, containers) == self.containers {
+                warnings.retain(|it| !it.contains("spec.pod.containers: Too many") || skipped.warnings.contains(it));
+            }
+        }
         let whole = |reply: &Result<Reply, Rejection>| reply.clone().map(|it| (it.object.to_string(), it.warnings));
         assert_eq!(whole(&skipped), whole(&parsed), "{request:?}");
         self.compared += usize::from(skipped.is_ok());
