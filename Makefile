@@ -23,8 +23,9 @@ programs: ## Fetch etcd, Kubernetes and Helm at their pinned versions
 run: build ## Run the operator on a local control plane, with a tour; ONCE=1 exits after it
 	@ONCE=$(ONCE) exec hack/run
 
+# Tests with a control plane spend much of their time waiting, so two cores have room for three.
 test: programs build ## Run every test that needs no node; KUBERNETES_VERSION=1.34.3
-	$(CARGO) test --locked --workspace --no-fail-fast
+	$(if $(filter 2,$(shell nproc 2>/dev/null)),RUST_TEST_THREADS=3) $(CARGO) test --locked --workspace --no-fail-fast
 
 test-oldest: build ## Run the main conversion, admission and migration tests on the oldest Kubernetes that is supported
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(CARGO) test --locked --workspace --no-fail-fast --test cluster -- \
