@@ -210,6 +210,16 @@ fn a_subtree_is_parsed_if_a_rule_reads_it_or_an_annotation_belongs_to_it() {
 }
 
 #[test]
+fn the_last_of_two_subtrees_with_one_key_counts() {
+    let webhook = renaming(&[]).webhook();
+    let plain = r#"{"policy": "Never", "security": {"user": 1}}"#;
+    let others = [r#"{"policy": "Always"}"#, r#"{"security": {"user": 2}, "unknown": 1}"#, r#"{"security": {}}"#];
+    for [first, last] in others.into_iter().flat_map(|other| [[plain, other], [other, plain]]) {
+        is_copied(&webhook, &json!({}), &format!(r#"{first},"pod":{last}"#));
+    }
+}
+
+#[test]
 fn a_subtree_that_is_copied_must_be_well_formed_and_within_the_limit_on_nesting() {
     let webhook = renaming(&[]).webhook();
     let outcome = |extra: &str| {

@@ -51,6 +51,7 @@ impl<'a> Object<'a> {
             object.value.as_object_mut().map(|fields| fields.insert(name.into_owned(), value));
             Ok(())
         })?;
+        object.forget_replaced();
         Ok(object)
     }
 
@@ -101,7 +102,7 @@ impl<'a> Object<'a> {
         unread::parse(scanner, place, &mut |scanner, place| {
             let index = new.unread.iter().position(|it| std::ptr::eq(it.place, place))?;
             if scanner.skip_exactly(new.unread[index].json) {
-                self.unread.push(new.unread[index]);
+                record(&mut self.unread, new.unread[index]);
                 return Some(PLACEHOLDER);
             }
             let earlier = note(&mut self.unread, scanner, place, |it| it.is_identical).map(|_| EARLIER_PLACEHOLDER);
@@ -128,6 +129,13 @@ impl<'a> Object<'a> {
     fn divide(&mut self, index: usize, may_stay: impl Fn(&Common) -> bool) {
         let Self { unread, value, .. } = self;
         unread.swap_remove(index).parse_into(value, &mut |scanner, place| note(unread, scanner, place, &may_stay));
+        self.forget_replaced();
+    }
+
+    /// JSON may repeat a key. The last value counts, so the subtrees of an earlier one are no part of the object.
+    fn forget_replaced(&mut self) {
+        let is_placeholder = |value: &Value| *value == PLACEHOLDER || *value == EARLIER_PLACEHOLDER;
+        self.unread.retain(|subtree| find(&self.value, subtree.path).is_some_and(is_placeholder));
     }
 
     /// Parses the subtrees that are unread so far, and are `wanted` after all.
@@ -210,8 +218,13 @@ fn note<'a>(
     place: &'a Common,
     may_stay: impl Fn(&Common) -> bool,
 ) -> Option<u64> {
-    unread.push(may_stay(place).then(|| Unread::skip(scanner, place))??);
+    record(unread, may_stay(place).then(|| Unread::skip(scanner, place))??);
     Some(PLACEHOLDER)
+}
+
+fn record<'a>(unread: &mut Vec<Unread<'a>>, subtree: Unread<'a>) {
+    unread.retain(|earlier| !std::ptr::eq(earlier.place, subtree.place));
+    unread.push(subtree);
 }
 
 /// Writes the value of a field that is `depth` steps from the root. `unread` has the subtrees in its parent.
