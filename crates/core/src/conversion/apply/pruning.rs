@@ -143,7 +143,15 @@ fn with_paths_of_rewritten_values(hop: &Hop, target: Value, mut paths: Vec<Path>
 /// manager in another version gets the item back, but not the fields that the applier shared with a third. And a list that
 /// was left empty loses its path in conversion, and so goes with the items that were never the applier's.
 pub(crate) fn paths_to_spare(hop: &Hop, managers: &[Entry]) -> Vec<FieldPath> {
-    let here = managers.iter().filter(|entry| !hop.guarded && entry.api_version() == hop.from.version.api_version);
+    let is_here = |entry: &&Entry| !hop.guarded && entry.api_version() == hop.from.version.api_version;
+    let here = Vec::from_iter(managers.iter().filter(is_here));
+    // Both take two managers in one top-level field. Searching for its name is much quicker than parsing their sets.
+    let may_be_shared = |name: &String| {
+        here.iter().filter(|entry| entry.raw_fields().is_some_and(|json| json.contains(name.as_str()))).count() > 1
+    };
+    if !hop.from.schema().properties.keys().filter(|name| *name != "metadata").any(may_be_shared) {
+        return Vec::new();
+    }
     let (mut owned, mut applied, mut spared) = (FieldSet::default(), FieldSet::default(), FieldSet::default());
     for entry in here {
         let paths = entry.field_set();
