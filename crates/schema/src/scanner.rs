@@ -5,9 +5,13 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Number, Value};
+use wide::u8x16;
 
 /// How deep values may nest. It is serde_json's limit too.
 const MAX_DEPTH: u8 = 127;
+
+/// How many bytes are tested at once.
+const CHUNK: usize = 16;
 
 /// A position in a JSON text. After an error, it may be anywhere.
 #[derive(Clone, Copy)]
@@ -15,6 +19,23 @@ pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
     depth: u8,
+}
+
+/// The key of an object's field, prepared to be recognised without being read.
+pub struct Key {
+    /// With its quotes and its colon.
+    json: String,
+    /// The first chunk of that, and the bits of a chunk that it fills.
+    head: u128,
+    mask: u128,
+}
+
+impl Key {
+    pub fn new(name: &str) -> Self {
+        let json = format!("{}:", Value::from(name));
+        let chunk = |byte: fn(&u8) -> u8| std::array::from_fn(|at| json.as_bytes().get(at).map_or(0, byte));
+        Self { head: u128::from_le_bytes(chunk(|byte| *byte)), mask: u128::from_le_bytes(chunk(|_| u8::MAX)), json }
+    }
 }
 
 /// Why the text cannot be read on.
@@ -83,11 +104,32 @@ impl<'a> Scanner<'a> {
         &mut self,
         mut each: impl FnMut(&mut Self, Cow<'a, str>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.members(*b"{}", |scanner| {
-            let key = scanner.string()?;
-            scanner.expect(b':')?;
+        self.entries(|scanner| {
+            let key = scanner.key()?;
             each(scanner, key)
         })
+    }
+
+    /// Reads an object. `each` must read one key and its value.
+    #[inline]
+    pub fn entries<E: From<Malformed>>(&mut self, each: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
+        self.members(*b"{}", each)
+    }
+
+    #[inline(always)]
+    pub fn key(&mut self) -> Result<Cow<'a, str>> {
+        let key = self.string()?;
+        self.expect(b':').map(|()| key)
+    }
+
+    /// Steps over this key, if it comes next as compact JSON spells it. It may miss one at the very end of the text.
+    #[inline(always)]
+    pub fn skip_key(&mut self, key: &Key) -> bool {
+        let rest = &self.text.as_bytes()[self.at..];
+        let is_next = rest.first_chunk().is_some_and(|chunk| u128::from_le_bytes(*chunk) & key.mask == key.head)
+            && (key.json.len() <= CHUNK || rest.starts_with(key.json.as_bytes()));
+        self.at += if is_next { key.json.len() } else { 0 };
+        is_next
     }
 
     /// Reads a list. `each` must read one item.
@@ -266,20 +308,18 @@ fn unescape(json: &str) -> Option<String> {
     }
 }
 
-/// Where the next quote, backslash or control character is. Eight bytes are tested at once.
+/// Where the next quote, backslash or control character is.
 #[inline(always)]
 fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // Sets the top bit of the first byte that is less than `bound`. Later bytes' bits mean nothing.
-    let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7);
-    while let Some(chunk) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*chunk);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let found = equal(b'"') | equal(b'\\') | below(word, b' ');
+    while let Some(chunk) = bytes.get(at..at + CHUNK).and_then(<[u8]>::first_chunk) {
+        let chunk = u8x16::from_array(*chunk);
+        let equal = |byte| chunk.simd_eq(u8x16::splat(byte));
+        let is_control = chunk.min(u8x16::splat(b' ' - 1)).simd_eq(chunk);
+        let found = (equal(b'"') | equal(b'\\') | is_control).to_bitmask();
         if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
+            return at + found.trailing_zeros() as usize;
         }
-        at += 8;
+        at += CHUNK;
     }
     end_of_plain_tail(bytes, at)
 }
@@ -328,6 +368,18 @@ mod tests {
             well_formed += usize::from(agrees_with_serde_json(&String::from_iter(text)));
         }
         assert!((5_000..15_000).contains(&well_formed), "{well_formed}");
+    }
+
+    #[test]
+    fn a_key_is_skipped_only_where_it_comes_next_whole() {
+        let long = "terminationGracePeriodSeconds";
+        let names = ["", "a", "ab", "a\":", "é", &long[..13], &long[..14], &long[..15], &long[..28], long];
+        for (name, written) in names.iter().flat_map(|name| names.map(|written| (*name, written))) {
+            let text = format!("{}:\"a value of some length\"", Value::from(written));
+            let mut scanner = Scanner::new(&text);
+            assert_eq!(scanner.skip_key(&Key::new(name)), name == written, "{name} in {text}");
+            assert_eq!(scanner.string().unwrap(), if name == written { "a value of some length" } else { written });
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use crdhook_schema::scanner::{Malformed, Scanner};
+use crdhook_schema::scanner::{Key, Malformed, Scanner};
 use crdhook_schema::{FieldPath, ListType, Schema, Type};
 
 /// One place in the schemas of all versions.
@@ -28,6 +28,8 @@ pub(crate) struct Common {
     keeps_unknown: bool,
     /// The fields that any version has. One that another lacks is not copied.
     properties: Vec<(String, Common)>,
+    /// Their keys, in the same order: that of the alphabet, in which the API server writes them too.
+    keys: Vec<Key>,
     defaults: usize,
     /// A list's items, or a map's values.
     members: Option<Box<Common>>,
@@ -55,6 +57,7 @@ static ANYTHING: Common = Common {
     list_type: ListType::Atomic,
     keeps_unknown: true,
     properties: Vec::new(),
+    keys: Vec::new(),
     defaults: 0,
     members: None,
 };
@@ -111,6 +114,7 @@ impl Common {
             list_type: first.list_type.clone(),
             keeps_unknown: first.preserve_unknown,
             defaults: properties.iter().filter(|(_, field)| field.has_default).count(),
+            keys: properties.iter().map(|(name, _)| Key::new(name)).collect(),
             properties,
             members,
             ..Self::default()
@@ -157,8 +161,12 @@ impl Common {
 
     fn skip_object(&self, scanner: &mut Scanner, names: &mut Vec<u64>) -> Result<u64, NotPlain> {
         let (mut defaults, mut keys) = (0, 0u64);
-        scanner.fields(|scanner, name| {
-            let field = self.property(&name).or_else(|| self.member()).ok_or(NotPlain)?;
+        let mut later = self.keys.iter().zip(&self.properties);
+        scanner.entries(|scanner| {
+            let field = match later.find(|(key, _)| scanner.skip_key(key)) {
+                Some((_, (_, field))) => field,
+                None => self.unexpected_field(scanner)?,
+            };
             defaults += usize::from(field.has_default);
             if !field.is_key {
                 return field.skip(scanner, names).map(drop);
@@ -168,6 +176,12 @@ impl Common {
             Ok(())
         })?;
         if defaults == self.defaults { Ok(keys) } else { Err(NotPlain) }
+    }
+
+    /// Reads a key that is a map's, or out of order.
+    #[inline(never)]
+    fn unexpected_field(&self, scanner: &mut Scanner) -> Result<&Self, NotPlain> {
+        self.property(&scanner.key()?).or_else(|| self.member()).ok_or(NotPlain)
     }
 
     fn skip_list(&self, scanner: &mut Scanner, names: &mut Vec<u64>) -> Result<(), NotPlain> {
