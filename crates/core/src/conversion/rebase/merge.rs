@@ -74,12 +74,13 @@ fn merge_list(
     let seen_in_full = origins(schema, full, seen);
     let Pairing { origin: mut now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
     // An item that is given the keys of a hidden one is that one, whatever stood in its place.
-    if let [Some(held), Some(was), Some(is)] = [full, seen, now].map(|list| distinct_segments(schema, list)) {
+    let keys = [full, seen, now].map(|list| distinct_segments(schema, list));
+    let keyed = keys[0].is_some() && keys[2].is_some();
+    if let [Some(held), Some(was), Some(is)] = keys {
         let hidden = &HashSet::<_>::from_iter(held) - &HashSet::from_iter(was);
         now_in_seen.iter_mut().zip(is).filter(|(_, keys)| hidden.contains(keys)).for_each(|(origin, _)| *origin = None);
     }
     // An added item is a hidden one only if their keys say so.
-    let keyed = [full, now].iter().all(|list| distinct_segments(schema, list).is_some());
     let mut now_in_full = Vec::from_iter(now_in_seen.iter().map(|in_seen| seen_in_full[(*in_seen)?]));
     if keyed {
         let (by_key, taken) = (Evidence::none().pair(schema, full, now).origin, invert(&now_in_full, full.len()));
