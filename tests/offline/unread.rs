@@ -1,11 +1,14 @@
 //! Leaving unread what all versions have in common changes no result.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crdhook::apiserver::ApiServer;
-use crdhook::conversion::review;
+use crdhook::conversion::{Mapping, review};
 use crdhook::scenario::{Backend, Rejection, Reply, Request, Verb};
 use crdhook::schema::Version;
 use crdhook::verify::Verifier;
-use crdhook::{Role, Webhook, admission, rules};
+use crdhook::{FieldPath, Role, Webhook, admission, rules};
 use crdhook_core::sabotage::Step;
 use futures::FutureExt;
 use serde_json::{Value, json};
@@ -284,4 +287,51 @@ fn what_a_write_changes_is_skipped_only_if_all_versions_validate_it_alike() {
             assert_eq!(reviewed.verdict != admission::Verdict::Allowed, is_read, "{operation} with {keyword}");
         }
     }
+}
+
+/// Drops `spec.c`, which only v2 has, and counts its calls.
+struct Counting(Arc<AtomicUsize>);
+
+impl Mapping for Counting {
+    fn forward(&self, older: &Value) -> Value {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        older.clone()
+    }
+
+    fn backward(&self, newer: &Value) -> Value {
+        self.forward(newer)
+    }
+
+    fn rewrites(&self) -> Option<Vec<FieldPath>> {
+        Some(Vec::new())
+    }
+
+    fn touches(&self) -> Option<Vec<FieldPath>> {
+        Some(Vec::new())
+    }
+}
+
+#[test]
+fn the_guard_carries_no_edit_over_that_stays_in_what_all_versions_share() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let crd = renaming(&[]).webhook().crd().clone();
+    let webhook = Webhook::builder(crd).mapping("v1", "v2", Counting(calls.clone())).build().unwrap();
+    let hook = webhook.hooks().iter().find(|hook| hook.role == Role::Mutate && hook.version == "v1").unwrap();
+    let object = |a: &str, policy: &str| {
+        let metadata = json!({"name": "a", "annotations": {"v2.things.unread.example.com/spec.c": "1"}});
+        let spec = json!({"a": a, "pod": {"policy": policy}});
+        json!({"apiVersion": "unread.example.com/v1", "kind": "Thing", "metadata": metadata, "spec": spec})
+    };
+    let calls_for = |new: Value| {
+        let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": object("x", "Never")});
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let reviewed = admission::review(&webhook, hook, body.to_string().as_bytes()).now_or_never().unwrap().unwrap();
+        let response = serde_json::from_slice::<Value>(&reviewed.body).unwrap()["response"].take();
+        assert_eq!(response, json!({"uid": "1", "allowed": true}));
+        calls.swap(0, Ordering::Relaxed)
+    };
+    calls.store(0, Ordering::Relaxed);
+    let unedited = calls_for(object("x", "Never"));
+    assert_eq!(calls_for(object("x", "Always")), unedited);
+    assert!(calls_for(object("y", "Never")) > unedited);
 }

@@ -26,7 +26,7 @@ pub(super) fn foresee(admission: &Admission, request: &Request) -> Option<Value>
     let version = &admission.crd().versions[request.version];
     version.schema.apply_defaults(&mut defaulted);
     // The API server discards what a mutating hook does to such a status.
-    Some(if version.status_subresource { with_status_of(&defaulted, Some(request.object)) } else { defaulted })
+    Some(if version.status_subresource { with_status_of(defaulted, Some(request.object)) } else { defaulted })
 }
 
 fn run_every_version(admission: &Admission, request: &Request) -> Option<Value> {
@@ -56,6 +56,6 @@ fn was_sent_mistyped(admission: &Admission, request: &Request) -> bool {
         && {
             let version = &admission.crd().versions[request.requested];
             let sent = admission.convert(request.object, request.version, request.requested);
-            version.mistyped_fields(&Write::new(version, None).confined(&sent)).iter().any(|it| !request.is_unread(it))
+            request.mistyped_count(version, &Write::new(version, None).confined(sent.into_owned())) > 0
         }
 }

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::{Crd, FieldPath};
+use crdhook_schema::{Crd, FieldPath, Version};
 use serde_json::Value;
 
 use crate::conversion::Converter;
@@ -76,5 +76,10 @@ impl Request<'_> {
     /// Whether what is found at this path is about a placeholder.
     fn is_unread(&self, path: &FieldPath) -> bool {
         self.unread.iter().any(|subtree| subtree.covers(path))
+    }
+
+    /// How many values of an object in this version have the wrong type. A placeholder has none.
+    fn mistyped_count(&self, version: &Version, object: &Value) -> usize {
+        version.mistyped_fields(object).iter().filter(|field| !self.is_unread(field)).count()
     }
 }

@@ -55,10 +55,7 @@ fn guarded(admission: &Admission, request: &Request) -> Mutation {
     let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations } =
         guard::guard(&admission.converter, write);
     // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.
-    let mistyped = |object| {
-        let fields = admission.crd().versions[version].mistyped_fields(object);
-        fields.iter().filter(|field| !request.is_unread(field)).count()
-    };
+    let mistyped = |object| request.mistyped_count(&admission.crd().versions[version], object);
     if !losses.is_empty() && mistyped(object.as_ref().unwrap_or(request.object)) > old.map_or(0, mistyped) {
         losses.clear();
     }

@@ -14,11 +14,12 @@ use crate::conversion::rebase::pairing::Evidence;
 use crate::conversion::{Budget, Hop};
 
 /// An edit in one version.
-pub(super) struct Edit {
-    pub before: Value,
-    pub after: Value,
+#[derive(Clone, Copy)]
+pub(super) struct Edit<'a> {
+    pub before: &'a Value,
+    pub after: &'a Value,
     /// `after`, with the objects and list items put back that the client deleted outright.
-    pub undeleted: Value,
+    pub undeleted: &'a Value,
 }
 
 #[derive(Default)]
@@ -49,8 +50,8 @@ struct Search<'a, 'e> {
 }
 
 /// Holds `kept` to `full`, after the edit whose `plain` mapping is given.
-pub(super) fn audit(hop: &Hop, plain: &Edit, [full, kept]: [&Value; 2], evidence: &Evidence) -> Audit {
-    let [seen, now, undeleted] = [&plain.before, &plain.after, &plain.undeleted].map(Some);
+pub(super) fn audit(hop: &Hop, plain: Edit, [full, kept]: [&Value; 2], evidence: &Evidence) -> Audit {
+    let [seen, now, undeleted] = [plain.before, plain.after, plain.undeleted].map(Some);
     let mut search = Search { evidence, lost: Vec::new(), revived: Vec::new(), has_replaced: false };
     let root = Place { schema: Some(&hop.to.identities), full: Some(full), kept: Some(kept), seen, now, undeleted };
     search.visit(root, &FieldPath::root(), &Reason::Conflict);

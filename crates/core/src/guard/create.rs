@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::loss::{Loss, Reason};
 use super::versions::Rebase;
+use super::views::Views;
 use super::{Guarded, Write, copy_field, keyless, ownership};
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::annotations::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
@@ -45,8 +46,8 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
     let export = Export { converter, origin: write.version, saved: &saved };
     object = export.rebuilt(object, |unpacked| export.with_placed_values(write.version, unpacked));
     let old = &export.rebuilt(object.clone(), |content| export.as_exported(write.version, content));
-    let rebase =
-        Rebase { converter, version: write.version, old, purpose: Purpose::default(), keeps_annotations: false };
+    let views = &Views::of(converter, write, old);
+    let rebase = Rebase { converter, version: write.version, old, views, purpose: Purpose::default() };
     let rewritten = rebase.sparing_omitted(&mut object);
     let (kept, foreign): (_, Map<_, _>) =
         rewritten.saved.into_iter().partition(|(key, value)| converter.can_place(key, value));
@@ -56,6 +57,7 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
     }
     let warning = |key| format!("the annotation {key} was dropped, since it does not fit the schema");
     guarded.warnings.extend(foreign.keys().map(warning));
+    guarded.warnings.extend(export.untraceable_lists(&object));
     if version.status_subresource {
         copy_field("status", &mut object, write.object);
     }
@@ -104,6 +106,27 @@ impl Export<'_> {
             });
         }
         content
+    }
+
+    /// A warning for each list whose saved items include some that lack this version's key. An export that never showed an
+    /// item and one from which it has been removed are then the same text, and the first must be restored whole.
+    fn untraceable_lists(&self, object: &Value) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for other in self.converter.versions_saved_on(object) {
+            let (view, version) = (
+                self.converter.convert(object.clone(), self.origin, other),
+                &self.converter.crd().versions[other].name,
+            );
+            let warning = |(path, key)| {
+                format!(
+                    "{path} has more items in {version}, with no `{key}`, and they are restored as they were saved; if \
+                     you have edited this list, check it in {version}"
+                )
+            };
+            let lists = keyless::shortened_lists(self.converter, [other, self.origin], None, &view);
+            warnings.extend(lists.into_iter().map(warning).filter(|_| self.converter.is_served(version)));
+        }
+        warnings
     }
 
     /// The saved single values that `object` does not have. Nothing tells an edit of the export from a change of the

@@ -1,4 +1,4 @@
-//! New list items that the stored version could not hold, because it tells items by a key that the client's lacks.
+//! List items that one version cannot hold, because it tells items by a key that another lacks.
 
 use std::collections::BTreeMap;
 
@@ -16,17 +16,32 @@ type Lists = BTreeMap<String, (usize, Option<String>)>;
 /// The lists of which the stored version lacks more items after the write than before.
 pub(super) fn losses(converter: &Converter, version: usize, old: Option<&Value>, new: &Value) -> Vec<Loss> {
     let stored = converter.crd().storage_index();
-    if version == stored || !super::content(new).any(|(_, value)| has_items(value)) {
+    let loss = |(path, key)| Loss {
+        version: converter.crd().storage_version().name.clone(),
+        path,
+        reason: Reason::MissingKey(key),
+    };
+    shortened_lists(converter, [version, stored], old, new).into_iter().map(loss).collect()
+}
+
+/// The lists of which `to` lacks more items in `new` than in `old`, each with the key that `from` cannot supply.
+pub(super) fn shortened_lists(
+    converter: &Converter,
+    [from, to]: [usize; 2],
+    old: Option<&Value>,
+    new: &Value,
+) -> Vec<(String, String)> {
+    if from == to || !super::content(new).any(|(_, value)| has_items(value)) {
         return Vec::new();
     }
-    let (mut losses, mut near) = (Vec::new(), version);
-    for hop in converter.hops(version, stored) {
+    let (mut shortened, mut near) = (Vec::new(), from);
+    for hop in converter.hops(from, to) {
         let shortfall = |object: &Value| {
-            let Value::Object(source) = converter.convert(object.clone(), version, near) else { return Lists::new() };
-            let mut lacking = lists(hop.to.schema(), &hop.there_with_every_item(&converter.unpack(source).content));
+            let source = converter.content(&converter.convert(object.clone(), from, near));
+            let mut lacking = lists(hop.to.schema(), &hop.there_with_every_item(&source));
             lacking.retain(|_, (_, key)| key.is_some());
             if !lacking.is_empty() {
-                let held = lists(hop.to.schema(), &converter.convert(object.clone(), version, hop.destination));
+                let held = lists(hop.to.schema(), &converter.convert(object.clone(), from, hop.destination));
                 lacking
                     .iter_mut()
                     .for_each(|(path, (count, _))| *count = count.saturating_sub(held.get(path).map_or(0, |it| it.0)));
@@ -35,13 +50,12 @@ pub(super) fn losses(converter: &Converter, version: usize, old: Option<&Value>,
         };
         for (path, (count, key)) in shortfall(new) {
             if count > old.and_then(|old| shortfall(old).remove(&path)).map_or(0, |(count, _)| count) {
-                let version = converter.crd().storage_version().name.clone();
-                losses.push(Loss { version, path, reason: Reason::MissingKey(key.unwrap_or_default()) });
+                shortened.push((path, key.unwrap_or_default()));
             }
         }
         near = hop.destination;
     }
-    losses
+    shortened
 }
 
 fn has_items(value: &Value) -> bool {

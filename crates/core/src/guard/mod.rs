@@ -17,6 +17,7 @@ mod releases;
 mod stored;
 mod update;
 mod versions;
+mod views;
 
 use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::Entry;

@@ -39,9 +39,6 @@ pub(super) fn without_discarded(
 ///
 /// Returns `false` if the schema would then refuse a write that edits nothing. The data stays saved as it is.
 pub(super) fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, object: &mut Value) -> bool {
-    if !converter.has_saved(before) {
-        return true;
-    }
     let version = &converter.crd().versions[write.version];
     let managers = (converter.safeguards.guarded && write.subresource.is_none()).then_some(write.managed_fields[1]);
     let settled = converter.settle(before.clone(), write.version, managers);

@@ -8,6 +8,7 @@ use super::clients::last_applied::MovedManifest;
 use super::releases::{unmapped, unseen};
 use super::stored::{ignored_annotation, move_saved_data_in, reads_otherwise, without_discarded};
 use super::versions::Rebase;
+use super::views::Views;
 use super::{Guarded, Write, generation, keyless, ownership, same_content};
 use crate::conversion::{Converter, Purpose, settle_nulls};
 use crate::sabotage::Step;
@@ -61,8 +62,8 @@ impl<'a> Update<'a> {
             converter.replace_saved(&mut before, self.sent.clone());
         }
         let only_finalizes = !is_edit && removes_a_finalizer(&object, old);
-        if !only_finalizes && move_saved_data_in(converter, write, &mut before, &mut object) {
-            is_corrected |= rebase(converter, write, &before, &mut object, &mut guarded);
+        if !only_finalizes && let Some(views) = self.settled_views(&mut before, &mut object) {
+            is_corrected |= rebase(converter, write, &before, &views, &mut object, &mut guarded);
             if write.subresource.is_none() {
                 let known = [&self.stored, &converter.saved_annotations(&object)];
                 guarded.warnings.extend(ignored_annotation(converter, write, known));
@@ -71,9 +72,21 @@ impl<'a> Update<'a> {
 
         let corrected = (is_corrected || self.brings_what_is_discarded()).then(|| [old, &object].map(Value::clone));
         // The patch should hold nothing that the API server would throw away.
-        let mut object = self.confined(&object, write.object);
+        let mut object = self.confined(object, write.object);
         ownership::correct(converter, write, corrected.as_ref(), &mut object);
         Guarded { object: Some(object), ..guarded }
+    }
+
+    /// The old object in every version, once its saved data has [moved in](move_saved_data_in). `None` if it cannot.
+    fn settled_views(&self, before: &mut Value, object: &mut Value) -> Option<Views<'a>> {
+        let Self { converter, write, .. } = *self;
+        let views = |before: &Value| Views::of(converter, write, before);
+        if !converter.has_saved(before) {
+            return Some(views(before));
+        }
+        // A write to a subresource needs to know which annotations would be written now, even for the same data.
+        let settled = write.subresource.is_none().then(|| views(before)).filter(|views| views.is_settled);
+        settled.or_else(|| move_saved_data_in(converter, write, before, object).then(|| views(before)))
     }
 
     /// The object as a CRD with only this version would store it, with the old object's saved annotations. Also says
@@ -81,7 +94,7 @@ impl<'a> Update<'a> {
     fn as_the_client_meant_it(&self, guarded: &mut Guarded) -> (Value, bool) {
         let Self { converter, write, old, .. } = *self;
         let version = self.version();
-        let mut object = self.confined(write.object, old);
+        let mut object = self.confined(write.object.clone(), old);
         settle_nulls(&version.schema, &mut object, !self.involves_one_version());
         converter.replace_saved(&mut object, self.stored.clone());
         if let Some(moved) = &self.moved {
@@ -125,7 +138,7 @@ impl<'a> Update<'a> {
     }
 
     /// What this write can change of `object`, with the rest from `other`.
-    fn confined(&self, object: &Value, other: &Value) -> Value {
+    fn confined(&self, object: Value, other: &Value) -> Value {
         write::Write { is_status: self.write.is_status(), ..write::Write::new(self.version(), Some(other)) }
             .confined(object)
     }
@@ -142,15 +155,21 @@ fn removes_a_finalizer(object: &Value, old: &Value) -> bool {
 
 /// Makes the edit in every other version, and gives `object` the annotations for that. Returns whether it has put back
 /// a value that the client left out.
-fn rebase(converter: &Converter, write: Write, old: &Value, object: &mut Value, guarded: &mut Guarded) -> bool {
+fn rebase(
+    converter: &Converter,
+    write: Write,
+    old: &Value,
+    views: &Views,
+    object: &mut Value,
+    guarded: &mut Guarded,
+) -> bool {
     let version = &converter.crd().versions[write.version];
     let purpose = Purpose::of(write.managed_fields[0], false, &version.api_version);
-    let keeps_annotations = write.subresource.is_some();
-    let rebase = Rebase { converter, version: write.version, old, purpose, keeps_annotations };
+    let rebase = Rebase { converter, version: write.version, old, views, purpose };
     let mut rewritten = rebase.sparing_omitted(object);
     let stays = |path| format!("{path} stays although this write leaves it out: another version has more there");
     guarded.warnings.extend(rewritten.kept.first().map(stays));
-    if keeps_annotations {
+    if write.subresource.is_some() {
         // An earlier write to a subresource has left the stored annotations behind, and they now matter again.
         guarded.has_stale_annotations = Step::RefreshStaleAnnotations.is_on()
             && reads_otherwise(converter, write, object, converter.saved_annotations(old));

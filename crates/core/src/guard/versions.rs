@@ -7,10 +7,11 @@ use serde_json::{Map, Value};
 use super::audit::{Edit, audit};
 use super::clients::deletions::{put_back_omitted, undeleted};
 use super::loss::Loss;
+use super::views::{View, Views};
 use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::rebase::fates;
 use crate::conversion::rebase::pairing::{Evidence, Fates};
-use crate::conversion::{Budget, Converter, Hop, Options, Purpose, Sent, Unpacked};
+use crate::conversion::{Budget, Converter, Hop, Options, Purpose, Sent};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.
@@ -20,9 +21,8 @@ pub(super) struct Rebase<'a> {
     pub version: usize,
     /// The object before the edit, with the saved annotations.
     pub old: &'a Value,
+    pub views: &'a Views<'a>,
     pub purpose: Purpose,
-    /// A write to a subresource cannot change annotations, so conversion will read the edited object with the old ones.
-    pub keeps_annotations: bool,
 }
 
 /// What an edit comes to in the other versions.
@@ -39,10 +39,8 @@ pub(super) struct Rewritten {
 
 struct Walk<'a> {
     rebase: Rebase<'a>,
-    /// The old object's annotations that no hop has taken yet.
-    unread: Map<String, Value>,
-    /// The new annotations, as fine as apply needs them.
-    fine: Map<String, Value>,
+    /// The edited object in each other version: with its hidden fields, and as the plain mapping gives it.
+    results: Vec<(&'a Hop<'a>, [Value; 2])>,
     rewritten: Rewritten,
 }
 
@@ -75,24 +73,26 @@ impl Rebase<'_> {
         Rewritten { kept: kept.into_iter().cloned().collect(), ..best }
     }
 
-    pub fn exactly(self, new: &Value) -> Rewritten {
-        let Self { converter, version, purpose, .. } = self;
-        let unpack = |object: &Value| converter.unpack(object.as_object().cloned().unwrap_or_default());
-        let (Unpacked { content: mut before, saved: unread, .. }, mut after) = (unpack(self.old), unpack(new).content);
-        let Some(first) = converter.hops_away(version, version).next() else { return Rewritten::default() };
-        [&mut before, &mut after].into_iter().for_each(|object| first.fill_defaults(first.from, object));
-        let undeleted = undeleted(Some(&first.from.identities), [&before, &after], &Evidence::none());
-        let mut walk = Walk { rebase: self, unread, fine: Map::new(), rewritten: Rewritten::default() };
-        walk.onward(version, &Edit { before, after, undeleted }, &Evidence::none());
+    fn exactly(self, new: &Value) -> Rewritten {
+        let Self { converter, purpose, views, .. } = self;
+        let Some(View { hop: first, .. }) = views.neighbours.first() else { return Rewritten::default() };
+        let (before, mut after) = (&views.own, converter.content(new));
+        first.fill_defaults(first.from, &mut after);
+        let undeleted = undeleted(Some(&first.from.identities), [before, &after], &Evidence::none());
+        let mut walk = Walk { rebase: self, results: Vec::new(), rewritten: Rewritten::default() };
+        walk.onward(&views.neighbours, Edit { before, after: &after, undeleted: &undeleted }, &Evidence::none());
 
-        let Walk { unread: carried, fine, mut rewritten, .. } = walk;
-
+        let Walk { results, mut rewritten, .. } = walk;
+        let annotations = |fine| {
+            let in_versions = results.iter().map(|(hop, [kept, now])| hop.annotations_for(kept, now, purpose, fine));
+            in_versions.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default()
+        };
         let own = new["metadata"]["annotations"].as_object().into_iter().flatten();
         let own = own.filter(|(key, _)| !converter.is_saved_key(key));
-        if purpose.needs_field_annotations() && total_bytes(own.chain(&carried).chain(&fine)) <= ANNOTATION_LIMIT {
-            rewritten.saved = fine;
-        }
-        carried.into_iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value));
+        let fits = |fine: &Map<_, _>| total_bytes(own.chain(&views.carried)) + total_bytes(fine) <= ANNOTATION_LIMIT;
+        let fine = purpose.needs_field_annotations().then(|| annotations(Granularity::Fields)).filter(fits);
+        rewritten.saved = fine.unwrap_or_else(|| annotations(Granularity::Subtrees));
+        views.carried.iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value.clone()));
         rewritten.losses.retain(|loss| converter.is_served(&loss.version) && Step::Audit.is_on());
         rewritten
     }
@@ -104,55 +104,50 @@ impl Rewritten {
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     /// `evidence` is what is known of the items that `edit` has changed.
-    fn onward(&mut self, version: usize, edit: &Edit, evidence: &Evidence) {
-        let Rebase { converter, purpose, keeps_annotations, .. } = self.rebase;
-        for hop in converter.hops_away(version, self.rebase.version) {
-            let old_annotations = keeps_annotations.then(|| self.unread.clone());
-            let full = hop.restore(&edit.before, &mut self.unread, Options::plain()).target;
-            let after = hop.there_with_every_item(&edit.after);
-            let now = hop.nameable(after.clone(), &edit.after, [hop.from, hop.to]);
-            let (far, fates) = match edit.before == edit.after {
-                true => (Edit { before: full.clone(), after: full.clone(), undeleted: full }, Fates::new()),
-                false => self.carry_edit(&hop, edit, evidence, [full, after], &now, old_annotations),
-            };
-            let [before, after] = [&far.before, &far.after].map(|object| hop.defaulted(hop.to, object));
-            self.rewritten.changes_another_spec |= !super::same_content(&before, &after);
-            self.rewritten.saved.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Subtrees));
-            if purpose.needs_field_annotations() {
-                self.fine.extend(hop.annotations_for(&far.after, &now, purpose, Granularity::Fields));
+    fn onward(&mut self, views: &'a [View<'a>], edit: Edit, evidence: &Evidence) {
+        for view @ View { hop, full, further, .. } in views {
+            // What the edit has left as it was in one version, it leaves so in those beyond.
+            if edit.before == edit.after {
+                self.onward(further, Edit { before: full, after: full, undeleted: full }, evidence);
+                self.results.push((hop, [full.clone(), hop.there(edit.after)]));
+                continue;
             }
-            self.onward(hop.destination, &far, &Evidence::of(|| fates));
+            let [before, after] = [edit.before, edit.after].map(|object| hop.there_with_every_item(object));
+            let undeleted = (edit.undeleted != edit.after).then(|| hop.there_with_every_item(edit.undeleted));
+            let plain = Edit { before: &before, after: &after, undeleted: undeleted.as_ref().unwrap_or(&after) };
+            let now = hop.nameable(after.clone(), edit.after, [hop.from, hop.to]);
+            let (kept, fates) = self.carry_edit(view, [edit, plain], evidence, &now);
+            let [was, is] = [full, &kept].map(|object| hop.defaulted(hop.to, object));
+            self.rewritten.changes_another_spec |= !super::same_content(&was, &is);
+            self.onward(further, Edit { before: full, after: &kept, ..plain }, &Evidence::of(|| fates));
+            self.results.push((hop, [kept, now]));
         }
     }
 
-    /// The edit in the hop's target version, where the object was `full`, and what became of the items there. `after` and
-    /// `now` are the plain mapping of the edited object, with every item and with those that can be named.
+    /// The edited object in the view's version, and what became of the items there. `plain` is the plain mapping of the
+    /// edit, with every item, and `now` that of the edited object with the items that can be named.
     fn carry_edit(
         &mut self,
-        hop: &Hop,
-        edit: &Edit,
+        view: &View,
+        [edit, plain]: [Edit; 2],
         evidence: &Evidence,
-        [full, after]: [Value; 2],
         now: &Value,
-        old_annotations: Option<Map<String, Value>>,
-    ) -> (Edit, Fates) {
-        let undeleted =
-            if edit.undeleted == edit.after { after.clone() } else { hop.there_with_every_item(&edit.undeleted) };
-        let plain = Edit { before: hop.there_with_every_item(&edit.before), after, undeleted };
+    ) -> (Value, Fates) {
+        let View { hop, full, lasting_annotations, further } = view;
         let mut evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
-            true => fates::across(hop, [&edit.before, &edit.after], evidence),
+            true => fates::across(hop, [edit.before, edit.after], evidence),
             false => Fates::new(),
         });
-        evidence.is_passed_on = self.rebase.converter.hops_away(hop.destination, self.rebase.version).next().is_some();
-        let meant = Sent::new(hop, &edit.after).rebased([&full, &plain.before, &plain.after], &evidence);
-        let mut annotations = old_annotations
-            .unwrap_or_else(|| hop.annotations_for(&meant, now, self.rebase.purpose, Granularity::Subtrees));
-        let kept = hop.restore(&edit.after, &mut annotations, Options::plain()).target;
-        let mut audit = audit(hop, &plain, [&full, &kept], &evidence);
+        evidence.is_passed_on = !further.is_empty();
+        let meant = Sent::new(hop, edit.after).rebased([full, plain.before, plain.after], &evidence);
+        let written = || hop.annotations_for(&meant, now, self.rebase.purpose, Granularity::Subtrees);
+        let mut annotations = lasting_annotations.clone().unwrap_or_else(written);
+        let kept = hop.restore(edit.after, &mut annotations, Options::plain()).target;
+        let mut audit = audit(hop, plain, [full, &kept], &evidence);
         self.rewritten.losses.append(&mut audit.losses);
         self.rewritten.replaces_an_exact_value |= audit.replaces_an_exact_value;
-        (Edit { before: full, after: kept, undeleted: plain.undeleted }, evidence.merged.take())
+        (kept, evidence.merged.take())
     }
 }

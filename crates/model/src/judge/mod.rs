@@ -131,7 +131,7 @@ impl<'a> Judge<'a> {
                     let mut before = std::mem::replace(&mut self.views, after);
                     // Nobody may set status by creating an object.
                     if step.client == Some(Client::Restore) && version.status_subresource {
-                        before.values_mut().for_each(|view| *view = with_status_of(view, None));
+                        before.values_mut().for_each(|view| *view = with_status_of(view.take(), None));
                     }
                     self.judge_write(step, version, &before, &mut judged);
                     self.history.push(before);
@@ -232,7 +232,7 @@ impl<'a> Judge<'a> {
             if self.backend.may_have_go_types() {
                 go::drop_zeros(&version.schema, &mut content);
             }
-            if version.status_subresource { with_status_of(&content, None) } else { content }
+            if version.status_subresource { with_status_of(content, None) } else { content }
         };
         let changed = self.served().find(|version| spec(version, before) != spec(version, &self.views));
         let [old, new] = [before, &self.views].map(|views| views[&version.name]["metadata"]["generation"].as_u64());

@@ -63,7 +63,7 @@ pub(super) fn outcome(judge: &mut Judge, step: &Step, version: &Version, before:
         }
         _ => body,
     };
-    let stored = Write { is_status: step.status, ..Write::new(version, live.as_ref()) }.confined(&written);
+    let stored = Write { is_status: step.status, ..Write::new(version, live.as_ref()) }.confined(written);
     Some(judge.content(version, &decoded(version, stored)))
 }
 

@@ -130,7 +130,7 @@ impl Pair<'_> {
             metadata.retain(|name, value| name != "annotations" || *value != json!({}));
         }
         let saves_status = self.webhook.converts() && Converter::of(self.webhook).saves_status();
-        if saves_status { object } else { with_status_of(&object, None) }
+        if saves_status { object } else { with_status_of(object, None) }
     }
 }
 

@@ -84,7 +84,7 @@ impl Writer<'_> {
             (step.verb, step.body) = match earlier.map(|view| without_identity(&judge.content(version, view))) {
                 _ if step.verb == Verb::Scale => (Verb::Scale, self.rng.random_range(1..3).into()),
                 Some(earlier) if self.rng.random() => {
-                    (Verb::Patch, patch_between(&content, &with_status_of(&content, Some(&earlier))))
+                    (Verb::Patch, patch_between(&content, &with_status_of(content.clone(), Some(&earlier))))
                 }
                 _ => (Verb::Patch, patch_between(&content, &self.edited(version, &content, true))),
             };
@@ -236,9 +236,9 @@ impl Writer<'_> {
             _ => edit::thin(&version.schema, &mut body, roots(status), self.rng),
         }
         if status {
-            body = with_status_of(&json!({}), Some(&body));
+            body = with_status_of(json!({}), Some(&body));
         } else if version.status_subresource {
-            body = with_status_of(&body, None);
+            body = with_status_of(body, None);
         }
         (version, body)
     }
@@ -332,7 +332,7 @@ fn roots(status: bool) -> fn(&str) -> bool {
 }
 
 fn by_kubectl(version: &Version, manifest: Value) -> Step {
-    let manifest = if version.status_subresource { with_status_of(&manifest, None) } else { manifest };
+    let manifest = if version.status_subresource { with_status_of(manifest, None) } else { manifest };
     Step { manager: KUBECTL.into(), ..Step::by(Client::KubectlApply, &version.name, manifest) }
 }
 

@@ -71,17 +71,20 @@ impl<'a> Write<'a> {
 
     /// The part of the object that this write may change, with the rest from the old one. Where status has a
     /// subresource, a write there changes nothing else, and any other write leaves status alone.
-    pub fn confined(self, object: &Value) -> Value {
-        let (rest, status) = match self.old {
-            Some(old) if self.is_status => (old, Some(object)),
-            old => (object, old),
-        };
-        if self.version.status_subresource { with_status_of(rest, status) } else { rest.clone() }
+    pub fn confined(self, object: Value) -> Value {
+        match self.old {
+            Some(old) if self.is_status && self.version.status_subresource => {
+                with_status_of(old.clone(), Some(&object))
+            }
+            Some(old) if self.is_status => old.clone(),
+            old if self.version.status_subresource => with_status_of(object, old),
+            _ => object,
+        }
     }
 
     /// What the API server settles between the mutating webhooks and validation.
     pub fn prepare(self, sent: &Value) -> Value {
-        let mut object = self.confined(sent);
+        let mut object = self.confined(sent.clone());
         let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return object };
         metadata.remove("managedFields");
         metadata.extend(sent["metadata"].get("managedFields").map(|all| ("managedFields".into(), all.clone())));
@@ -112,9 +115,10 @@ impl<'a> Write<'a> {
 }
 
 /// `object`, with the status of `model` in place of its own.
-pub fn with_status_of(object: &Value, model: Option<&Value>) -> Value {
-    let mut object = object.clone();
-    let status = model.and_then(|model| model.get("status")).cloned();
-    crate::path::set(&mut object, &[Segment::Field("status".into())], status);
+pub fn with_status_of(mut object: Value, model: Option<&Value>) -> Value {
+    let status = model.and_then(|model| model.get("status"));
+    if object.get("status") != status {
+        crate::path::set(&mut object, &[Segment::Field("status".into())], status.cloned());
+    }
     object
 }

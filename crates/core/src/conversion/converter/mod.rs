@@ -21,7 +21,7 @@ use self::restore::Options;
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::annotations::retired;
-use crate::conversion::annotations::unpacked::{Unpacked, settle_nulls};
+use crate::conversion::annotations::unpacked::{BESIDE_SPEC, Unpacked, settle_nulls};
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::rewritten::RewrittenFields;
@@ -295,6 +295,13 @@ impl Converter {
 
     pub(crate) fn unpack(&self, object: Map<String, Value>) -> Unpacked {
         Unpacked::new(object, self.spec_only, |key| self.is_saved_key(key))
+    }
+
+    /// What mappings see of an object.
+    pub(crate) fn content(&self, object: &Value) -> Value {
+        let fields = object.as_object().into_iter().flatten();
+        let seen = fields.filter(|(name, _)| !(self.spec_only && BESIDE_SPEC.contains(&name.as_str())));
+        self.unpack(seen.map(|(name, field)| (name.clone(), field.clone())).collect()).content
     }
 
     /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any

@@ -53,7 +53,7 @@ impl Hop<'_> {
     /// Both versions' annotations are taken out of `annotations`, but for those that this release cannot place.
     pub fn restore(&self, source: &Value, annotations: &mut Map<String, Value>, options: Options) -> Restored {
         if annotations.is_empty() {
-            return self.there(source).into();
+            return Restored { is_unedited: true, ..self.there(source).into() };
         }
         let (saved, inherited) = self.read(annotations);
         let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
@@ -133,7 +133,7 @@ impl Hop<'_> {
 
     fn put_back(&self, source: &Value, saved: &Saved, options: Options) -> Restored {
         if (saved.changes.is_empty() && saved.index.paths.is_empty()) || !Step::RestoreSavedData.is_on() {
-            return self.there(source).into();
+            return Restored { is_unedited: true, ..self.there(source).into() };
         }
         let pruned = pruning::pruned_paths(saved);
         if !pruned.is_empty() {

@@ -33,6 +33,8 @@ pub(crate) struct Restored {
     pub target: Value,
     /// The plain mapping of `target` back, if that has been worked out. `target` then lacks no default.
     pub(crate) view: Option<Value>,
+    /// Whether all the saved data is back, and the source is just what that shows.
+    pub(crate) is_unedited: bool,
     /// The source, if saved data now has a place in it.
     pub(crate) completed: Option<Value>,
     /// Whether the target version's index says that the applier is moving, if there is an index.
@@ -43,7 +45,7 @@ pub(crate) struct Restored {
 
 impl From<Value> for Restored {
     fn from(target: Value) -> Self {
-        Self { target, view: None, completed: None, was_moving: None, hidden: Vec::new() }
+        Self { target, view: None, is_unedited: false, completed: None, was_moving: None, hidden: Vec::new() }
     }
 }
 
@@ -68,7 +70,7 @@ impl<'a> Sent<'a> {
         };
         let is_unedited = is_unedited || (saved.has_index && lacks_empty_lists());
         if is_unedited || !Step::CheckSavedDataAgainstEdits.is_on() || self.admits(&whole) {
-            Ok(Restored { view, ..whole.into() })
+            Ok(Restored { view, is_unedited, ..whole.into() })
         } else {
             Err(whole)
         }

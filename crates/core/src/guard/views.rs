@@ -1,0 +1,70 @@
+//! The object before an edit, as each version has it.
+
+use crdhook_schema::path::find_mut;
+use serde_json::{Map, Value};
+
+use super::Write;
+use crate::conversion::{Converter, Hop, Options};
+
+pub(super) struct Views<'a> {
+    /// What mappings see of it in the client's version, with its defaults.
+    pub own: Value,
+    pub neighbours: Vec<View<'a>>,
+    /// The saved annotations that no version has a place for.
+    pub carried: Map<String, Value>,
+    /// Whether every saved value is back in its version, and none has a place in the client's that it did not have.
+    pub is_settled: bool,
+}
+
+/// The object in one other version.
+pub(super) struct View<'a> {
+    /// The hop that leads there.
+    pub hop: Hop<'a>,
+    /// With its hidden fields.
+    pub full: Value,
+    /// The annotations that the hop has read, if the edit cannot change them.
+    pub lasting_annotations: Option<Map<String, Value>>,
+    pub further: Vec<Self>,
+}
+
+impl<'a> Views<'a> {
+    /// `old` is in the version of the write.
+    pub fn of(converter: &'a Converter, write: Write, old: &Value) -> Self {
+        let (origin, keeps_annotations) = (write.version, write.subresource.is_some());
+        let (mut own, carried) = (converter.content(old), converter.saved_annotations(old));
+        // An edit of what all versions have in common affects no mapping, so it need not be carried over.
+        for unread in write.unread {
+            let places = find_mut(&mut own, unread).zip(unread.find(write.object));
+            places.into_iter().for_each(|(was, is)| was.clone_from(is));
+        }
+        let lacking = converter.hops_away(origin, origin).next().filter(|hop| hop.lacks_defaults(hop.from, &own));
+        lacking.iter().for_each(|hop| hop.fill_defaults(hop.from, &mut own));
+        let mut search = Search { converter, origin, keeps_annotations, unread: carried, is_unedited: true };
+        let neighbours = search.beyond(origin, &own);
+        let is_settled = search.is_unedited && search.unread.is_empty() && lacking.is_none();
+        Self { own, neighbours, carried: search.unread, is_settled }
+    }
+}
+
+struct Search<'a> {
+    converter: &'a Converter,
+    origin: usize,
+    keeps_annotations: bool,
+    /// The annotations that no hop has taken yet.
+    unread: Map<String, Value>,
+    is_unedited: bool,
+}
+
+impl<'a> Search<'a> {
+    fn beyond(&mut self, version: usize, content: &Value) -> Vec<View<'a>> {
+        let hops = self.converter.hops_away(version, self.origin);
+        let view = |hop: Hop<'a>| {
+            let lasting_annotations = self.keeps_annotations.then(|| self.unread.clone());
+            let restored = hop.restore(content, &mut self.unread, Options::plain());
+            self.is_unedited &= restored.is_unedited;
+            let further = self.beyond(hop.destination, &restored.target);
+            View { hop, full: restored.target, lasting_annotations, further }
+        };
+        hops.map(view).collect()
+    }
+}
