@@ -108,7 +108,7 @@ fn rare_writes_are_exact() {
 
 /// The saved list does not say which of its items the export showed, so nothing tells which ones are new.
 #[test]
-fn an_export_whose_edit_cannot_be_known_is_refused() {
+fn an_export_whose_edit_cannot_be_known_is_refused_or_warned_of() {
     let scenario = "
 name: an item is added beside one that only v1 has
 stored: v1
@@ -120,6 +120,16 @@ steps:
   - {version: v2, restore: [{op: add, path: /spec/size, value: 1}]}
   - {version: v1, get: {}, expect: {spec: {size: 1, sockets: [{target: web}, {}]}}}
   - {version: v2, restore: [{op: add, path: /spec/sockets/1, value: {id: b}}], error: would lose spec.sockets}
+---
+name: the item that was on show is removed, which gives the very export of an object with no ids
+stored: v1
+steps:
+  - {version: v2, create: {spec: {sockets: [{id: a}]}}}
+  - {version: v1, patch: {spec: {sockets: [{target: web}, {}]}}}
+  - version: v2
+    restore: [{op: remove, path: /spec/sockets/0}]
+    warning: spec.sockets has more items in v1, with no `id`
+  - {version: v1, get: {}, expect: {spec: {sockets: [{target: web}, {}]}}}
 ";
     assert_replays(&with_shapes("export.example.com", &["hidden key"], false).storing("v1").webhook(), scenario);
 }
