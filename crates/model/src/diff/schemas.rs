@@ -1,13 +1,15 @@
 //! Compares the schemas that a version has in two releases.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use crdhook_schema::cel::Facts;
 use crdhook_schema::json::is_blank;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
-use super::cel::{self, Facts};
+use super::cel;
 use super::doubt::{Attempt, Doubt, Symptom, Versions};
 use super::edits::Vocabulary;
 use super::keywords::Keywords;
@@ -186,6 +188,13 @@ impl<'a> Walk<'a> {
     fn rules(&mut self, keywords: &Keywords) {
         let Keywords { old, new, path, .. } = *keywords;
         let is_resource = path.is_empty() || old.embedded_resource;
+        let has_field = |name: &str| match [old, new].map(|it| it.properties.get(name)) {
+            [Some(was), Some(is)] if old.requires(name) && !was.nullable && !is.nullable => Some(true),
+            _ if is_resource && is_envelope(name) => None,
+            [_, Some(is)] if is.default.is_none() && child(old, name).is_none() => Some(false),
+            _ => None,
+        };
+        let known = LazyCell::new(|| Vec::from_iter(rules(old).iter().filter_map(|it| Some((it, cel::compiled(it)?)))));
         let is_same = |one: &Value, other: &Value| {
             cel::source(one) == cel::source(other) && one["optionalOldSelf"] == other["optionalOldSelf"]
         };
@@ -198,21 +207,13 @@ impl<'a> Walk<'a> {
                 continue;
             }
             // A rule about updates says nothing of the objects that another kind of rule meets.
-            let runs_whenever = |known: &&Value| {
-                !cel::is_transition(known)
-                    || (cel::is_transition(rule) && known["optionalOldSelf"] == rule["optionalOldSelf"])
+            let is_transition = cel::is_transition(rule);
+            let runs_whenever = |(known, _): &&(&Value, _)| {
+                !cel::is_transition(known) || (is_transition && known["optionalOldSelf"] == rule["optionalOldSelf"])
             };
-            let absent =
-                new.properties.iter().filter(|(name, field)| field.default.is_none() && child(old, name).is_none());
-            let absent = absent.map(|(name, _)| name).filter(|name| !(is_resource && is_envelope(name)));
-            let present = old
-                .required
-                .iter()
-                .filter(|name| [old, new].iter().all(|it| it.properties.get(*name).is_some_and(|it| !it.nullable)));
-            let facts =
-                Facts::new(rules(old).iter().filter(runs_whenever).map(cel::source), absent).with_present(present);
-            let is_safe =
-                facts.imply(cel::source(rule)) || (!cel::is_transition(rule) && keywords.takes_every_old_value());
+            let facts = Facts::new(known.iter().filter(runs_whenever).map(|(_, known)| known), &has_field);
+            let is_safe = cel::compiled(rule).is_some_and(|rule| facts.imply(&rule))
+                || (!is_transition && keywords.takes_every_old_value());
             let doubt =
                 Doubt::new(Symptom::RefusedBy(rule.clone()), [Attempt::Explore(path.clone(), Vocabulary::of(rule))]);
             self.note(path, format!("the rule `{}` is added", cel::source(rule)), (!is_safe).then_some(doubt));

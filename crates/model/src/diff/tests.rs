@@ -4,7 +4,6 @@ use crdhook_schema::generate::matching::{Search, find};
 use serde_json::{Value, json};
 
 use super::Severity::{Breaking, Safe, Unknown};
-use super::cel::Facts;
 use super::{Change, Release, Severity, compare};
 
 /// The last version is stored.
@@ -184,27 +183,6 @@ fn patterns_are_compared_by_what_they_match() {
         ("^a$", "(", Search::GaveUp),
     ] {
         assert_eq!(find(Some(wanted), Some(avoided), 0..=usize::MAX), expected, "{wanted} and {avoided}");
-    }
-}
-
-#[test]
-fn a_rule_is_implied_only_where_that_is_sure() {
-    let absent = ["new".to_owned()];
-    let facts = Facts::new(["self.a > 1 && self.b == 'x y'", "self.c || self.d"].into_iter(), absent.iter());
-    for (rule, implied) in [
-        ("(self.a>1)", true),
-        ("self.d || self.e || self.c", true),
-        ("has(self.new) ? self.new > 1 : true", true),
-        ("!(has(self.new) && self.c)", true),
-        ("self.b == 'xy'", false),
-        ("self.c", false),
-        ("self.c || self.d ? self.e : false", false),
-        ("!has(self.new) == self.c", false),
-        ("!has(self.new) && self.c", false),
-        ("self.e // || true", false),
-        ("self.b == 'p || true || q'", false),
-    ] {
-        assert_eq!(facts.imply(rule), implied, "{rule}");
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Program {
     pub(super) literals: Vec<serde_json::Value>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) enum Term {
     Literal(LiteralValue),
     Pattern(Pattern),
@@ -73,13 +73,13 @@ pub(super) enum Binding {
 }
 
 /// A value in a list or map literal; an optional one is written with `?`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Item {
     pub(super) value: Term,
     pub(super) optional: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Loop {
     /// As it was written, such as `exists_one`.
     pub(super) name: String,

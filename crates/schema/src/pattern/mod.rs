@@ -20,9 +20,16 @@ const SIZE_LIMIT: usize = 128 << 20;
 pub(crate) struct Pattern {
     regex: Regex,
     alphabet: Alphabet,
+    source: String,
     /// The length of its source, by which the API server prices a match.
     #[cfg(feature = "cel")]
     pub length: usize,
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
 }
 
 /// Why a pattern cannot be used.
@@ -46,6 +53,7 @@ impl Pattern {
         Ok(Self {
             regex: regex.map_err(|error| PatternError::TooLarge(error.into()))?,
             alphabet,
+            source: source.into(),
             #[cfg(feature = "cel")]
             length: source.chars().count(),
         })

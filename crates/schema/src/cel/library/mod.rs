@@ -37,6 +37,12 @@ pub(super) struct Function {
     libraries: Vec<Library>,
 }
 
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 impl Function {
     pub(super) fn call<'a>(&self, arguments: &[Val<'a>], meter: &mut Meter) -> Result<Val<'a>> {
         for library in &self.libraries {
