@@ -5,11 +5,6 @@ use std::collections::VecDeque;
 use crdhook_schema::{FieldPath, Schema, path};
 use serde_json::Value;
 
-/// Whether every Kubernetes object has this field, whatever its schema says.
-pub(crate) fn is_envelope(name: &str) -> bool {
-    matches!(name, "apiVersion" | "kind" | "metadata")
-}
-
 /// A copy of `object` with another value at the path, or none. The same object if the path's parent is missing.
 pub(crate) fn with(object: &Value, path: &FieldPath, value: Option<Value>) -> Value {
     let mut copy = object.clone();

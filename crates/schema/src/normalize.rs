@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::path::is_envelope;
 use crate::{FieldPath, Schema, Segment, Version, json};
 
 impl Version {
@@ -60,7 +61,7 @@ fn prune(schema: Option<&Schema>, value: &mut Value, parent: Parent, unknown: &m
         Value::Object(fields) => {
             let is_resource = parent == Parent::None || schema.is_some_and(|schema| schema.embedded_resource);
             json::retain(fields, |name, field| {
-                if is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+                if is_resource && is_envelope(name) {
                     return true;
                 }
                 let Some(child) = schema.and_then(|schema| schema.child(name)) else {

@@ -196,6 +196,21 @@ pub fn root<'p>(path: &'p [Segment]) -> &'p str {
     path.first().and_then(Segment::name).unwrap_or_default()
 }
 
+/// Whether every Kubernetes object has this field, whatever its schema says.
+pub fn is_envelope(name: &str) -> bool {
+    matches!(name, "apiVersion" | "kind" | "metadata")
+}
+
+/// Whether the path leads to an item of a list.
+pub fn is_item(path: &[Segment]) -> bool {
+    path.last().is_some_and(|last| last.name().is_none())
+}
+
+/// Whether the path leads to a field of an object, or an entry of a map.
+pub fn is_field(path: &[Segment]) -> bool {
+    path.last().is_some_and(|last| last.name().is_some())
+}
+
 pub fn find<'v>(object: &'v Value, path: &[Segment]) -> Option<&'v Value> {
     path.iter().try_fold(object, |parent, step| match parent {
         Value::Array(items) => items.get(step.position(items)?),

@@ -1,5 +1,6 @@
 //! Whether an author's type is one for a version's objects.
 
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::{FieldPath, Schema, Segment, Type, Version};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -87,5 +88,5 @@ fn is_pruned(parent: &Schema, path: &FieldPath, name: &str) -> bool {
 
 /// Every Kubernetes object has these fields, whatever its schema says.
 fn is_implicit(parent: &Schema, path: &FieldPath, name: &str) -> bool {
-    (parent.embedded_resource || path.is_empty()) && matches!(name, "apiVersion" | "kind" | "metadata")
+    (parent.embedded_resource || path.is_empty()) && is_envelope(name)
 }

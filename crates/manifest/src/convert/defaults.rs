@@ -1,6 +1,7 @@
 //! Keeping the meaning of an absent field, which is its own version's schema default.
 
 use crdhook_schema::compare::differences;
+use crdhook_schema::path::is_field;
 use crdhook_schema::{FieldPath, Typed, path};
 use serde_json::Value;
 
@@ -51,6 +52,6 @@ fn defaulted_fields(given: &Value, full: &Value) -> Vec<FieldPath> {
             true
         });
     }
-    found.retain(|path| path.last().is_some_and(|last| last.name().is_some()));
+    found.retain(|path| is_field(path));
     found
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use crdhook_schema::cel::Facts;
 use crdhook_schema::json::is_blank;
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
 use serde_json::{Value, json};
 
@@ -17,7 +18,6 @@ use super::moved::Arrivals;
 use super::search::{constraints, rules};
 use super::write::{Written, is_inside_atomic};
 use super::{Change, Releases, Severity};
-use crate::places::is_envelope;
 
 /// What stands where unknown fields are kept.
 static FREE_FORM: LazyLock<Schema> = LazyLock::new(|| {

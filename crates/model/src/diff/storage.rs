@@ -2,6 +2,7 @@
 
 use crdhook_schema::compare::losses;
 use crdhook_schema::generate::Generator;
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::{FieldPath, Schema, Type, Version};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use super::edits::{Editor, Vocabulary};
 use super::search::Search;
 use super::write::is_within;
 use super::{Change, Release, Releases};
-use crate::places::{is_envelope, with};
+use crate::places::with;
 
 pub(super) fn compare(releases: Releases) -> Vec<Change> {
     let Releases { old, new, .. } = releases;

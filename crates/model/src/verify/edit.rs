@@ -1,14 +1,12 @@
 //! Random changes to an object: a client's edits, and damage.
 
 use crdhook_schema::generate::{Shape, random_object, random_value};
-use crdhook_schema::path::{self, find, find_mut, root};
+use crdhook_schema::path::{self, find, find_mut, is_envelope, root};
 use crdhook_schema::{FieldPath, ListType, Schema, Typed, Version};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Value, json};
-
-use crate::places::is_envelope;
 
 /// The path of each value in the top-level fields that `roots` picks, with its schema. Parents come first.
 pub(super) fn places<'s>(

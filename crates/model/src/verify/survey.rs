@@ -6,7 +6,7 @@
 use crdhook_schema::compare::leaves;
 use crdhook_schema::generate::{Generator, Shape, random_object};
 use crdhook_schema::json::is_blank;
-use crdhook_schema::path::{self, root};
+use crdhook_schema::path::{self, is_envelope, root};
 use crdhook_schema::{Crd, FieldPath, Schema, Segment, Type, Version, shown};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -17,7 +17,7 @@ use super::{Law, Outcome, Progress, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
 use crate::judge::go::is_respelling;
 use crate::judge::{Difference, object_differences};
-use crate::places::{is_envelope, places_beneath, with};
+use crate::places::{places_beneath, with};
 
 /// What Go's usual types for a string can parse: a duration, a quantity and a time.
 const PARSABLE: [&str; 5] = ["90s", "1h", "1", "2Gi", "2026-01-02T03:04:05Z"];

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object, random_value};
-use crdhook_schema::path::{find, find_mut};
+use crdhook_schema::path::{find, find_mut, is_envelope};
 use crdhook_schema::write::with_status_of;
 use crdhook_schema::{FieldPath, Segment, Version};
 use rand::RngExt;
@@ -17,7 +17,6 @@ use super::clients;
 use super::edit::{self, is_content, is_status};
 use crate::apiserver::decoded;
 use crate::judge::Judge;
-use crate::places::is_envelope;
 use crate::scenario::{Client, Step, Verb, json_patched, merge_patch};
 
 /// The annotation that generated objects may have besides those that the mappings name.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crdhook_schema::cel::Declared;
-use crdhook_schema::path::{Selector, root};
+use crdhook_schema::path::{Selector, is_envelope, root};
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version, names};
 use serde_json::{Value, json};
 
@@ -96,7 +96,7 @@ impl<'a> Place<'a> {
         if self.full.is_empty() && name == "metadata" {
             return Ok(&METADATA);
         }
-        if schema.embedded_resource && matches!(name, "apiVersion" | "kind" | "metadata") {
+        if schema.embedded_resource && is_envelope(name) {
             return Ok(&FREE_FORM);
         }
         let open = schema.kind == Type::Any || (schema.kind == Type::Object && schema.preserve_unknown);

@@ -1,3 +1,4 @@
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::{FieldPath, Schema, Segment};
 use serde_json::Value;
 
@@ -39,7 +40,7 @@ impl<'a> Spot<'a> {
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = Self> {
-        let envelope = |name: &str| self.path.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
+        let envelope = |name: &str| self.path.is_empty() && is_envelope(name);
         self.schema.properties.keys().filter(move |name| !envelope(name)).filter_map(|name| self.field(name))
     }
 

@@ -1,5 +1,6 @@
 //! Reading the annotation in which an earlier webhook kept the other version's fields.
 
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::{ListType, Schema, Version};
 use serde_json::{Map, Value};
 
@@ -9,9 +10,7 @@ use super::{fit, refused};
 pub(super) fn kept_object(source: &Value, key: &str, version: &Version) -> Option<Value> {
     let mut kept = crdhook_schema::json::parse(source["metadata"]["annotations"][key].as_str()?).ok()?;
     // A client must not set status through an annotation where it cannot set it directly.
-    let is_off_limits = |name: &str| {
-        matches!(name, "apiVersion" | "kind" | "metadata") || (name == "status" && version.status_subresource)
-    };
+    let is_off_limits = |name: &str| is_envelope(name) || (name == "status" && version.status_subresource);
     kept.as_object_mut()?.retain(|name, _| !is_off_limits(name));
     version.prune(&mut kept);
     fit(&mut kept, &version.schema);

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Kind, Review, fields, items, text};
+use crate::path::is_envelope;
 use crate::{Feature, FieldPath, pattern};
 
 const LIST_TYPE: &str = "x-kubernetes-list-type";
@@ -78,7 +79,7 @@ impl Review<'_> {
         let (inner, is_resource) =
             (Position { is_root: false, ..position }, position.is_root || node[EMBEDDED] == true);
         for (name, property) in fields(&node["properties"]) {
-            let is_meta = is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata");
+            let is_meta = is_resource && is_envelope(name);
             let (at, wanted) =
                 (at.field("properties").field(name), if name == "metadata" { "object" } else { "string" });
             if is_meta && !position.is_branch && property["type"] != wanted {

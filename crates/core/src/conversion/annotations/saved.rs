@@ -3,7 +3,7 @@
 //! Anyone who may write an object can write these annotations, and an earlier or a later release may have. So what is
 //! out of bounds is dropped, and what is unknown or does not fit today's schema is carried along untouched.
 
-use crdhook_schema::path::root;
+use crdhook_schema::path::{is_envelope, root};
 use crdhook_schema::{Schema, Segment, Type, names};
 use serde_json::{Map, Value};
 
@@ -87,9 +87,7 @@ pub(crate) fn in_bounds(path: &[Segment]) -> bool {
             "annotations" => names::annotation_key(key).is_ok(),
             _ => false,
         },
-        (_, [Segment::Field(root), ..]) => {
-            !matches!(root.as_ref(), "apiVersion" | "kind" | "metadata") && path.len() <= MAX_DEPTH
-        }
+        (_, [Segment::Field(root), ..]) => !is_envelope(root) && path.len() <= MAX_DEPTH,
         _ => false,
     }
 }

@@ -39,8 +39,7 @@ impl RewrittenFields {
         markers.retain(|marker| marker.state != State::Absent);
 
         // An item's marker makes the item, which its `Shown` change would not.
-        let is_item = |change: &Change| change.path.last().is_some_and(|last| last.name().is_none());
-        let made = markers.iter().filter(|marker| marker.state == State::Present && is_item(marker));
+        let made = markers.iter().filter(|marker| marker.state == State::Present && path::is_item(&marker.path));
         let made: HashSet<_> = made.map(|marker| &marker.path).collect();
         saved.retain(|change| change.state != State::Shown || !made.contains(&change.path));
         let taken: HashSet<_> = saved.iter().filter(|change| self.includes(&change.path)).map(key).collect();
@@ -58,8 +57,7 @@ impl Hop<'_> {
         }
         let (schema, mut bare) = (self.from.schema(), source.clone());
         Typed::new(schema, source).walk(&mut |at, Typed { schema, value }| {
-            let is_field = at.last().is_some_and(|last| last.name().is_some());
-            if is_field && schema.is_some_and(|schema| schema.default.as_ref() == Some(value)) {
+            if path::is_field(at) && schema.is_some_and(|schema| schema.default.as_ref() == Some(value)) {
                 path::remove(&mut bare, at);
             }
             schema.is_some()

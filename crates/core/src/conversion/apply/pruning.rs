@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::path::{find, root};
+use crdhook_schema::path::{find, is_item, root};
 use crdhook_schema::typed::{is_entry, ownable_fields};
 use crdhook_schema::{FieldPath, FieldSet, ListType, Path, Schema, Segment};
 use serde_json::Value;
@@ -77,8 +77,7 @@ pub(crate) fn finish(hop: &Hop, sent: &Value, saved: &Saved, mut pruned: Vec<Pat
     protected.retain(|path, _| left.contains_key(path) || (is_in_missing_item(path) && rekeyed.contains(path)));
     // A path that only saved data filled had no owner there, so it protects nothing. The guard audits its loss.
     for path in &saved.index.hidden {
-        let is_item = path.last().is_some_and(|last| last.name().is_none());
-        if protected.remove(path).is_some() && is_item {
+        if protected.remove(path).is_some() && is_item(path) {
             protected.remove(&path[..path.len() - 1]);
         }
     }
@@ -167,8 +166,8 @@ pub(crate) fn paths_to_spare(hop: &Hop, managers: &[Entry]) -> Vec<FieldPath> {
     spared.into_iter().take(MOST_LISTED_PATHS).collect()
 }
 
-/// `target` with a `null`, or an empty item, at each of [those paths](paths_to_spare) that it lacks, unless the item or entry that it
-/// was in has gone too. `None` if it lacks none.
+/// `target` with a `null`, or an empty item, at each of [those paths](paths_to_spare) that it lacks. A path whose item or
+/// entry has gone stays gone. `None` if there is nothing to add.
 pub(crate) fn with_spared_paths(hop: &Hop, target: &Value, spared: &[Path]) -> Option<Value> {
     let is_taken = |path: &&Path| {
         let is_keyed = || hop.to.schema().at(path).is_some_and(|list| list.list_type != ListType::Atomic);
@@ -177,12 +176,11 @@ pub(crate) fn with_spared_paths(hop: &Hop, target: &Value, spared: &[Path]) -> O
             && path.find(target).is_none_or(|value| value.as_array().is_some_and(Vec::is_empty) && is_keyed())
             && find(target, &path[..element_around(hop.to.schema(), path)]).is_some()
     };
-    let making = |path: &Path| {
-        let is_field = path.last().is_some_and(|last| last.name().is_some());
-        let state = if is_field { State::Set(Cow::Owned(Value::Null)) } else { State::Present };
+    let blank = |path: &Path| {
+        let state = if is_item(path) { State::Present } else { State::Set(Cow::Owned(Value::Null)) };
         Change { path: path.to_static(), state }
     };
-    let changes = Vec::from_iter(spared.iter().filter(is_taken).map(making));
+    let changes = Vec::from_iter(spared.iter().filter(is_taken).map(blank));
     (!changes.is_empty()).then(|| with_changes(target.clone(), &changes, MissingItems::StayDeleted))
 }
 

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crdhook_schema::json::is_scalar;
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::path::{display, root};
+use crdhook_schema::path::{display, is_item, root};
 use crdhook_schema::typed::ownable_fields;
 use crdhook_schema::{FieldPath, FieldSet, Path, Schema, Segment};
 use serde_json::Value;
@@ -367,8 +367,4 @@ impl<'a> Apply<'a> {
     fn schema(&self, version: usize) -> &'a Schema {
         &self.converter.crd().versions[version].schema
     }
-}
-
-fn is_item(path: &[Segment]) -> bool {
-    path.last().is_some_and(|last| last.name().is_none())
 }
