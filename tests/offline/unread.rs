@@ -23,12 +23,18 @@ fn pod() -> Value {
 
 const KEEPS_ITS_USER: &str = "self.?pod.security.user.orValue(0) >= oldSelf.?pod.security.user.orValue(0)";
 
-/// Every version gets a `spec.pod`. In some CRDs, rules read its `security`, or its `containers` differ by version.
+/// Every version gets a `spec.pod`, and a status. In some CRDs, rules read the pod's `security`, or its `containers` differ
+/// by version.
 fn with_pod(mut definition: Definition, number: usize) -> Definition {
     for (index, version) in definition.crd["spec"]["versions"].as_array_mut().unwrap().iter_mut().enumerate() {
         let mut pod = pod();
         if number % 3 == 1 && index > 0 {
             pod["containers"][0]["newer"] = "text".into();
+        }
+        if version["subresources"].get("status").is_none() {
+            version["subresources"]["status"] = json!({});
+            version["schema"]["openAPIV3Schema"]["properties"]["status"] =
+                schema(&json!({"phase": "text=New", "seen": "set"}));
         }
         let spec = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"];
         spec["properties"]["pod"] = schema(&pod);

@@ -82,9 +82,9 @@ impl<'a> Entry<'a> {
         self.raw_fields() == other.raw_fields()
     }
 
-    /// `false` only if the manager owns no annotation with this word in its key. Searching is much quicker than parsing.
-    pub fn may_own_annotations(&self, word: &str) -> bool {
-        self.raw_fields().is_some_and(|raw| raw.contains("f:annotations") && raw.contains(word))
+    /// `false` only if no path of the manager's has this word in it. Searching is much quicker than parsing.
+    pub fn may_own(&self, word: &str) -> bool {
+        self.raw_fields().is_some_and(|raw| raw.contains(word))
     }
 
     pub fn field_set(&self) -> FieldSet {

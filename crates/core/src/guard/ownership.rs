@@ -20,7 +20,7 @@ const FOLDED: &str = "ancient-changes";
 /// server took for removed or changed, and that are as they were.
 pub(super) fn correct(converter: &Converter, write: Write, objects: Option<&[Value; 2]>, object: &mut Value) {
     let [sent, stored] = write.managed_fields;
-    let may_own_saved = |entry: &Entry| entry.may_own_annotations(&converter.crd().plural);
+    let may_own_saved = |entry: &Entry| entry.may_own("annotations") && entry.may_own(&converter.crd().plural);
     if objects.is_none() && !sent.iter().any(may_own_saved) {
         return;
     }

@@ -1,6 +1,7 @@
 //! Which parts of a review's objects have to be parsed. Functions often read a few fields of the spec, and no more.
 
 use crdhook_schema::Version;
+use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::scanner::Scanner;
 
 use super::call::Call;
@@ -9,6 +10,7 @@ use super::wire::Unreadable;
 use crate::admission::Reads;
 use crate::conversion::Common;
 use crate::decode::WRITTEN_METADATA;
+use crate::sabotage::Step;
 use crate::{Hook, Role, Webhook, guard};
 
 /// Reads a request, and parses its object and the old one as far as the hook needs.
@@ -30,8 +32,7 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
     let mut call = Call::read(request, &converter.common, may_stay)?;
 
     let is_plain_write = call.operation != "DELETE" && call.subresource.is_none();
-    // A patch must not take an unchanged status for absent.
-    let status_matters = hook.role == Role::Mutate
+    let status_matters = (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)))
         || !is_plain_write
         || !matches!((&call.object, &call.old_object), (Some(new), Some(old)) if new.raw_status() == old.raw_status())
         || any_function(&|reads| reads.status)
@@ -50,6 +51,17 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
         call.objects().for_each(|object| object.parse_unread(|_| true));
     }
     Ok(call)
+}
+
+/// Whether the mutating hook needs a status that the update leaves as it was: because a patch might take it for absent,
+/// or to give its managers their fields back.
+fn may_mutate_status(call: &Call, webhook: &Webhook, version: usize) -> bool {
+    let [sent, stored] = [&call.object, &call.old_object].map(|it| it.as_ref().map_or(&[][..], Object::entries));
+    let is_intact = |was: &Entry| sent.iter().any(|is| is.has_the_fields_of(was) && is.is_same_manager(was));
+    !Step::SkipCommonSubtrees.is_on()
+        || !webhook.crd().versions[version].status_subresource
+        || webhook.admission().handlers(version).defaulters.iter().any(|it| it.reads.includes(&"status".into()))
+        || !stored.iter().filter(|entry| entry.may_own("status")).all(is_intact)
 }
 
 fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {

@@ -145,9 +145,7 @@ pub(crate) fn paths_to_spare(hop: &Hop, managers: &[Entry]) -> Vec<FieldPath> {
     let is_here = |entry: &&Entry| !hop.guarded && entry.api_version() == hop.from.version.api_version;
     let here = Vec::from_iter(managers.iter().filter(is_here));
     // Both take two managers in one top-level field. Searching for its name is much quicker than parsing their sets.
-    let may_be_shared = |name: &String| {
-        here.iter().filter(|entry| entry.raw_fields().is_some_and(|json| json.contains(name.as_str()))).count() > 1
-    };
+    let may_be_shared = |name: &String| here.iter().filter(|entry| entry.may_own(name)).count() > 1;
     if !hop.from.schema().properties.keys().filter(|name| *name != "metadata").any(may_be_shared) {
         return Vec::new();
     }
