@@ -78,7 +78,7 @@ generate: build ## Rewrite the charts' values schemas, and their copies of the C
 	hack/copy-templates
 	GENERATE=1 $(CARGO) test --locked --workspace --test offline generated::
 
-image: ## Build the image IMG; PROFILE=dev is quicker to build, and GUIDED=1 to run
+image: ## Build the image IMG; PROFILE=dev is quicker to build
 	hack/image $(IMG)
 
 dist: ## Write a release's files to dist/, with charts that name the image IMG; PROFILE=dev is quicker

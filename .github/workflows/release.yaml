@@ -23,10 +23,8 @@ jobs:
           persist-credentials: false
       - name: Require the tag to be the version
         run: test "$GITHUB_REF_NAME" = "v$(hack/version)"
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component llvm-tools
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: hack/dist programs
-        env:
-          GUIDED: ${{ runner.os == 'Linux' && '1' || '' }}
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}

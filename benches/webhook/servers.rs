@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -110,19 +109,6 @@ impl Server {
             Some((thread.path(), stat.split(' ').next()?.parse().ok()?))
         };
         threads.filter_map(read).collect()
-    }
-}
-
-/// A program that counts for `hack/profile-guided` writes its counts as it exits, which a killed one never does.
-impl Drop for Server {
-    fn drop(&mut self) {
-        if self.process.exit_status().is_none() {
-            self.process.signal("TERM");
-        }
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while self.process.exit_status().is_none() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(20));
-        }
     }
 }
 
