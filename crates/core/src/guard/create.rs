@@ -113,10 +113,8 @@ impl Export<'_> {
     fn untraceable_lists(&self, object: &Value) -> Vec<String> {
         let mut warnings = Vec::new();
         for other in self.converter.versions_saved_on(object) {
-            let (view, version) = (
-                self.converter.convert(object.clone(), self.origin, other),
-                &self.converter.crd().versions[other].name,
-            );
+            let view = self.converter.convert(object.clone(), self.origin, other);
+            let version = &self.converter.crd().versions[other].name;
             let warning = |(path, key)| {
                 format!(
                     "{path} has more items in {version}, with no `{key}`, and they are restored as they were saved; if \

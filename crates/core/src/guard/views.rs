@@ -39,10 +39,10 @@ impl<'a> Views<'a> {
         }
         let lacking = converter.hops_away(origin, origin).next().filter(|hop| hop.lacks_defaults(hop.from, &own));
         lacking.iter().for_each(|hop| hop.fill_defaults(hop.from, &mut own));
-        let mut search = Search { converter, origin, keeps_annotations, unread: carried, is_unedited: true };
+        let mut search = Search { converter, origin, keeps_annotations, untaken: carried, is_unedited: true };
         let neighbours = search.beyond(origin, &own);
-        let is_settled = search.is_unedited && search.unread.is_empty() && lacking.is_none();
-        Self { own, neighbours, carried: search.unread, is_settled }
+        let is_settled = search.is_unedited && search.untaken.is_empty() && lacking.is_none();
+        Self { own, neighbours, carried: search.untaken, is_settled }
     }
 }
 
@@ -51,7 +51,7 @@ struct Search<'a> {
     origin: usize,
     keeps_annotations: bool,
     /// The annotations that no hop has taken yet.
-    unread: Map<String, Value>,
+    untaken: Map<String, Value>,
     is_unedited: bool,
 }
 
@@ -59,8 +59,8 @@ impl<'a> Search<'a> {
     fn beyond(&mut self, version: usize, content: &Value) -> Vec<View<'a>> {
         let hops = self.converter.hops_away(version, self.origin);
         let view = |hop: Hop<'a>| {
-            let lasting_annotations = self.keeps_annotations.then(|| self.unread.clone());
-            let restored = hop.restore(content, &mut self.unread, Options::plain());
+            let lasting_annotations = self.keeps_annotations.then(|| self.untaken.clone());
+            let restored = hop.restore(content, &mut self.untaken, Options::plain());
             self.is_unedited &= restored.is_unedited;
             let further = self.beyond(hop.destination, &restored.target);
             View { hop, full: restored.target, lasting_annotations, further }

@@ -75,7 +75,7 @@ fn merge_list(
     let Pairing { origin: mut now_in_seen, doubtful, .. } = evidence.pair(schema, seen, now);
     // An item that is given the keys of a hidden one is that one, whatever stood in its place.
     let keys = [full, seen, now].map(|list| distinct_segments(schema, list));
-    let keyed = keys[0].is_some() && keys[2].is_some();
+    let keyed = matches!(keys, [Some(_), _, Some(_)]);
     if let [Some(held), Some(was), Some(is)] = keys {
         let hidden = &HashSet::<_>::from_iter(held) - &HashSet::from_iter(was);
         now_in_seen.iter_mut().zip(is).filter(|(_, keys)| hidden.contains(keys)).for_each(|(origin, _)| *origin = None);
