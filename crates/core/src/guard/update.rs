@@ -55,7 +55,7 @@ impl<'a> Update<'a> {
         let (mut object, mut is_corrected) = self.as_the_client_meant_it(&mut guarded);
         let is_edit = !same_content(&object, old);
         guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
-        guarded.is_refusable = (is_edit || !guarded.losses.is_empty()) && !write.is_status() && !is_final(&object);
+        let may_be_refused = is_edit || !guarded.losses.is_empty();
 
         let mut before = without_discarded(converter, write.version, old, &self.sent);
         if !Step::PutBackAnnotations.is_on() {
@@ -69,6 +69,9 @@ impl<'a> Update<'a> {
                 guarded.warnings.extend(ignored_annotation(converter, write, known));
             }
         }
+        guarded.is_refusable = (may_be_refused || (!guarded.losses.is_empty() && self.edits_another_spec()))
+            && !write.is_status()
+            && !is_final(&object);
 
         let corrected = (is_corrected || self.brings_what_is_discarded()).then(|| [old, &object].map(Value::clone));
         // The patch should hold nothing that the API server would throw away.
@@ -112,6 +115,22 @@ impl<'a> Update<'a> {
         let finished = self.apply.as_ref().and_then(|apply| apply.finish(old, &object, guarded));
         let is_corrected = self.sent != self.stored || finished.is_some() || self.moved.is_some() || !unseen.is_empty();
         (finished.unwrap_or(object), is_corrected)
+    }
+
+    /// Whether the client has changed what a mapping makes a field of another version's spec, as a label or an annotation
+    /// may be. That is no mere edit of metadata.
+    fn edits_another_spec(&self) -> bool {
+        let Self { converter, write, old, .. } = *self;
+        let [before, after] = [old, write.object].map(|object| {
+            let mut edited = old.clone();
+            edited["metadata"] = object["metadata"].clone();
+            converter.replace_saved(&mut edited, Map::new());
+            edited
+        });
+        (0..converter.crd().versions.len()).any(|other| {
+            let [before, after] = [&before, &after].map(|it| converter.convert(it.clone(), write.version, other));
+            !same_content(&before, &after)
+        })
     }
 
     /// Whether nothing is saved, and no client or release brings another version into it.

@@ -22,7 +22,7 @@ pub(super) fn judge(judge: &mut Judge, step: &Step, version: &Version, rejection
     let was_valid = judge.views.get(&version.name).is_some_and(|view| version.validate(view).is_empty());
     let says = |words: &str| rejection.message.contains(words);
     let is_needless = matches!(rejection.code, 400 | 422)
-        && ((step.edits_only_metadata() && was_valid)
+        && ((step.edits_only_metadata() && was_valid && edits_another_spec(judge, step, version) != Some(true))
             || (step.client == Some(Client::Restore) && step.body == Value::Array(Vec::new()) && says(WOULD_LOSE))
             || (step.status && says(WOULD_LOSE))
             || says(WRONGLY_PRUNED)
@@ -40,6 +40,16 @@ fn only_omits(judge: &mut Judge, step: &Step, version: &Version) -> Option<bool>
     let [was, is] = [judge.content(version, views.get(&version.name)?), twin::outcome(judge, step, version, &views)?];
     let only_removes = object_differences(&was, &is).iter().all(|difference| difference.actual.is_none());
     Some(step.verb == Verb::Replace && only_removes && without_blanks(&was) == without_blanks(&is))
+}
+
+/// Whether the write changes a label or an annotation that is a field of the spec in another version.
+fn edits_another_spec(judge: &mut Judge, step: &Step, version: &Version) -> Option<bool> {
+    let views = judge.views.clone();
+    let [was, is] = [judge.content(version, views.get(&version.name)?), twin::outcome(judge, step, version, &views)?];
+    Some(judge.served().any(|other| {
+        let [was, is] = [&was, &is].map(|object| judge.fresh(object, other).map(|mut view| view["spec"].take()));
+        was != is
+    }))
 }
 
 fn hides_nothing(judge: &mut Judge, version: &Version) -> bool {
