@@ -14,5 +14,5 @@ pub(super) fn compiled(rule: &Value) -> Option<Expression> {
 /// A rule that reads `oldSelf` is only run on updates, unless that is optional.
 pub(super) fn is_transition(rule: &Value) -> bool {
     // Searching is much quicker than compiling.
-    source(rule).contains("oldSelf") && compiled(rule).is_none_or(|it| it.variables().any(|name| name == "oldSelf"))
+    source(rule).contains("oldSelf") && compiled(rule).is_none_or(|it| it.is_transition_rule())
 }

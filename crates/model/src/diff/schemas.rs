@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use crdhook_schema::cel::Facts;
+use crdhook_schema::cel::{Expression, Facts};
 use crdhook_schema::json::is_blank;
 use crdhook_schema::path::is_envelope;
 use crdhook_schema::{FieldPath, ListType, Schema, Segment, Type, Version};
@@ -208,8 +208,8 @@ impl<'a> Walk<'a> {
             }
             // A rule about updates says nothing of the objects that another kind of rule meets.
             let is_transition = cel::is_transition(rule);
-            let runs_whenever = |(known, _): &&(&Value, _)| {
-                !cel::is_transition(known) || (is_transition && known["optionalOldSelf"] == rule["optionalOldSelf"])
+            let runs_whenever = |(known, compiled): &&(&Value, Expression)| {
+                !compiled.is_transition_rule() || (is_transition && known["optionalOldSelf"] == rule["optionalOldSelf"])
             };
             let facts = Facts::new(known.iter().filter(runs_whenever).map(|(_, known)| known), &has_field);
             let is_safe = cel::compiled(rule).is_some_and(|rule| facts.imply(&rule))

@@ -94,6 +94,11 @@ impl Expression {
         self.program.variables.iter().map(String::as_str)
     }
 
+    /// Whether it reads `oldSelf`, which makes a CRD's rule one about updates.
+    pub fn is_transition_rule(&self) -> bool {
+        self.variables().any(|name| name == "oldSelf")
+    }
+
     /// The paths within a variable that the expression may read, with all that lies beneath them.
     pub fn reads(&self, variable: &str) -> impl Iterator<Item = FieldPath> {
         self.program.selections.iter().filter_map(move |selection| {

@@ -188,7 +188,7 @@ impl<'a> Walk<'a> {
     }
 
     fn apply(&mut self, rule: &Rule, schema: &Schema, value: &Value, old: Option<&Value>) {
-        let transition = rule.test.compiled().is_ok_and(|test| test.variables().any(|name| name == "oldSelf"));
+        let transition = rule.test.compiled().is_ok_and(|test| test.is_transition_rule());
         if transition && old.is_none() && !rule.optional_old_self {
             return;
         }

@@ -120,7 +120,7 @@ impl<'s> Compiler<'_, '_, 's> {
             self.compile(rule, "messageExpression", &variables, site, at);
         }
         let is_unpaired = |list: &&Schema| list.items.is_some() && !matches!(list.list_type, ListType::Map(_));
-        match expression.variables().any(|name| name == "oldSelf") {
+        match expression.is_transition_rule() {
             true if site.containers.iter().any(is_unpaired) => {
                 let message = "oldSelf cannot be used in a list with no keys";
                 let advice = "give the list keys with x-kubernetes-list-type: map, or move the rule to the list";
