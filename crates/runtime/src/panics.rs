@@ -1,19 +1,14 @@
-//! Going on after a panic. The author's mappings run on whatever objects a cluster holds, and may panic on any.
+//! Going on after one of the author's mappings has panicked.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crdhook_core::Webhook;
+use crdhook_schema::panics;
 use serde_json::Value;
-
-/// `None` if the work panics.
-pub(crate) fn unless_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
-}
 
 /// The object in another version; `None` if the conversion fails or panics.
 pub(crate) fn try_convert(webhook: &Webhook, object: &Value, version: &str) -> Option<Value> {
-    unless_panics(|| webhook.convert(object.clone(), version).ok())?
+    panics::catch(|| webhook.convert(object.clone(), version)).ok()?.ok()
 }
 
 /// Locks a mutex, even if its last holder panicked.

@@ -23,6 +23,7 @@ pub mod message;
 pub mod names;
 mod node;
 mod normalize;
+pub mod panics;
 pub mod path;
 pub mod pattern;
 mod quantity;

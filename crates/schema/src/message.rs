@@ -1,6 +1,5 @@
 //! Text for people, made from what users and their code supply.
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::error::Error;
 
@@ -28,9 +27,4 @@ pub fn with_sources(error: &dyn Error) -> String {
     let sources = std::iter::successors(error.source(), |&source| source.source()).map(ToString::to_string);
     sources
         .fold(error.to_string(), |text, source| if text.contains(&source) { text } else { format!("{text}: {source}") })
-}
-
-pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let owned = payload.downcast_ref::<String>().map(String::as_str);
-    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

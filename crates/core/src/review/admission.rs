@@ -4,7 +4,8 @@ use std::panic::AssertUnwindSafe;
 
 use crdhook_schema::FaultKind;
 use crdhook_schema::managed_fields::entries_of;
-use crdhook_schema::message::{clip, panic_message, with_sources};
+use crdhook_schema::message::{clip, with_sources};
+use crdhook_schema::panics::Panic;
 use futures::FutureExt;
 
 use super::call::Call;
@@ -44,7 +45,7 @@ pub async fn review_with(
     };
     let response =
         AssertUnwindSafe(respond(webhook, hook, &call, reader)).catch_unwind().await.unwrap_or_else(|panic| {
-            let message = format!("the webhook panicked: {}", clip(panic_message(&*panic), 500));
+            let message = format!("the webhook panicked: {}", Panic::from(panic).message);
             Response::denied(Verdict::Panicked, status(500, "InternalError", message))
         });
     Ok(response.reply(&api_version, &call.uid))

@@ -1,9 +1,9 @@
 //! The ConversionReview protocol.
 
 use std::borrow::Cow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crdhook_schema::message::{clip, panic_message};
+use crdhook_schema::message::clip;
+use crdhook_schema::panics::{self, Panic};
 use crdhook_schema::scanner::{Malformed, Scanner};
 use crdhook_schema::write::metadata::annotation_bytes;
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ pub struct Conversion<'a> {
 
 struct Failure {
     reason: String,
-    panic: Option<String>,
+    panic: Option<Panic>,
 }
 
 /// A reply that is written an object at a time, so that memory does not grow with the list.
@@ -169,11 +169,8 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         object.parse_where_saved(converter);
 
         let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
-        object.value = catch_unwind(AssertUnwindSafe(|| converter.convert_for(purpose, managers, value, from, to)))
-            .map_err(|panic| Failure {
-                panic: Some(clip(panic_message(&*panic), 500).into()),
-                ..fail("the mapping panicked")
-            })?;
+        object.value = panics::catch(|| converter.convert_for(purpose, managers, value, from, to))
+            .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
         // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
         if let Some(fields) = object.value.as_object_mut().filter(|fields| !fields.contains_key("metadata")) {
             fields.insert("metadata".into(), json!({}));
@@ -194,7 +191,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         match &failure {
             None => body.push(b']'),
             Some(Failure { reason, panic }) => {
-                let message = panic.as_ref().map_or(reason.clone(), |panic| format!("{reason}: {panic}"));
+                let message = panic.as_ref().map_or(reason.clone(), |panic| format!("{reason}: {}", panic.message));
                 body.truncate(OPENING.len());
                 write_json(&mut body, &json!({"status": "Failure", "message": message}));
             }

@@ -1,6 +1,7 @@
 //! Comparing another webhook's conversions with our own, to show that one can take the other's place.
 
 use crdhook_schema::json::without_blanks;
+use crdhook_schema::panics;
 use crdhook_schema::path::display;
 use crdhook_schema::{Crd, Version};
 use rand::SeedableRng;
@@ -8,7 +9,7 @@ use rand::rngs::StdRng;
 use serde_json::Value;
 
 use super::edit::planted_object;
-use super::objects::{general, unless_panicking};
+use super::objects::general;
 use super::{Hints, Law, Outcome, Verifier, Violation, Wrong, shrink};
 use crate::apiserver::ApiServer;
 use crate::judge::go::is_respelling;
@@ -53,8 +54,8 @@ impl Verifier<'_> {
     /// Each field that the two convert differently, as the schema has it, and how.
     fn disagreements(&self, theirs: &ApiServer, object: &Value, target: &Version) -> Vec<(String, String)> {
         let theirs = theirs.convert(object, &target.api_version).map_err(|failure| failure.message);
-        let ours = unless_panicking(|| self.webhook.convert(object.clone(), &target.name).unwrap_or_default());
-        let [ours, theirs] = match (ours, theirs) {
+        let ours = panics::catch(|| self.webhook.convert(object.clone(), &target.name).unwrap_or_default());
+        let [ours, theirs] = match (ours.map_err(|panic| panic.to_string()), theirs) {
             (Ok(ours), Ok(theirs)) => [ours, theirs].map(|converted| comparable(converted, target, &self.hints)),
             (Err(failure), _) | (_, Err(failure)) => return vec![(String::new(), failure)],
         };

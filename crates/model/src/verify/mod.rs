@@ -28,6 +28,7 @@ use std::collections::BTreeSet;
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 use crdhook_schema::generate::{Shape, random_object};
+use crdhook_schema::panics;
 use crdhook_schema::{FieldPath, Version};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -161,7 +162,7 @@ impl<'a> Verifier<'a> {
             // Objects that began in the other version have the values that its mapping gives meaning to.
             if rng.random_bool(0.25) {
                 let other = random_object(pair.target, &mut rng, shape);
-                object = objects::unless_panicking(|| pair.back(&other)).unwrap_or(object);
+                object = panics::catch(|| pair.back(&other)).unwrap_or(object);
             }
             self.try_object(pair, &object, rng.random(), outcome);
         }
@@ -184,7 +185,7 @@ impl<'a> Verifier<'a> {
             outcome.violations.push(Violation::new(law, from, to, object, problem));
         }
         let observations = outcome.steps.entry(format!("{from} to {to}")).or_default();
-        let _ = objects::unless_panicking(|| pair.observe(object, observations));
+        let _ = panics::catch(|| pair.observe(object, observations));
     }
 
     /// A defaulter may keep notes in annotations, which come and go by its own rules and not by the laws.
@@ -196,7 +197,7 @@ impl<'a> Verifier<'a> {
         let mut keys = BTreeSet::new();
         for version in webhook.crd().versions.iter().filter(has_defaulter).cycle().take(OBJECTS) {
             let object = random_object(version, &mut rng, Shape::Whole);
-            let Ok(Ok(defaulted)) = objects::unless_panicking(|| webhook.mutate(object, None)) else { continue };
+            let Ok(Ok(defaulted)) = panics::catch(|| webhook.mutate(object, None)) else { continue };
             let annotations = defaulted["metadata"]["annotations"].as_object().into_iter().flatten();
             keys.extend(annotations.map(|(key, _)| key).filter(|key| !hints.is_users_annotation(key)).cloned());
         }

@@ -1,15 +1,12 @@
 //! The laws that one object can break, between two versions: it comes back whole, and no content fails its conversion.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
 use crdhook_schema::compare::lost_fields;
-use crdhook_schema::message::panic_message;
 use crdhook_schema::path::{display, root};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::write::{Write, with_status_of};
-use crdhook_schema::{FieldPath, Schema, Segment, Typed, Version, compare};
+use crdhook_schema::{FieldPath, Schema, Segment, Typed, Version, compare, panics};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Map, Value, json};
@@ -23,25 +20,21 @@ pub(super) struct Pair<'a> {
     pub target: &'a Version,
 }
 
-pub(super) fn unless_panicking<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| format!("a mapping panicked: {}", panic_message(&*panic)))
-}
-
 impl Pair<'_> {
     /// Whether a way leads from the one to the other. A mapping that panics is one, and is reported later.
     pub fn is_convertible(&self) -> bool {
         let bare = json!({"apiVersion": self.source.api_version, "kind": self.source.kind});
         self.source.name != self.target.name
-            && unless_panicking(|| self.webhook.convert(bare, &self.target.name).is_ok()) != Ok(false)
+            && panics::catch(|| self.webhook.convert(bare, &self.target.name).is_ok()) != Ok(false)
     }
 
     /// How the object breaks the law, if it does. `seed` chooses the damage.
     pub fn check(&self, law: Law, object: &Value, seed: u64) -> Option<String> {
-        let checked = unless_panicking(|| match law {
+        let checked = panics::catch(|| match law {
             Law::Total => self.total(object, &mut StdRng::seed_from_u64(seed)),
             _ => self.round_trip(object),
         });
-        checked.unwrap_or_else(Some)
+        checked.unwrap_or_else(|panic| Some(panic.to_string()))
     }
 
     fn round_trip(&self, object: &Value) -> Option<String> {
@@ -66,15 +59,15 @@ impl Pair<'_> {
         self.back(&damaged);
         let garbled = edit::garble(&self.source.schema, object, rng);
         let change = difference(object, &garbled)?;
-        let problem =
-            unless_panicking(|| self.webhook.converts().then(|| self.round_trip(&garbled))?).unwrap_or_else(Some);
+        let problem = panics::catch(|| self.webhook.converts().then(|| self.round_trip(&garbled))?)
+            .unwrap_or_else(|panic| Some(panic.to_string()));
         problem.map(|problem| format!("with mistyped content ({change}): {problem}"))
     }
 
     /// A real object that could not be read in the target version. It is named, since it is the one to shrink.
     pub fn oversized(&self, object: &Value) -> Option<Violation> {
         let size =
-            unless_panicking(|| annotation_bytes(&self.there(object))).ok().filter(|&size| size > ANNOTATION_LIMIT)?;
+            panics::catch(|| annotation_bytes(&self.there(object))).ok().filter(|&size| size > ANNOTATION_LIMIT)?;
         let (from, to, metadata) = (&self.source.name, &self.target.name, &object["metadata"]);
         let name = Vec::from_iter(["namespace", "name"].iter().filter_map(|field| metadata[field].as_str())).join("/");
         let problem = format!("{name} needs {size} bytes of annotations in {to}, and the limit is {ANNOTATION_LIMIT}");

@@ -8,10 +8,10 @@ use base64::engine::general_purpose::STANDARD;
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
 use crdhook_core::{Call, Hook, NotAReview, Webhook};
 use crdhook_schema::json;
+use crdhook_schema::panics;
 use serde_json::{Value, json};
 
 use super::live::Live;
-use crate::panics::unless_panics;
 
 /// A reply's body, and what it says.
 pub(super) type Answer = (Vec<u8>, Verdict);
@@ -114,7 +114,7 @@ impl Review {
 
 /// `None` if a mapping panics. What is no object of the CRD stays as it is, for the hook to refuse.
 fn convert(webhook: &Webhook, object: Value, version: &str) -> Option<Value> {
-    unless_panics(|| webhook.convert(object.clone(), version).unwrap_or(object))
+    panics::catch(|| webhook.convert(object.clone(), version).unwrap_or(object)).ok()
 }
 
 fn patched(mut object: Value, patch: &str) -> Option<Value> {

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crdhook_schema::FieldPath;
+use crdhook_schema::{FieldPath, panics};
 use serde_json::Value;
 
 use super::agreement::agrees;
@@ -159,5 +158,5 @@ impl<'a> Sent<'a> {
 
 /// Saved data can make an object that the mapping's author never thought of; a panic only means "do not restore".
 pub(crate) fn try_map(map: impl FnOnce() -> Value) -> Option<Value> {
-    catch_unwind(AssertUnwindSafe(map)).ok()
+    panics::catch(map).ok()
 }

@@ -3,10 +3,9 @@
 mod partial;
 
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crdhook_schema::{Crd, FieldPath};
+use crdhook_schema::{Crd, FieldPath, panics};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -68,7 +67,7 @@ impl<Older, Newer, Forward, Backward> TypedMapping<Older, Newer, Forward, Backwa
         let trial = |object: &Value, filler: Filler| {
             let decoded = decode::lenient::<A>(from, object, self.extent, filler);
             let typed = decoded.typed?;
-            let mapped = catch_unwind(AssertUnwindSafe(|| decode::encode(to, &function(typed)))).ok()?;
+            let mapped = panics::catch(|| decode::encode(to, &function(typed))).ok()?;
             Some(Trial { mapped, unreadable: decoded.faults.len(), has_stand_ins: decoded.has_stand_ins })
         };
         let mut mapped = match decode::exact(object, self.extent) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use backon::{ExponentialBuilder, Retryable};
 use crdhook_core::Webhook;
+use crdhook_schema::panics;
 use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,7 +17,6 @@ use super::serving::is_same;
 use crate::cluster::api::{Pages, object_name, object_path};
 use crate::cluster::release::Release;
 use crate::cluster::{Api, ClusterError, Endpoint, definition};
-use crate::panics::unless_panics;
 
 /// By CRD, the webhook for which the objects have been gone through, or are being.
 #[derive(Default)]
@@ -51,7 +51,7 @@ async fn refresh(api: &Api, webhook: &Webhook, storage: &str) -> Result<(), Clus
     let crd = webhook.crd();
     let mut all = Pages::of_crd(api, crd, storage);
     while let Some(object) = all.next().await? {
-        if !unless_panics(|| webhook.has_data_to_move_in(&object)).unwrap_or(false) {
+        if !panics::catch(|| webhook.has_data_to_move_in(&object)).unwrap_or(false) {
             continue;
         }
         let metadata = &object["metadata"];

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crdhook_core::Webhook;
+use crdhook_schema::panics;
 
 use super::gate::{self, Gate};
 use super::target::Target;
@@ -12,7 +13,6 @@ use crate::cluster::api::{items, text};
 use crate::cluster::release::Release;
 use crate::cluster::trial::{Change, Harm};
 use crate::cluster::{ClusterError, Registration, definition};
-use crate::panics::unless_panics;
 use crate::server::Webhooks;
 use crate::server::live::{Installation, Live, Objection};
 
@@ -103,7 +103,7 @@ impl Serving {
 fn objection(change: Arc<Change>) -> Objection {
     Box::new(move |object, old| {
         // A mapping's panic is for the guard to report.
-        let harms = unless_panics(|| change.harms_of_write(object, old))?;
+        let harms = panics::catch(|| change.harms_of_write(object, old)).ok()?;
         let harm = harms.into_iter().find(|harm| matches!(harm, Harm::Lost { .. } | Harm::Mistyped { .. }))?;
         Some(format!("the CRD {} is about to change, and then this object {harm}", change.live.name))
     })

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crdhook_core::Webhook;
 use crdhook_core::conversion::Converter;
+use crdhook_schema::panics;
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, FieldPath, Version};
 use json_patch::PatchOperation;
@@ -13,7 +14,6 @@ use super::harm::{Harm, any_item};
 use crate::cluster::api::{items, text};
 use crate::cluster::definition::{self, BYPASSED, CONVERSION_CONFIG, DROPPED};
 use crate::cluster::difference::narrowed_field_of;
-use crate::panics::unless_panics;
 
 pub(in crate::cluster) struct Change {
     pub live: Crd,
@@ -85,7 +85,7 @@ impl Change {
             harms.extend(self.of_leaving_versions(object));
             let others = self.at_risk.iter().filter(|name| **name != version.name && self.after.converts());
             for next in others.filter_map(|name| self.next.version(name)) {
-                let tried = unless_panics(|| self.in_version(&pruned, next));
+                let tried = panics::catch(|| self.in_version(&pruned, next)).ok();
                 harms.extend(tried.unwrap_or_else(|| vec![Harm::Panics { version: next.name.clone() }]));
             }
         }
@@ -137,7 +137,7 @@ impl Change {
         };
         let stranded = || Converter::of(&self.after).stranded_fields(object, &self.live, is_unasked);
         // A mapping that panics on this object shows nothing of it, in any version.
-        let stranded = unless_panics(stranded).unwrap_or_default().into_iter();
+        let stranded = panics::catch(stranded).unwrap_or_default().into_iter();
         managers.chain(stranded.map(|it| Harm::Lost { version: it.version, path: any_item(&it.path) })).collect()
     }
 
