@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::fields::side_by_side;
 use crate::lists::item_segment;
 use crate::{FieldPath, FieldSet, ListType, Path, Schema, Segment, Typed};
 
@@ -107,10 +108,9 @@ impl<'a> Differ<'a> {
     fn divide(&mut self, schema: Option<&Schema>, [old, new]: [Option<&'a Value>; 2]) {
         let keyed = schema.filter(|list| list.list_type != ListType::Atomic);
         match (old, new, keyed) {
-            (Some(Value::Object(old)), Some(Value::Object(new)), _) if !schema.is_some_and(|it| it.atomic_map) => {
-                for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-                    self.visit(schema, Segment::Field(name.into()), [old.get(name), new.get(name)]);
-                }
+            (Some(Value::Object(_)), Some(Value::Object(_)), _) if !schema.is_some_and(|it| it.atomic_map) => {
+                side_by_side([old, new])
+                    .for_each(|(name, values)| self.visit(schema, Segment::Field(name.into()), values));
             }
             (Some(Value::Array(old)), Some(Value::Array(new)), Some(list)) => {
                 let mut items: HashMap<Segment, [Option<&Value>; 2]> = HashMap::new();

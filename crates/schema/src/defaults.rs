@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::Schema;
+use crate::fields::{self, Name};
 
 /// The branches of an object's schema that lead to a default.
 pub struct Defaults(Schema);
@@ -29,7 +30,7 @@ impl Defaults {
 
     /// Whether [`fill`](Self::fill) has anything to do.
     pub fn are_missing(&self, object: &Value, with_status: bool) -> bool {
-        self.roots(with_status).any(|(name, schema)| lacks_default(schema, object.get(name)))
+        self.roots(with_status).any(|(name, schema)| lacks_default(schema, fields::get(object, name)))
     }
 
     fn roots(&self, with_status: bool) -> impl Iterator<Item = (&String, &Schema)> {
@@ -56,7 +57,7 @@ fn lacks_default(schema: &Schema, value: Option<&Value>) -> bool {
         (Some(Value::Null), ..) => schema.default.is_some() && !schema.nullable,
         (Some(Value::Object(entries)), Some(entry), _) => entries.values().any(|it| lacks_default(entry, Some(it))),
         (Some(Value::Object(fields)), None, _) => {
-            schema.properties.iter().any(|(name, child)| lacks_default(child, fields.get(name)))
+            schema.properties.iter().any(|(name, child)| lacks_default(child, fields.get(Name::of(name))))
         }
         (Some(Value::Array(items)), _, Some(item)) => items.iter().any(|it| lacks_default(item, Some(it))),
         _ => false,

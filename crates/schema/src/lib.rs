@@ -11,6 +11,7 @@ pub mod defaults;
 pub mod definition;
 mod fault;
 mod field_set;
+pub mod fields;
 pub mod format;
 pub mod generate;
 pub mod golang;

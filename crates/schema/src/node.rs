@@ -3,6 +3,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
 
+use crate::fields::Name;
 use crate::{FieldPath, Segment};
 
 /// One node of a structural schema. The schema as it was written is in [`Crd::manifest`](super::Crd::manifest).
@@ -72,7 +73,7 @@ pub enum ListType {
 impl Schema {
     /// The schema of an object's field or of a map's value.
     pub fn child(&self, name: &str) -> Option<&Schema> {
-        self.properties.get(name).or(self.additional.as_deref())
+        self.properties.get(Name::of(name)).or(self.additional.as_deref())
     }
 
     /// The schema one step further in, if this one says anything about it.
@@ -91,7 +92,7 @@ impl Schema {
 
     /// Whether the step leads to a field that this schema names.
     pub fn has_property(&self, segment: &Segment) -> bool {
-        segment.name().is_some_and(|name| self.properties.contains_key(name))
+        segment.name().is_some_and(|name| self.properties.contains_key(Name::of(name)))
     }
 
     /// The values that `enum` allows, if it is there and not empty.

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use json_patch::jsonptr::{Pointer, PointerBuf, Token};
 use serde_json::{Map, Value};
 
+use crate::fields::{self, Name};
+
 /// Where a value stands in an object. A walk borrows the names from the object; [`FieldPath`] owns them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path<'a>(Vec<Segment<'a>>);
@@ -214,14 +216,14 @@ pub fn is_field(path: &[Segment]) -> bool {
 pub fn find<'v>(object: &'v Value, path: &[Segment]) -> Option<&'v Value> {
     path.iter().try_fold(object, |parent, step| match parent {
         Value::Array(items) => items.get(step.position(items)?),
-        _ => parent.get(step.name()?),
+        _ => fields::get(parent, step.name()?),
     })
 }
 
 pub fn find_mut<'v>(object: &'v mut Value, path: &[Segment]) -> Option<&'v mut Value> {
     path.iter().try_fold(object, |parent, step| match parent {
         Value::Array(items) => step.position(items).map(|index| &mut items[index]),
-        _ => parent.get_mut(step.name()?),
+        _ => parent.as_object_mut()?.get_mut(Name::of(step.name()?)),
     })
 }
 
@@ -238,7 +240,7 @@ pub fn remove(object: &mut Value, path: &[Segment]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
     match find_mut(object, parents)? {
         Value::Array(items) => last.position(items).map(|index| items.remove(index)),
-        parent => parent.as_object_mut()?.remove(last.name()?),
+        parent => parent.as_object_mut()?.remove(Name::of(last.name()?)),
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use crdhook_schema::fields::{self, side_by_side};
 use crdhook_schema::json::is_scalar;
 use crdhook_schema::typed::is_entry;
 use crdhook_schema::{FieldPath, Schema, path};
@@ -75,25 +76,34 @@ pub(super) fn audit(hop: &Hop, plain: Edit, [full, kept]: [&Value; 2], evidence:
     Audit { losses: hidden.chain(revived).map(loss).collect(), replaces_an_exact_value }
 }
 
+impl Place<'_> {
+    /// Whether the edit has left this place alone, or nothing that was hidden in it is to stay.
+    fn is_plainly_right(self) -> bool {
+        let Self { full, kept, seen, now, undeleted, .. } = self;
+        let is_deleted = seen.is_some() && now.is_none() && undeleted.is_some();
+        (seen == now && kept == full) || (kept == now && (is_deleted || seen == full))
+    }
+}
+
 impl Search<'_, '_> {
     fn visit(&mut self, place: Place, path: &FieldPath, reason: &Reason) {
         let Place { schema, full, kept, seen, now, undeleted } = place;
         let is_default = |value: Option<&Value>| value.is_some() && schema.and_then(|it| it.default.as_ref()) == value;
-        let is_deleted = seen.is_some() && now.is_none() && undeleted.is_some();
         let all = |is: fn(&Value) -> bool| [full, kept, seen, now].into_iter().flatten().all(is);
-        if (kept == full && seen == now) || (kept == now && (seen == full || is_deleted)) {
+        if place.is_plainly_right() {
             return;
         }
         if [kept, seen, now] == [None; 3] {
             self.lost.extend((!is_default(full)).then(|| (path.clone(), reason.clone())));
         } else if all(Value::is_object) {
-            let names = [full, kept, now].into_iter().flatten().filter_map(Value::as_object).flat_map(|it| it.keys());
-            for name in std::collections::BTreeSet::from_iter(names) {
-                let [full, kept, seen, now, undeleted] =
-                    [full, kept, seen, now, undeleted].map(|object| object?.get(name));
-                let undeleted = if is_entry(schema, name) { seen } else { undeleted };
+            for (name, [full, kept, now, seen]) in side_by_side([full, kept, now, seen]) {
+                let undeleted =
+                    if is_entry(schema, name) { seen } else { undeleted.and_then(|it| fields::get(it, name)) };
                 let schema = schema.and_then(|schema| schema.child(name));
-                self.visit(Place { schema, full, kept, seen, now, undeleted }, &path.field(name), reason);
+                let place = Place { schema, full, kept, seen, now, undeleted };
+                if !place.is_plainly_right() {
+                    self.visit(place, &path.field(name), reason);
+                }
             }
         } else if all(Value::is_array) {
             self.items(place, path, reason);

@@ -26,7 +26,7 @@ pub(crate) enum Unreadable {
     #[error("its apiVersion is {:?} and its kind {:?}", clip(api_version, 100), clip(kind, 100))]
     OtherKind { api_version: String, kind: String },
     #[error(transparent)]
-    Text(#[from] std::str::Utf8Error),
+    Text(#[from] simdutf8::compat::Utf8Error),
     #[error("it has no {0}")]
     Missing(&'static str),
     #[error("an object, its metadata or its managedFields are of the wrong type")]
@@ -42,7 +42,7 @@ pub(super) fn open<'a, R>(
     expected: [&str; 2],
     mut request: impl FnMut(&mut Scanner<'a>) -> Result<R, Unreadable>,
 ) -> Result<(Cow<'a, str>, R), Unreadable> {
-    let mut scanner = Scanner::new(str::from_utf8(body)?);
+    let mut scanner = Scanner::new(simdutf8::compat::from_utf8(body)?);
     let (mut api_version, mut kind) = (Cow::default(), Cow::default());
     let is_expected =
         |api_version: &str, kind: &str| [api_version.strip_suffix("beta1").unwrap_or(api_version), kind] == expected;

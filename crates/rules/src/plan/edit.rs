@@ -3,12 +3,13 @@
 //! An item taken from a list leaves a `null` until [`tidy`] closes the gap, so that other rules' indexes stay true.
 
 use crdhook_schema::Segment;
+use crdhook_schema::fields::Name;
 use crdhook_schema::path::{Selector, find, find_mut};
 use serde_json::{Map, Value};
 
 pub(super) fn take(scope: &mut Value, path: &[Segment]) -> Option<Value> {
     match path.split_last() {
-        Some((Segment::Field(name), parent)) => find_mut(scope, parent)?.as_object_mut()?.remove(name.as_ref()),
+        Some((Segment::Field(name), parent)) => find_mut(scope, parent)?.as_object_mut()?.remove(Name::of(name)),
         _ => find_mut(scope, path).map(Value::take),
     }
 }
@@ -45,7 +46,7 @@ pub(super) fn tidy(scope: &mut Value, path: &[Segment], keep: bool) {
 pub(crate) fn put(scope: &mut Value, path: &[Segment], value: Value) {
     let Some((step, rest)) = path.split_first() else { return merge(scope, value) };
     match (step, &mut *scope) {
-        (Segment::Field(name), Value::Object(fields)) => match fields.get_mut(name.as_ref()) {
+        (Segment::Field(name), Value::Object(fields)) => match fields.get_mut(Name::of(name)) {
             Some(child) => put(child, rest, value),
             None => put(fields.entry(name.as_ref()).or_insert(Value::Null), rest, value),
         },

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::fields::Name;
 use crdhook_schema::{Path, Schema, Segment};
 use serde_json::{Map, Value};
 
@@ -101,7 +102,7 @@ impl<'c> Tree<'c> {
                 value = child.make(None, missing).map(|new| Value::from_iter([(name, new)])).or(value);
                 continue;
             };
-            let mut place = fields.get_mut(name);
+            let mut place = fields.get_mut(Name::of(name));
             match (child.make(place.as_deref_mut().map(Value::take), missing), place) {
                 (Some(new), Some(place)) => *place = new,
                 (Some(new), None) => _ = fields.insert(name.into(), new),

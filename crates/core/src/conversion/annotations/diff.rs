@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::fields::{self, Name};
 use crdhook_schema::lists::{distinct_segments, segments_by};
 use crdhook_schema::{Path, Schema, Segment};
 use serde_json::{Map, Value};
@@ -60,10 +61,10 @@ pub(crate) fn diff_within<'a>(
     for (name, value) in want.as_object().into_iter().flatten() {
         if let Some(granularity) = granularity(name) {
             differ.granularity = granularity;
-            differ.field(Some(schema), name, value, have.get(name));
+            differ.field(Some(schema), name, value, fields::get(have, name));
         }
     }
-    let extra = have.as_object().into_iter().flat_map(Map::keys).filter(|name| want.get(name).is_none());
+    let extra = have.as_object().into_iter().flat_map(Map::keys).filter(|name| fields::get(want, name).is_none());
     extra.filter(|name| granularity(name).is_some()).for_each(|name| differ.absent_field(name));
     differ.changes
 }
@@ -79,10 +80,10 @@ impl<'a> Differ<'a, '_> {
     fn fields(&mut self, schema: Option<&Schema>, want: &'a Map<String, Value>, have: Option<&Map<String, Value>>) {
         for (name, value) in want {
             if !matches!(self.path.last(), Some(Segment::Item(item)) if item.keys.contains_key(name)) {
-                self.field(schema, name, value, have.and_then(|have| have.get(name)));
+                self.field(schema, name, value, have.and_then(|have| have.get(Name::of(name))));
             }
         }
-        let extra = have.into_iter().flat_map(Map::keys).filter(|name| !want.contains_key(*name));
+        let extra = have.into_iter().flat_map(Map::keys).filter(|name| !want.contains_key(Name::of(name)));
         extra.for_each(|name| self.absent_field(name));
     }
 

@@ -2,19 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crdhook_schema::fields::side_by_side;
 use crdhook_schema::lists::distinct_segments;
 use crdhook_schema::{Schema, Segment};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-/// Whether every field of the object `view` is as it is in one of the `models`. Only the `roots` count.
-pub(crate) fn agrees(schema: &Schema, view: &Value, models: &[&Value], roots: impl Fn(&str) -> bool) -> bool {
-    let names = models.iter().chain([&view]).filter_map(|object| object.as_object()).flat_map(Map::keys);
-    names.filter(|name| roots(name)).all(|name| {
-        models.iter().any(|model| model.get(name) == view.get(name)) || {
-            let models: Vec<_> = models.iter().map(|model| model.get(name)).collect();
-            value_agrees(schema.child(name), view.get(name), &models)
-        }
-    })
+/// Whether every field of the object `view` is as it is in one of the two `models`. Only the `roots` count.
+pub(crate) fn agrees(schema: &Schema, view: &Value, [one, other]: [&Value; 2], roots: impl Fn(&str) -> bool) -> bool {
+    side_by_side([view, one, other].map(Some))
+        .all(|(name, [view, one, other])| !roots(name) || value_agrees(schema.child(name), view, &[one, other]))
 }
 
 fn value_agrees(schema: Option<&Schema>, view: Option<&Value>, models: &[Option<&Value>]) -> bool {

@@ -1,8 +1,9 @@
 //! The three-way merge that carries an edit over to a fuller object.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use crdhook_schema::Schema;
+use crdhook_schema::fields::side_by_side;
 use crdhook_schema::lists::distinct_segments;
 use crdhook_schema::typed::is_entry;
 use serde_json::{Map, Value};
@@ -35,11 +36,8 @@ pub(crate) fn merge_with(
     let all = |is: fn(&Value) -> bool| [full, seen, now].into_iter().flatten().all(is);
     // Something removed stays only for what it holds that the editor could not see.
     if all(Value::is_object) {
-        let objects = [full, seen, now].map(|value| value.and_then(Value::as_object));
-        let names: BTreeSet<&String> = objects.into_iter().flatten().flat_map(Map::keys).collect();
-        let fields: Map<String, Value> = (names.into_iter())
-            .filter_map(|name| {
-                let fields @ [_, seen, now] = objects.map(|object| object?.get(name));
+        let fields: Map<String, Value> = side_by_side([full, seen, now])
+            .filter_map(|(name, fields @ [_, seen, now])| {
                 // A map's entry is like a list's item: deleting it deletes what is hidden inside.
                 if seen.is_some() && now.is_none() && is_entry(schema, name) {
                     return None;

@@ -130,7 +130,7 @@ impl<'a> Sent<'a> {
     }
 
     fn is_shown_by(&self, view: &Value) -> bool {
-        agrees(self.hop.from.schema(), view, &[&self.defaulted], |field| self.hop.saves(field))
+        agrees(self.hop.from.schema(), view, [&*self.defaulted; 2], |field| self.hop.saves(field))
     }
 
     /// Whether `candidate`, in the target version, may stand for the object. Mapped back, each of its fields must be as
@@ -144,14 +144,14 @@ impl<'a> Sent<'a> {
             return true;
         }
         // A manifest, or an object in the middle of an apply, has not been given its defaults yet.
-        if !hop.to.defaults.is_empty() && agrees(hop.from.schema(), &hop.back(candidate), &[self.object], saved) {
+        if !hop.to.defaults.is_empty() && agrees(hop.from.schema(), &hop.back(candidate), [self.object; 2], saved) {
             return true;
         }
         let (plain, plain_view) = self.plain();
-        agrees(hop.from.schema(), &view, &[&self.defaulted, plain_view], saved)
+        agrees(hop.from.schema(), &view, [&self.defaulted, plain_view], saved)
             && try_map(|| hop.there(&view)).is_some_and(|again| {
                 let models = [candidate, &again].map(|model| hop.defaulted(hop.to, model));
-                agrees(hop.to.schema(), plain, &[&models[0], &models[1]], saved)
+                agrees(hop.to.schema(), plain, [&models[0], &models[1]], saved)
             })
     }
 }
