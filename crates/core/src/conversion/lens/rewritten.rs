@@ -5,29 +5,44 @@ use serde_json::Value;
 
 /// The subtrees, in either of two versions, that a mapping rewrites or that the versions divide among managers in
 /// different ways. They are named down to the first list.
-pub(crate) struct RewrittenFields(Vec<Vec<String>>);
+#[derive(Default)]
+pub(crate) struct RewrittenFields {
+    /// How many of the subtrees start here. Rules may name one several times.
+    count: usize,
+    fields: Vec<(String, Self)>,
+}
 
 impl RewrittenFields {
     /// `declared` is what the mapping says of itself. If it says nothing, it may rewrite any field.
     pub fn new(declared: Option<Vec<FieldPath>>, older: &Schema, newer: &Schema) -> Self {
-        let Some(declared) = declared else { return Self(vec![Vec::new()]) };
-        let name = |segment: &Segment| segment.name().map(String::from);
-        let mut subtrees = declared.iter().map(|path| path.iter().map_while(name).collect()).collect();
-        find_divided_differently(older, newer, &mut Vec::new(), &mut subtrees);
-        Self(subtrees)
+        let Some(mut subtrees) = declared else { return Self { count: 1, fields: Vec::new() } };
+        find_divided_differently(older, newer, &FieldPath::root(), &mut subtrees);
+        let mut root = Self::default();
+        for path in subtrees {
+            path.iter().map_while(Segment::name).fold(&mut root, Self::field_mut).count += 1;
+        }
+        root
+    }
+
+    fn field_mut(&mut self, name: &str) -> &mut Self {
+        let at = self.fields.iter().position(|(known, _)| known == name).unwrap_or(self.fields.len());
+        self.fields.extend((at == self.fields.len()).then(|| (name.into(), Self::default())));
+        &mut self.fields[at].1
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.count == 0 && self.fields.is_empty()
     }
 
     /// Whether the path is in one of the subtrees, or leads to one.
     pub fn includes(&self, path: &[Segment]) -> bool {
-        let names = || path.iter().map_while(Segment::name);
-        self.0.iter().any(|subtree| subtree.iter().zip(names()).all(|(expected, name)| expected == name))
+        match path.first().and_then(Segment::name).filter(|_| self.count == 0) {
+            Some(name) => self.fields.iter().any(|(known, inner)| known == name && inner.includes(&path[1..])),
+            None => !self.is_empty(),
+        }
     }
 
-    /// How many texts, numbers and flags an object has in the subtrees.
+    /// How many texts, numbers and flags an object has in the subtrees. One replica compares that with another's count.
     pub fn value_count(&self, object: &Value) -> usize {
         fn count(value: &Value) -> usize {
             match value {
@@ -36,18 +51,19 @@ impl RewrittenFields {
                 other => usize::from(!other.is_null()),
             }
         }
-        self.0.iter().map(|subtree| count(subtree.iter().fold(object, |parent, name| &parent[name]))).sum()
+        let own = if self.count > 0 { self.count * count(object) } else { 0 };
+        own + self.fields.iter().map(|(name, inner)| inner.value_count(&object[name])).sum::<usize>()
     }
 }
 
 /// Finds the fields that both versions have, and divide among managers in different ways.
-fn find_divided_differently(a: &Schema, b: &Schema, path: &mut Vec<String>, found: &mut Vec<Vec<String>>) {
+fn find_divided_differently(a: &Schema, b: &Schema, path: &FieldPath, found: &mut Vec<FieldPath>) {
     if a.list_type != b.list_type || a.atomic_map != b.atomic_map || a.kind != b.kind {
         return found.push(path.clone());
     }
     for (a, b) in [(&a.items, &b.items), (&a.additional, &b.additional)] {
         let mut inside = Vec::new();
-        a.as_ref().zip(b.as_ref()).inspect(|(a, b)| find_divided_differently(a, b, &mut Vec::new(), &mut inside));
+        a.as_ref().zip(b.as_ref()).inspect(|(a, b)| find_divided_differently(a, b, path, &mut inside));
         if !inside.is_empty() || a.is_some() != b.is_some() {
             return found.push(path.clone());
         }
@@ -56,9 +72,6 @@ fn find_divided_differently(a: &Schema, b: &Schema, path: &mut Vec<String>, foun
         return found.push(path.clone());
     }
     for (name, a) in &a.properties {
-        let Some(b) = b.properties.get(name) else { continue };
-        path.push(name.clone());
-        find_divided_differently(a, b, path, found);
-        path.pop();
+        b.properties.get(name).inspect(|b| find_divided_differently(a, b, &path.field(name), found));
     }
 }
