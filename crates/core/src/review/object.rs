@@ -1,6 +1,7 @@
 //! Objects as they arrive in reviews. Most of their bytes are read by nothing here, and stay text.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::Entry;
@@ -22,6 +23,8 @@ pub(super) struct Object<'a> {
     pub unread: Vec<Unread<'a>>,
     raw_metadata: Vec<(Cow<'a, str>, &'a str)>,
     raw_status: Option<&'a str>,
+    /// The text of the annotations that `value` has.
+    raw_annotations: Option<&'a str>,
 }
 
 impl<'a> Object<'a> {
@@ -42,9 +45,7 @@ impl<'a> Object<'a> {
                     let likely = new.as_ref().and_then(|new| new.raw_status);
                     return scanner.skip_like(likely).map(|raw| object.raw_status = Some(raw));
                 }
-                "metadata" if scanner.peek() == b'{' => {
-                    object.read_metadata(scanner, new.as_deref().map_or(&[], Self::entries))?
-                }
+                "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner, new.as_deref())?,
                 "apiVersion" | "kind" | "metadata" => scanner.value()?,
                 name => parse(scanner, name, &mut object, new.as_deref_mut())?,
             };
@@ -55,20 +56,39 @@ impl<'a> Object<'a> {
         Ok(object)
     }
 
-    fn read_metadata(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<Value, Malformed> {
+    fn read_metadata(&mut self, scanner: &mut Scanner<'a>, new: Option<&Self>) -> Result<Value, Malformed> {
         const USUAL_METADATA: usize = 10;
         let mut parsed = Map::new();
-        self.raw_metadata = Vec::with_capacity(USUAL_METADATA);
+        (self.raw_metadata, self.raw_annotations) = (Vec::with_capacity(USUAL_METADATA), None);
         scanner.fields(|scanner, name| {
             let raw = match &*name {
-                "annotations" => return scanner.value().map(|value| _ = parsed.insert(name.into_owned(), value)),
-                "managedFields" => self.read_entries(scanner, likely)?,
+                "annotations" => {
+                    let (raw, value) = scanner.spanned(|scanner| Self::read_annotations(scanner, new))?;
+                    self.raw_annotations = Some(raw);
+                    return Ok(_ = parsed.insert(name.into_owned(), value));
+                }
+                "managedFields" => self.read_entries(scanner, new.map_or(&[], Self::entries))?,
                 _ => scanner.skip()?,
             };
             self.raw_metadata.push((name, raw));
             Ok(())
         })?;
         Ok(parsed.into())
+    }
+
+    fn read_annotations(scanner: &mut Scanner, new: Option<&Self>) -> Result<Value, Malformed> {
+        if scanner.peek() != b'{' {
+            return scanner.value();
+        }
+        let is_the_same =
+            |new: &&Self| new.raw_annotations.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
+        if let Some(new) = new.filter(is_the_same) {
+            return Ok(new.value["metadata"]["annotations"].clone());
+        }
+        // Their keys are long and alike, which makes inserting them one by one slow.
+        let mut entries = Vec::new();
+        scanner.fields(|scanner, key| scanner.value().map(|value| entries.push((key.into_owned(), value))))?;
+        Ok(Map::from_iter(entries).into())
     }
 
     fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
@@ -147,8 +167,8 @@ impl<'a> Object<'a> {
 
     /// Parses the subtrees that saved annotations may belong to.
     pub fn parse_where_saved(&mut self, converter: &Converter) {
-        let is_saved = |subtree: &&Unread| converter.saved_entries(&self.value).any(|it| subtree.may_be_saved_in(it));
-        let saved = Vec::from_iter(self.unread.iter().filter(is_saved).map(|subtree| subtree.path));
+        let annotations = LazyCell::new(|| Vec::from_iter(converter.saved_entries(&self.value)));
+        let saved = Vec::from_iter(self.unread.iter().filter(|it| it.may_be_saved_in(&annotations)).map(|it| it.path));
         self.parse_unread(|subtree| saved.contains(&subtree.path));
     }
 

@@ -32,12 +32,12 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
     let mut call = Call::read(request, &converter.common, may_stay)?;
 
     let is_plain_write = call.operation != "DELETE" && call.subresource.is_none();
-    let status_matters = (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)))
-        || !is_plain_write
+    let status_matters = !is_plain_write
         || !matches!((&call.object, &call.old_object), (Some(new), Some(old)) if new.raw_status() == old.raw_status())
         || any_function(&|reads| reads.status)
         || (webhook.converts() && !converter.is_spec_only())
-        || webhook.crd().versions.iter().any(ties_status_to_the_rest);
+        || webhook.crd().versions.iter().any(ties_status_to_the_rest)
+        || (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)));
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
     let all_metadata = !is_plain_write || any_function(&|reads| reads.metadata);
     for object in call.objects() {
@@ -73,7 +73,7 @@ fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
         (Some(new), Some(old), "UPDATE", Some("status")) if new.has_placeholders_in(&old.value) => (new, Some(old)),
         _ => return true,
     };
-    let mut saved = old.into_iter().chain([new]).flat_map(|object| converter.saved_entries(&object.value));
+    let saved = Vec::from_iter(old.into_iter().chain([new]).flat_map(|object| converter.saved_entries(&object.value)));
     let is_guarded = |version| {
         let (subresource, manager) = (call.subresource.as_ref().map(|_| "status"), call.manager.as_deref());
         let managed_fields = [new.entries(), old.map_or(&[], Object::entries)];
@@ -84,7 +84,7 @@ fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
             guard::Write { object, old, version, subresource, manager, managed_fields, unread },
         )
     };
-    saved.any(|annotation| new.unread.iter().any(|subtree| subtree.may_be_saved_in(annotation)))
+    new.unread.iter().any(|subtree| subtree.may_be_saved_in(&saved))
         || (hook.role == Role::Mutate && converter.version_of(&new.value).is_ok_and(is_guarded))
 }
 

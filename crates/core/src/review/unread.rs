@@ -1,5 +1,7 @@
 //! Subtrees that stay as the text that they came in. The parsed object has a placeholder for each.
 
+use std::cell::LazyCell;
+
 use crdhook_schema::FieldPath;
 use crdhook_schema::path::find_mut;
 use crdhook_schema::scanner::{Malformed, Scanner};
@@ -41,14 +43,18 @@ impl<'a> Unread<'a> {
         }
     }
 
-    /// Whether a saved annotation may hold something of this subtree. An earlier release, or one that has seen other
-    /// content, may have written it.
-    pub fn may_be_saved_in(&self, (key, value): (&String, &Value)) -> bool {
+    /// Whether these saved annotations may hold something of this subtree. An earlier release, or one that has seen other
+    /// content, may have written them.
+    pub fn may_be_saved_in(&self, annotations: &[(&String, &Value)]) -> bool {
         let name = self.path.last().and_then(|last| last.name()).unwrap_or_default();
         // JSON may spell any other name with escapes.
-        !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-            || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
-            || value.as_str().is_some_and(|text| text.contains(name))
+        let is_plain =
+            LazyCell::new(|| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)));
+        annotations.iter().any(|(key, value)| {
+            !*is_plain
+                || (key.contains(name) && key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name)))
+                || value.as_str().is_some_and(|text| text.contains(name))
+        })
     }
 }
 

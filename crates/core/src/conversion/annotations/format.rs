@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use crdhook_schema::json;
+use crdhook_schema::scanner::{Malformed, Scanner};
 use crdhook_schema::{Crd, FieldPath, Path, Segment};
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
@@ -156,19 +157,50 @@ pub(crate) enum Decoded<'a> {
 }
 
 /// Reads an annotation, given the part of its key after the slash.
-pub(super) fn decode<'a>(name: &'a str, text: &str) -> Decoded<'a> {
-    if name != INDEX {
-        return decode_change(name, text).map_or(Decoded::Unknown, Decoded::Change);
+pub(super) fn decode<'a>(name: &'a str, text: &'a str) -> Decoded<'a> {
+    match name {
+        INDEX => Decoded::Index(read_index(Scanner::new(text)).unwrap_or_default()),
+        _ => decode_change(name, text).map_or(Decoded::Unknown, Decoded::Change),
     }
-    let Ok(Value::Array(paths)) = json::parse(text) else { return Decoded::Index(Index::default()) };
-    let applier_is_moving = paths.first().is_some_and(|first| first == MOVING);
-    let value_count = paths.get(1).and_then(Value::as_u64).unwrap_or(0) as usize;
-    let owned = paths.get(2).and_then(|entry| entry["owned"].as_array());
-    let owned = owned.map(|owned| owned.iter().cloned().filter_map(decode_path).collect());
-    let hidden = paths.iter().filter_map(|entry| decode_path(entry.get("hidden")?.clone())).collect();
-    let spared = paths.iter().filter_map(|entry| decode_path(entry.get("spared")?.clone())).collect();
-    let paths = paths.into_iter().filter_map(decode_path).collect();
-    Decoded::Index(Index { paths, applier_is_moving, value_count, owned, hidden, spared })
+}
+
+fn read_index(mut entries: Scanner) -> Result<Index, Malformed> {
+    let mut index = Index::default();
+    entries.items(|entry| {
+        match entry.peek() {
+            b'[' => index.paths.extend(read_path(entry)?),
+            b'"' => index.applier_is_moving |= entry.string()? == MOVING,
+            b'{' => entry.fields(|value, key| match &*key {
+                "hidden" => read_path(value).map(|path| index.hidden.extend(path)),
+                "spared" => read_path(value).map(|path| index.spared.extend(path)),
+                "owned" => {
+                    let owned = index.owned.insert(Vec::new());
+                    value.items(|path| read_path(path).map(|path| owned.extend(path)))
+                }
+                _ => value.skip().map(drop),
+            })?,
+            _ => index.value_count = entry.skip()?.parse().unwrap_or(index.value_count),
+        }
+        Ok(())
+    })?;
+    entries.finish().map(|()| index)
+}
+
+/// `None` for any other JSON than a path's.
+fn read_path<'a>(json: &mut Scanner<'a>) -> Result<Option<Path<'a>>, Malformed> {
+    if json.peek() != b'[' {
+        return json.skip().map(|_| None);
+    }
+    let mut path = Some(Path::root());
+    json.items(|step| {
+        let segment = if step.peek() == b'"' { Some(Segment::Field(step.string()?)) } else { segment(step.value()?) };
+        match (&mut path, segment) {
+            (Some(path), Some(segment)) => path.push(segment),
+            _ => path = None,
+        }
+        Ok(())
+    })?;
+    Ok(path)
 }
 
 /// Appends as much of the path as a key can spell, and says whether that was all of it.
@@ -196,21 +228,23 @@ fn spell(path: &[Segment], key: &mut String) -> bool {
 }
 
 fn unspell(name: &str) -> Option<Path<'_>> {
-    let mut path = Path::root();
-    // The words are too short for the search that a bare `char` would bring.
-    for word in name.split(['.']) {
-        let mut parts = word.split(['_']);
-        path.push(Segment::Field(Cow::Borrowed(parts.next()?)));
-        for item in parts {
-            let (key, value) = item.split_once('-')?;
-            path.push(Segment::item(Map::from_iter([(key.into(), value.into())])));
-        }
+    let (mut path, mut start, mut is_item) = (Path::root(), 0, false);
+    // The words are too short for the search that `split` would bring.
+    for word in name.as_bytes().split(|byte| matches!(byte, b'.' | b'_')) {
+        let (word, end) = (&name[start..start + word.len()], start + word.len());
+        path.push(match is_item {
+            true => {
+                word.split_once('-').map(|(key, value)| Segment::item(Map::from_iter([(key.into(), value.into())])))?
+            }
+            false => Segment::Field(Cow::Borrowed(word)),
+        });
+        (start, is_item) = (end + 1, name.as_bytes().get(end) == Some(&b'_'));
     }
     Some(path)
 }
 
 /// [`decode`] for an entry of `metadata.annotations`, whichever version's prefix its key has.
-pub(crate) fn decode_entry<'a>(key: &'a str, value: &Value) -> Decoded<'a> {
+pub(crate) fn decode_entry<'a>(key: &'a str, value: &'a Value) -> Decoded<'a> {
     key.split_once('/').zip(value.as_str()).map_or(Decoded::Unknown, |((_, name), text)| decode(name, text))
 }
 
@@ -237,15 +271,18 @@ fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {
     Some(Change { path, state })
 }
 
-fn decode_path(elements: Value) -> Option<FieldPath> {
-    let Value::Array(elements) = elements else { return None };
-    let decode = |element| match element {
+fn decode_path(steps: Value) -> Option<FieldPath> {
+    let Value::Array(steps) = steps else { return None };
+    steps.into_iter().map(segment).collect()
+}
+
+fn segment(step: Value) -> Option<Segment<'static>> {
+    match step {
         Value::String(name) => Some(Segment::Field(Cow::Owned(name))),
         Value::Object(keys) if !keys.is_empty() => Some(Segment::item(keys)),
         Value::Array(mut member) if member.len() == 1 => member.pop().map(Segment::Member),
         _ => None,
-    };
-    elements.into_iter().map(decode).collect()
+    }
 }
 
 fn text(value: &impl Serialize) -> String {

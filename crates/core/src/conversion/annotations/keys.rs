@@ -10,7 +10,9 @@ use super::format::{Decoded, Format, INDEX, WITNESS, decode_entry};
 /// The version whose data an annotation holds, if it is one of this CRD's saved annotations. The CRD need not have that
 /// version any more, or yet.
 pub(crate) fn version_in_key<'k>(crd: &Crd, key: &'k str) -> Option<&'k str> {
-    let (version, rest) = key.split_once(['.'])?;
+    // A version's name is too short for the search that `split_once` would bring.
+    let dot = key.bytes().position(|byte| byte == b'.')?;
+    let (version, rest) = (&key[..dot], &key[dot + 1..]);
     let is_ours = match rest.strip_prefix(&crd.name) {
         Some(name) => name.starts_with('/'),
         // Only a very long name is hashed.

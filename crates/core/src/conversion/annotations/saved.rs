@@ -44,7 +44,7 @@ impl<'a> Saved<'a> {
 
     /// Takes over what a version that is gone from the CRD has left, if this schema has a field of the same path and
     /// type. Returns whether it did.
-    pub fn inherit(&mut self, schema: &Schema, key: &'a str, value: &Value) -> bool {
+    pub fn inherit(&mut self, schema: &Schema, key: &'a str, value: &'a Value) -> bool {
         let Decoded::Change(change) = decode_entry(key, value) else { return false };
         let place = schema.at(&change.path);
         let inherited = in_bounds(&change.path) && place.is_some() && fits(schema, &change);

@@ -29,13 +29,15 @@ pub(crate) struct Unpacked {
 impl Unpacked {
     pub fn new(mut object: Map<String, Value>, spec_only: bool, is_saved_key: impl Fn(&str) -> bool) -> Self {
         let mut saved = Map::new();
-        if let Some(annotations) = metadata_map(&mut object, "annotations") {
-            let count = annotations.keys().filter(|key| is_saved_key(key)).count();
-            if count == annotations.len() {
-                saved = take(annotations);
-            } else if count > 0 {
-                (saved, *annotations) = take(annotations).into_iter().partition(|(key, _)| is_saved_key(key));
-            }
+        if let Some(annotations) = metadata_map(&mut object, "annotations")
+            && annotations.keys().any(|key| is_saved_key(key))
+        {
+            saved = take(annotations);
+            json::retain(&mut saved, |key, value| {
+                let is_saved = is_saved_key(key);
+                annotations.extend((!is_saved).then(|| (key.clone(), value.take())));
+                is_saved
+            });
         }
         let mut content = Map::new();
         object.retain(|name, value| {
@@ -67,8 +69,9 @@ impl Unpacked {
                 set_metadata_map(&mut object, name, entries.unwrap_or_default());
             }
         }
-        if let Some(own) = metadata_map(&mut object, "annotations") {
-            saved.append(own);
+        match metadata_map(&mut object, "annotations").map(take) {
+            Some(own) if saved.is_empty() => saved = own,
+            own => saved.extend(own.into_iter().flatten()),
         }
         set_metadata_map(&mut object, "annotations", saved);
         object.extend(content);
