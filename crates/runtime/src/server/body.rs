@@ -120,10 +120,11 @@ where
         }
         if size > SMALL_BYTES {
             share.get_or_insert_with(|| Share { in_use: in_use.clone(), bytes: 0 }).grow_to(size, limits)?;
-            read.reserve(declared.saturating_sub(read.len()));
         } else if read.is_empty() && size == declared {
             return Ok((data, None));
         }
+        let expected = if size > SMALL_BYTES { declared } else { declared.min(SMALL_BYTES) };
+        read.reserve(expected.saturating_sub(read.len()));
         read.extend_from_slice(&data);
     }
     if let Some(share) = &mut share {
