@@ -1,5 +1,7 @@
 //! The stored object's saved annotations: which of them still count, and whether they are up to date.
 
+use std::borrow::Cow;
+
 use crdhook_schema::path::display;
 use crdhook_schema::write;
 use serde_json::{Map, Value};
@@ -10,20 +12,19 @@ use crate::conversion::{Converter, merge};
 
 /// `old` without the annotations that the client has removed, if they are of versions that are gone for good, and no
 /// other version takes a field from them.
-pub(super) fn without_discarded(
+pub(super) fn without_discarded<'a>(
     converter: &Converter,
     version: usize,
-    old: &Value,
+    old: &'a Value,
     sent: &Map<String, Value>,
-) -> Value {
+) -> Cow<'a, Value> {
     let stays = |key: &String| {
         sent.contains_key(key) || converter.version_in_key(key).is_some_and(|name| !converter.is_gone(name))
     };
-    let mut rest = old.clone();
     if converter.saved_entries(old).all(|(key, _)| stays(key)) {
-        return rest;
+        return Cow::Borrowed(old);
     }
-    let mut kept = converter.saved_annotations(old);
+    let (mut rest, mut kept) = (old.clone(), converter.saved_annotations(old));
     kept.retain(|key, _| stays(key));
     converter.replace_saved(&mut rest, kept);
     let is_needed = |other: usize| {
@@ -32,7 +33,7 @@ pub(super) fn without_discarded(
     };
     let versions = &converter.crd().versions;
     let mut others = (0..versions.len()).filter(|&other| !converter.is_retired(other));
-    if others.any(is_needed) { old.clone() } else { rest }
+    if others.any(is_needed) { Cow::Borrowed(old) } else { Cow::Owned(rest) }
 }
 
 /// Adds to both objects the saved fields that this release has a place for in their version.

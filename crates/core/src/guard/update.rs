@@ -1,5 +1,7 @@
 //! Guarding an update. Saved annotations are read-only: whatever the client sent, they follow from the stored object.
 
+use std::borrow::Cow;
+
 use crdhook_schema::{Version, write};
 use serde_json::{Map, Value};
 
@@ -59,12 +61,12 @@ impl<'a> Update<'a> {
 
         let mut before = without_discarded(converter, write.version, old, &self.sent);
         if !Step::PutBackAnnotations.is_on() {
-            converter.replace_saved(&mut before, self.sent.clone());
+            converter.replace_saved(before.to_mut(), self.sent.clone());
         }
         let only_finalizes = !is_edit && removes_a_finalizer(&object, old);
         if !only_finalizes && let Some(views) = self.settled_views(&mut before, &mut object) {
             is_corrected |= rebase(converter, write, &before, &views, &mut object, &mut guarded);
-            if write.subresource.is_none() {
+            if write.subresource.is_none() && self.sent != self.stored {
                 let known = [&self.stored, &converter.saved_annotations(&object)];
                 guarded.warnings.extend(ignored_annotation(converter, write, known));
             }
@@ -81,7 +83,7 @@ impl<'a> Update<'a> {
     }
 
     /// The old object in every version, once its saved data has [moved in](move_saved_data_in). `None` if it cannot.
-    fn settled_views(&self, before: &mut Value, object: &mut Value) -> Option<Views<'a>> {
+    fn settled_views(&self, before: &mut Cow<Value>, object: &mut Value) -> Option<Views<'a>> {
         let Self { converter, write, .. } = *self;
         let views = |before: &Value| Views::of(converter, write, before);
         if !converter.has_saved(before) {
@@ -89,7 +91,7 @@ impl<'a> Update<'a> {
         }
         // A write to a subresource needs to know which annotations would be written now, even for the same data.
         let settled = write.subresource.is_none().then(|| views(before)).filter(|views| views.is_settled);
-        settled.or_else(|| move_saved_data_in(converter, write, before, object).then(|| views(before)))
+        settled.or_else(|| move_saved_data_in(converter, write, before.to_mut(), object).then(|| views(before)))
     }
 
     /// The object as a CRD with only this version would store it, with the old object's saved annotations. Also says
@@ -99,7 +101,9 @@ impl<'a> Update<'a> {
         let version = self.version();
         let mut object = self.confined(write.object.clone(), old);
         settle_nulls(&version.schema, &mut object, !self.involves_one_version());
-        converter.replace_saved(&mut object, self.stored.clone());
+        if self.sent != self.stored {
+            converter.replace_saved(&mut object, self.stored.clone());
+        }
         if let Some(moved) = &self.moved {
             moved.drop_from(&mut object, old, version.status_subresource);
             version.schema.apply_defaults(&mut object);

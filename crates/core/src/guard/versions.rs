@@ -11,7 +11,7 @@ use super::views::{View, Views};
 use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::rebase::fates;
 use crate::conversion::rebase::pairing::{Evidence, Fates};
-use crate::conversion::{Budget, Converter, Hop, Options, Purpose, Sent};
+use crate::conversion::{Budget, Converter, Hop, Purpose, Sent};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.
@@ -39,9 +39,18 @@ pub(super) struct Rewritten {
 
 struct Walk<'a> {
     rebase: Rebase<'a>,
-    /// The edited object in each other version: with its hidden fields, and as the plain mapping gives it.
-    results: Vec<(&'a Hop<'a>, [Value; 2])>,
+    outcomes: Vec<Outcome<'a>>,
     rewritten: Rewritten,
+}
+
+/// The edited object in one other version.
+struct Outcome<'a> {
+    hop: &'a Hop<'a>,
+    /// With its hidden fields, and as the plain mapping gives it.
+    kept: Value,
+    plain: Value,
+    /// The annotations of whole subtrees that make the one of the other, if they have been written already.
+    annotations: Option<Map<String, Value>>,
 }
 
 impl Rebase<'_> {
@@ -79,13 +88,18 @@ impl Rebase<'_> {
         let (before, mut after) = (&views.own, converter.content(new));
         first.fill_defaults(first.from, &mut after);
         let undeleted = undeleted(Some(&first.from.identities), [before, &after], &Evidence::none());
-        let mut walk = Walk { rebase: self, results: Vec::new(), rewritten: Rewritten::default() };
+        let mut walk = Walk { rebase: self, outcomes: Vec::new(), rewritten: Rewritten::default() };
         walk.onward(&views.neighbours, Edit { before, after: &after, undeleted: &undeleted }, &Evidence::none());
 
-        let Walk { results, mut rewritten, .. } = walk;
-        let annotations = |fine| {
-            let in_versions = results.iter().map(|(hop, [kept, now])| hop.annotations_for(kept, now, purpose, fine));
-            in_versions.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default()
+        let Walk { mut outcomes, mut rewritten, .. } = walk;
+        let mut annotations = |fine| {
+            let mut in_versions = outcomes.iter_mut().map(|Outcome { hop, kept, plain, annotations }| {
+                let written = annotations.take_if(|_| fine == Granularity::Subtrees);
+                written.unwrap_or_else(|| hop.annotations_for(kept, plain, purpose, fine))
+            });
+            let mut all = in_versions.next().unwrap_or_default();
+            all.extend(in_versions.flatten());
+            all
         };
         let own = new["metadata"]["annotations"].as_object().into_iter().flatten();
         let own = own.filter(|(key, _)| !converter.is_saved_key(key));
@@ -111,43 +125,52 @@ impl<'a> Walk<'a> {
             // What the edit has left as it was in one version, it leaves so in those beyond.
             if edit.before == edit.after {
                 self.onward(further, Edit { before: full, after: full, undeleted: full }, evidence);
-                self.results.push((hop, [full.clone(), hop.there(edit.after)]));
+                self.outcomes.push(Outcome {
+                    hop,
+                    kept: full.clone(),
+                    plain: hop.there(edit.after),
+                    annotations: None,
+                });
                 continue;
             }
             let [before, after] = [edit.before, edit.after].map(|object| hop.there_with_every_item(object));
             let undeleted = (edit.undeleted != edit.after).then(|| hop.there_with_every_item(edit.undeleted));
             let plain = Edit { before: &before, after: &after, undeleted: undeleted.as_ref().unwrap_or(&after) };
-            let now = hop.nameable(after.clone(), edit.after, [hop.from, hop.to]);
-            let (kept, fates) = self.carry_edit(view, [edit, plain], evidence, &now);
-            let [was, is] = [full, &kept].map(|object| hop.defaulted(hop.to, object));
+            let (outcome, fates) = self.carry_edit(view, [edit, plain], evidence);
+            let [was, is] = [full, &outcome.kept].map(|object| hop.defaulted(hop.to, object));
             self.rewritten.changes_another_spec |= !super::same_content(&was, &is);
-            self.onward(further, Edit { before: full, after: &kept, ..plain }, &Evidence::of(|| fates));
-            self.results.push((hop, [kept, now]));
+            self.onward(further, Edit { before: full, after: &outcome.kept, ..plain }, &Evidence::of(|| fates));
+            self.outcomes.push(outcome);
         }
     }
 
     /// The edited object in the view's version, and what became of the items there. `plain` is the plain mapping of the
-    /// edit, with every item, and `now` that of the edited object with the items that can be named.
-    fn carry_edit(
-        &mut self,
-        view: &View,
-        [edit, plain]: [Edit; 2],
-        evidence: &Evidence,
-        now: &Value,
-    ) -> (Value, Fates) {
+    /// edit, with every item.
+    fn carry_edit(&mut self, view: &'a View, [edit, plain]: [Edit; 2], evidence: &Evidence) -> (Outcome<'a>, Fates) {
         let View { hop, full, lasting_annotations, further } = view;
         let mut evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
             true => fates::across(hop, [edit.before, edit.after], evidence),
             false => Fates::new(),
         });
         evidence.is_passed_on = !further.is_empty();
-        let meant = Sent::new(hop, edit.after).rebased([full, plain.before, plain.after], &evidence);
-        let written = || hop.annotations_for(&meant, now, self.rebase.purpose, Granularity::Subtrees);
-        let mut annotations = lasting_annotations.clone().unwrap_or_else(written);
-        let kept = hop.restore(edit.after, &mut annotations, Options::plain()).target;
+        let (sent, now) =
+            (Sent::new(hop, edit.after), hop.nameable(plain.after.clone(), edit.after, [hop.from, hop.to]));
+        let wanted = sent.rebased([full, plain.before, plain.after], &evidence);
+        let save = |object: &Value| hop.annotations_for(object, &now, self.rebase.purpose, Granularity::Subtrees);
+        // What counts is the object that conversion will make of the annotations.
+        let (kept, annotations) = match lasting_annotations {
+            Some(lasting) => (hop.read_with(edit.after, lasting).target, None),
+            None => {
+                let annotations = save(&wanted);
+                match hop.read_with(edit.after, &annotations) {
+                    restored if restored.is_unedited && restored.target == wanted => (wanted, Some(annotations)),
+                    _ => (hop.read_with(edit.after, &save(&sent.closest_to(&wanted, now.clone()))).target, None),
+                }
+            }
+        };
         let mut audit = audit(hop, plain, [full, &kept], &evidence);
         self.rewritten.losses.append(&mut audit.losses);
         self.rewritten.replaces_an_exact_value |= audit.replaces_an_exact_value;
-        (kept, evidence.merged.take())
+        (Outcome { hop, kept, plain: now, annotations }, evidence.merged.take())
     }
 }

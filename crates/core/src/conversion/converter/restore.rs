@@ -56,20 +56,7 @@ impl Hop<'_> {
             return Restored { is_unedited: true, ..self.there(source).into() };
         }
         let (saved, inherited) = self.read(annotations);
-        let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
-        let mut restored = Restored { was_moving, ..self.put_back(source, &saved, options) };
-        self.to.coerce_embedded(&mut restored.target);
-        if !self.guarded
-            && options.purpose.mid_write
-            && let Some(target) = pruning::with_spared_paths(self, &restored.target, &saved.index.spared)
-        {
-            (restored.target, restored.view) = (target, None);
-        }
-        let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
-        if self.guarded && may_be_pruned {
-            restored.hidden = self.hidden_paths(source, &restored.target, &saved, options);
-        }
-
+        let restored = self.restore_saved(source, &saved, options);
         let mut carried = saved.carried;
         // An annotation for a field that the source version has a place for can only be forged. The others travel on.
         carried.extend(Saved::read(&self.from.format, self.from.schema(), annotations).carried);
@@ -81,6 +68,28 @@ impl Hop<'_> {
         }
         inherited.iter().for_each(|key| _ = annotations.remove(key));
         annotations.extend(carried);
+        restored
+    }
+
+    /// As [`restore`](Self::restore), for an object that no apply is pruning, and with the annotations left as they are.
+    pub fn read_with(&self, source: &Value, annotations: &Map<String, Value>) -> Restored {
+        self.restore_saved(source, &self.read(annotations).0, Options::plain())
+    }
+
+    fn restore_saved(&self, source: &Value, saved: &Saved, options: Options) -> Restored {
+        let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
+        let mut restored = Restored { was_moving, ..self.put_back(source, saved, options) };
+        self.to.coerce_embedded(&mut restored.target);
+        if !self.guarded
+            && options.purpose.mid_write
+            && let Some(target) = pruning::with_spared_paths(self, &restored.target, &saved.index.spared)
+        {
+            (restored.target, restored.view) = (target, None);
+        }
+        let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
+        if self.guarded && may_be_pruned {
+            restored.hidden = self.hidden_paths(source, &restored.target, saved, options);
+        }
         restored
     }
 

@@ -97,10 +97,14 @@ impl<'a> Sent<'a> {
     /// the client's object before the edit, and `now` the plain mapping after it. Both have every item.
     pub fn rebased(&self, [full, seen, now]: [&Value; 3], evidence: &Evidence) -> Value {
         let hop = self.hop;
-        let nameable = |object| hop.nameable(object, self.object, [hop.from, hop.to]);
-        let wanted = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
-        let mut closest = Approximation::new(nameable(now.clone()), |candidate| self.admits(candidate));
-        closest.approach(&hop.to.identities, &nameable(wanted));
+        let merged = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
+        hop.nameable(merged, self.object, [hop.from, hop.to])
+    }
+
+    /// As much of `wanted` as [may stand](Self::admits) for the object, whose plain mapping is given.
+    pub fn closest_to(&self, wanted: &Value, plain: Value) -> Value {
+        let mut closest = Approximation::new(plain, |candidate| self.admits(candidate));
+        closest.approach(&self.hop.to.identities, wanted);
         closest.into_object()
     }
 
