@@ -71,7 +71,7 @@ impl<'a> Update<'a> {
                 guarded.warnings.extend(ignored_annotation(converter, write, known));
             }
         }
-        guarded.is_refusable = (may_be_refused || (!guarded.losses.is_empty() && self.edits_another_spec()))
+        guarded.is_refusable = (may_be_refused || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))
             && !write.is_status()
             && !is_final(&object);
 
@@ -123,9 +123,9 @@ impl<'a> Update<'a> {
 
     /// Whether the client has changed what a mapping makes a field of another version's spec, as a label or an annotation
     /// may be. That is no mere edit of metadata.
-    fn edits_another_spec(&self) -> bool {
+    fn edits_another_spec(&self, object: &Value) -> bool {
         let Self { converter, write, old, .. } = *self;
-        let [before, after] = [old, write.object].map(|object| {
+        let [before, after] = [old, object].map(|object| {
             let mut edited = old.clone();
             edited["metadata"] = object["metadata"].clone();
             converter.replace_saved(&mut edited, Map::new());
