@@ -12,14 +12,10 @@ use crate::conversion::{Converter, merge};
 
 /// `old` without the annotations that the client has removed, if they are of versions that are gone for good, and no
 /// other version takes a field from them.
-pub(super) fn without_discarded<'a>(
-    converter: &Converter,
-    version: usize,
-    old: &'a Value,
-    sent: &Map<String, Value>,
-) -> Cow<'a, Value> {
+pub(super) fn without_discarded<'a>(converter: &Converter, write: Write, old: &'a Value) -> Cow<'a, Value> {
+    let (version, sent) = (write.version, &write.object["metadata"]["annotations"]);
     let stays = |key: &String| {
-        sent.contains_key(key) || converter.version_in_key(key).is_some_and(|name| !converter.is_gone(name))
+        converter.version_in_key(key).is_some_and(|name| !converter.is_gone(name)) || sent.get(key).is_some()
     };
     if converter.saved_entries(old).all(|(key, _)| stays(key)) {
         return Cow::Borrowed(old);
@@ -65,17 +61,14 @@ pub(super) fn move_saved_data_in(converter: &Converter, write: Write, before: &m
     true
 }
 
-/// A warning of the first saved annotation that the client has sent with other contents than the object has. Apply's
+/// A warning of the first saved annotation that the client has sent with other contents than the `known` objects have. Apply's
 /// markers are not the client's, and the same data may be divided among annotations in another way.
-pub(super) fn ignored_annotation(
-    converter: &Converter,
-    write: Write,
-    known: [&Map<String, Value>; 2],
-) -> Option<String> {
+pub(super) fn ignored_annotation(converter: &Converter, write: Write, known: [&Value; 2]) -> Option<String> {
     if converter.saved_entries(write.object).any(|(key, _)| is_index_key(key)) {
         return None;
     }
-    let is_new = |(key, value): &(&String, &Value)| known.iter().all(|known| known.get(*key) != Some(value));
+    let is_new =
+        |(key, value): &(&String, &Value)| known.iter().all(|known| known["metadata"]["annotations"][key] != **value);
     converter.saved_entries(write.object).filter(is_new).find_map(|(key, value)| {
         let (path, version) = (saved_path(key, value)?, converter.version_in_key(key)?);
         let held = converter.version_index(version).ok().zip(write.old);

@@ -20,8 +20,7 @@ pub(super) fn guard(converter: &Converter, write: Write, old: &Value) -> Guarded
         converter,
         write,
         old,
-        sent: converter.saved_annotations(write.object),
-        stored: converter.saved_annotations(old),
+        has_the_stored_annotations: converter.saved_entries(write.object).eq(converter.saved_entries(old)),
         apply: Apply::across_versions(converter, write),
         moved: MovedManifest::of(converter, write, old),
     };
@@ -42,9 +41,8 @@ struct Update<'a> {
     converter: &'a Converter,
     write: Write<'a>,
     old: &'a Value,
-    /// The saved annotations of the object, and of the old one.
-    sent: Map<String, Value>,
-    stored: Map<String, Value>,
+    /// Whether the client has sent the saved annotations just as the old object has them.
+    has_the_stored_annotations: bool,
     apply: Option<Apply<'a>>,
     moved: Option<MovedManifest>,
 }
@@ -59,16 +57,15 @@ impl<'a> Update<'a> {
         guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
         let may_be_refused = is_edit || !guarded.losses.is_empty();
 
-        let mut before = without_discarded(converter, write.version, old, &self.sent);
+        let mut before = without_discarded(converter, write, old);
         if !Step::PutBackAnnotations.is_on() {
-            converter.replace_saved(before.to_mut(), self.sent.clone());
+            converter.replace_saved(before.to_mut(), converter.saved_annotations(write.object));
         }
         let only_finalizes = !is_edit && removes_a_finalizer(&object, old);
         if !only_finalizes && let Some(views) = self.settled_views(&mut before, &mut object) {
             is_corrected |= rebase(converter, write, &before, &views, &mut object, &mut guarded);
-            if write.subresource.is_none() && self.sent != self.stored {
-                let known = [&self.stored, &converter.saved_annotations(&object)];
-                guarded.warnings.extend(ignored_annotation(converter, write, known));
+            if write.subresource.is_none() && !self.has_the_stored_annotations {
+                guarded.warnings.extend(ignored_annotation(converter, write, [old, &object]));
             }
         }
         guarded.is_refusable = (may_be_refused || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))
@@ -101,8 +98,8 @@ impl<'a> Update<'a> {
         let version = self.version();
         let mut object = self.confined(write.object.clone(), old);
         settle_nulls(&version.schema, &mut object, !self.involves_one_version());
-        if self.sent != self.stored {
-            converter.replace_saved(&mut object, self.stored.clone());
+        if !self.has_the_stored_annotations {
+            converter.replace_saved(&mut object, converter.saved_annotations(old));
         }
         if let Some(moved) = &self.moved {
             moved.drop_from(&mut object, old, version.status_subresource);
@@ -111,13 +108,14 @@ impl<'a> Update<'a> {
         let is_apply = self.apply.as_ref().is_some_and(|apply| apply.is_shown_by_annotations);
         let unseen = match is_apply || write.subresource.is_some() {
             true => Vec::new(),
-            false => unseen::put_back(converter, write.version, &self.sent, old, &mut object),
+            false => unseen::put_back(converter, write, old, &mut object),
         };
         let stays =
             |path| format!("{path} stays although this write leaves it out: a release of the webhook does not show it");
         guarded.warnings.extend(unseen.first().map(stays));
         let finished = self.apply.as_ref().and_then(|apply| apply.finish(old, &object, guarded));
-        let is_corrected = self.sent != self.stored || finished.is_some() || self.moved.is_some() || !unseen.is_empty();
+        let is_corrected =
+            !self.has_the_stored_annotations || finished.is_some() || self.moved.is_some() || !unseen.is_empty();
         (finished.unwrap_or(object), is_corrected)
     }
 
@@ -139,8 +137,8 @@ impl<'a> Update<'a> {
 
     /// Whether nothing is saved, and no client or release brings another version into it.
     fn involves_one_version(&self) -> bool {
-        self.sent.is_empty()
-            && self.stored.is_empty()
+        self.has_the_stored_annotations
+            && !self.converter.has_saved(self.old)
             && self.apply.is_none()
             && self.moved.is_none()
             && !self.converter.differs_from_its_files(self.write.version)

@@ -121,21 +121,17 @@ impl Rewritten {
 impl<'a> Walk<'a> {
     /// `evidence` is what is known of the items that `edit` has changed.
     fn onward(&mut self, views: &'a [View<'a>], edit: Edit, evidence: &Evidence) {
-        for view @ View { hop, full, further, .. } in views {
+        for view @ View { hop, full, seen, further, .. } in views {
             // What the edit has left as it was in one version, it leaves so in those beyond.
             if edit.before == edit.after {
                 self.onward(further, Edit { before: full, after: full, undeleted: full }, evidence);
-                self.outcomes.push(Outcome {
-                    hop,
-                    kept: full.clone(),
-                    plain: hop.there(edit.after),
-                    annotations: None,
-                });
+                let plain = Sent::mapped(hop, edit.after, seen).there();
+                self.outcomes.push(Outcome { hop, kept: full.clone(), plain, annotations: None });
                 continue;
             }
-            let [before, after] = [edit.before, edit.after].map(|object| hop.there_with_every_item(object));
+            let after = hop.there_with_every_item(edit.after);
             let undeleted = (edit.undeleted != edit.after).then(|| hop.there_with_every_item(edit.undeleted));
-            let plain = Edit { before: &before, after: &after, undeleted: undeleted.as_ref().unwrap_or(&after) };
+            let plain = Edit { before: seen, after: &after, undeleted: undeleted.as_ref().unwrap_or(&after) };
             let (outcome, fates) = self.carry_edit(view, [edit, plain], evidence);
             let [was, is] = [full, &outcome.kept].map(|object| hop.defaulted(hop.to, object));
             self.rewritten.changes_another_spec |= !super::same_content(&was, &is);
@@ -147,24 +143,23 @@ impl<'a> Walk<'a> {
     /// The edited object in the view's version, and what became of the items there. `plain` is the plain mapping of the
     /// edit, with every item.
     fn carry_edit(&mut self, view: &'a View, [edit, plain]: [Edit; 2], evidence: &Evidence) -> (Outcome<'a>, Fates) {
-        let View { hop, full, lasting_annotations, further } = view;
+        let View { hop, full, lasting_annotations, further, .. } = view;
         let mut evidence = Evidence::of(|| match Step::FollowItemsAcrossVersions.is_on() {
             true => fates::across(hop, [edit.before, edit.after], evidence),
             false => Fates::new(),
         });
         evidence.is_passed_on = !further.is_empty();
-        let (sent, now) =
-            (Sent::new(hop, edit.after), hop.nameable(plain.after.clone(), edit.after, [hop.from, hop.to]));
-        let wanted = sent.rebased([full, plain.before, plain.after], &evidence);
+        let sent = Sent::mapped(hop, edit.after, plain.after);
+        let (wanted, now) = (sent.rebased([full, plain.before, plain.after], &evidence), sent.there());
         let save = |object: &Value| hop.annotations_for(object, &now, self.rebase.purpose, Granularity::Subtrees);
         // What counts is the object that conversion will make of the annotations.
         let (kept, annotations) = match lasting_annotations {
-            Some(lasting) => (hop.read_with(edit.after, lasting).target, None),
+            Some(lasting) => (hop.read_with(&sent, lasting).target, None),
             None => {
                 let annotations = save(&wanted);
-                match hop.read_with(edit.after, &annotations) {
+                match hop.read_with(&sent, &annotations) {
                     restored if restored.is_unedited && restored.target == wanted => (wanted, Some(annotations)),
-                    _ => (hop.read_with(edit.after, &save(&sent.closest_to(&wanted, now.clone()))).target, None),
+                    _ => (hop.read_with(&sent, &save(&sent.approximation(&wanted).into_object())).target, None),
                 }
             }
         };

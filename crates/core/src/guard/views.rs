@@ -4,7 +4,7 @@ use crdhook_schema::path::find_mut;
 use serde_json::{Map, Value};
 
 use super::Write;
-use crate::conversion::{Converter, Hop, Options};
+use crate::conversion::{Converter, Hop, Options, Sent};
 
 pub(super) struct Views<'a> {
     /// What mappings see of it in the client's version, with its defaults.
@@ -22,6 +22,8 @@ pub(super) struct View<'a> {
     pub hop: Hop<'a>,
     /// With its hidden fields.
     pub full: Value,
+    /// As the plain mapping gives it, with every item.
+    pub seen: Value,
     /// The annotations that the hop has read, if the edit cannot change them.
     pub lasting_annotations: Option<Map<String, Value>>,
     pub further: Vec<Self>,
@@ -60,10 +62,11 @@ impl<'a> Search<'a> {
         let hops = self.converter.hops_away(version, self.origin);
         let view = |hop: Hop<'a>| {
             let lasting_annotations = self.keeps_annotations.then(|| self.untaken.clone());
-            let restored = hop.restore(content, &mut self.untaken, Options::plain());
+            let seen = hop.there_with_every_item(content);
+            let restored = hop.restore(&Sent::mapped(&hop, content, &seen), &mut self.untaken, Options::plain());
             self.is_unedited &= restored.is_unedited;
             let further = self.beyond(hop.destination, &restored.target);
-            View { hop, full: restored.target, lasting_annotations, further }
+            View { hop, full: restored.target, seen, lasting_annotations, further }
         };
         hops.map(view).collect()
     }

@@ -8,7 +8,7 @@
 use crdhook_schema::{Schema, Segment, Typed, path};
 use serde_json::Value;
 // Hashing paths with the standard hasher took an eighth of a conversion.
-use ahash::HashSet;
+use ahash::{HashSet, HashSetExt};
 
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::{Granularity, diff, diff_within};
@@ -16,13 +16,13 @@ use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::rewritten::RewrittenFields;
 
 impl RewrittenFields {
-    /// Adds markers to the changes that are saved for `source`. Where space is short, it spares the fields that `copy`,
-    /// the converted object, has at the same path.
+    /// Adds markers to the changes that are saved for `source`, which comes back as `view` without them. Where space is
+    /// short, it spares the fields that `copy`, the converted object, has at the same path.
     pub fn add_markers<'a>(
         &self,
         saved: &mut Vec<Change<'a>>,
         schema: &Schema,
-        [source, copy]: [&'a Value; 2],
+        [source, copy, view]: [&'a Value; 3],
         granularity: impl Fn(&str) -> Option<Granularity>,
     ) {
         let mut metadata = source.get("metadata").cloned().unwrap_or_default();
@@ -32,7 +32,9 @@ impl RewrittenFields {
         let nothing = Value::from_iter([("metadata", metadata)]);
         let changes_from = |other, wanted| {
             let granularity = |field: &str| granularity(field).filter(|&granularity| granularity == wanted);
-            diff_within(&|path| self.includes(path), schema, source, other, granularity)
+            // Each field that does not come back has its annotation already.
+            let is_saved = |path: &[Segment]| wanted == Granularity::Fields && path::find(view, path).is_none();
+            diff_within(&|path| self.includes(path) && !is_saved(path), schema, source, other, granularity)
         };
         let mut markers = changes_from(&nothing, Granularity::Fields);
         markers.extend(changes_from(copy, Granularity::Structs));
@@ -42,7 +44,8 @@ impl RewrittenFields {
         let made = markers.iter().filter(|marker| marker.state == State::Present && path::is_item(&marker.path));
         let made: HashSet<_> = made.map(|marker| &marker.path).collect();
         saved.retain(|change| change.state != State::Shown || !made.contains(&change.path));
-        let taken: HashSet<_> = saved.iter().filter(|change| self.includes(&change.path)).map(key).collect();
+        let mut taken = HashSet::with_capacity(saved.len());
+        taken.extend(saved.iter().filter(|change| self.includes(&change.path)).map(key));
         markers.retain(|marker| !taken.contains(&key(marker)));
         saved.extend(markers);
     }

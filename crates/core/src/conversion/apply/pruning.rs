@@ -31,10 +31,11 @@ pub(crate) fn pruned_paths<'a>(saved: &Saved<'a>) -> Vec<Path<'a>> {
         }
     }
     let (named, annotated) = (saved.index.paths.iter().chain(&ordered), saved.changes.iter().map(|it| &it.path));
-    // Mostly nothing is pruned, and comparing a few paths is cheaper than hashing them.
-    if named.clone().next().is_none()
-        || (annotated.len() <= FEW_PATHS && named.clone().all(|path| annotated.clone().any(|other| other == path)))
-    {
+    // Mostly nothing is pruned, and comparing a few paths is cheaper than hashing them. They differ towards their ends.
+    let is_annotated = |path: &Path| {
+        annotated.clone().any(|other| other.len() == path.len() && other.iter().rev().eq(path.iter().rev()))
+    };
+    if named.clone().next().is_none() || (annotated.len() <= FEW_PATHS && named.clone().all(is_annotated)) {
         return Vec::new();
     }
     let mut known: HashSet<&Path> = annotated.collect();

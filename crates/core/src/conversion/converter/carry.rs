@@ -13,7 +13,7 @@ use crate::conversion::apply::pruning::paths_to_spare;
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::items::{drop_empty_keyed_lists, has_pathless_parent};
-use crate::conversion::rebase::sent::Restored;
+use crate::conversion::rebase::sent::{Restored, Sent};
 use crate::sabotage::Step;
 
 /// What the result of a hop is used for.
@@ -42,7 +42,7 @@ enum Applier {
 impl Hop<'_> {
     /// Converts the object, and returns the content that it had. `is_last` says that no further hop follows.
     pub(super) fn carry(&self, object: &mut Unpacked, mut options: Options, is_last: bool) -> Value {
-        let mut restored = self.restore(&object.content, &mut object.saved, options);
+        let mut restored = self.restore(&Sent::new(self, &object.content), &mut object.saved, options);
         let job = self.job(options.purpose, restored.was_moving, is_last);
         match job {
             Job::Show => self.fill_defaults(self.to, &mut restored.target),
@@ -66,7 +66,7 @@ impl Hop<'_> {
             if options.purpose == Purpose::STRIPPED {
                 object.saved.extend(self.markers_of_defaults(source));
             }
-            object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target], hidden, applier, options));
+            object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target, &view], hidden, applier, options));
         }
         object.saved.extend(lost.iter().map(|change| self.from.format.write(change)));
         std::mem::replace(&mut object.content, target)
@@ -96,7 +96,7 @@ impl Hop<'_> {
     fn mark_for_pruning<'a>(
         &self,
         lost: &mut Vec<Change<'a>>,
-        [source, target]: [&'a Value; 2],
+        objects @ [_, target, _]: [&'a Value; 3],
         hidden: Vec<FieldPath>,
         applier: Applier,
         options: Options,
@@ -109,7 +109,7 @@ impl Hop<'_> {
             return is_needed.then(|| self.from.format.write_index(&[], &Index { spared, ..Index::default() }));
         }
         let granularities = self.granularities(options.purpose, options.fine);
-        self.rewritten.add_markers(lost, self.from.schema(), [source, target], granularities);
+        self.rewritten.add_markers(lost, self.from.schema(), objects, granularities);
         let applier_is_moving = applier != Applier::Stays;
         let value_count = if applier_is_moving { self.rewritten.value_count(target) } else { 0 };
         let owned = (applier == Applier::StartsToMove).then(|| {

@@ -51,12 +51,12 @@ impl Options<'_> {
 
 impl Hop<'_> {
     /// Both versions' annotations are taken out of `annotations`, but for those that this release cannot place.
-    pub fn restore(&self, source: &Value, annotations: &mut Map<String, Value>, options: Options) -> Restored {
+    pub fn restore(&self, sent: &Sent, annotations: &mut Map<String, Value>, options: Options) -> Restored {
         if annotations.is_empty() {
-            return Restored { is_unedited: true, ..self.there(source).into() };
+            return Restored { is_unedited: true, ..sent.there().into() };
         }
         let (saved, inherited) = self.read(annotations);
-        let restored = self.restore_saved(source, &saved, options);
+        let restored = self.restore_saved(sent, &saved, options);
         let mut carried = saved.carried;
         // An annotation for a field that the source version has a place for can only be forged. The others travel on.
         carried.extend(Saved::read(&self.from.format, self.from.schema(), annotations).carried);
@@ -72,13 +72,13 @@ impl Hop<'_> {
     }
 
     /// As [`restore`](Self::restore), for an object that no apply is pruning, and with the annotations left as they are.
-    pub fn read_with(&self, source: &Value, annotations: &Map<String, Value>) -> Restored {
-        self.restore_saved(source, &self.read(annotations).0, Options::plain())
+    pub fn read_with(&self, sent: &Sent, annotations: &Map<String, Value>) -> Restored {
+        self.restore_saved(sent, &self.read(annotations).0, Options::plain())
     }
 
-    fn restore_saved(&self, source: &Value, saved: &Saved, options: Options) -> Restored {
+    fn restore_saved(&self, sent: &Sent, saved: &Saved, options: Options) -> Restored {
         let was_moving = saved.has_index.then_some(saved.index.applier_is_moving);
-        let mut restored = Restored { was_moving, ..self.put_back(source, saved, options) };
+        let mut restored = Restored { was_moving, ..self.put_back(sent, saved, options) };
         self.to.coerce_embedded(&mut restored.target);
         if !self.guarded
             && options.purpose.mid_write
@@ -88,17 +88,17 @@ impl Hop<'_> {
         }
         let may_be_pruned = options.purpose.is_pruning() || (options.purpose.applier_may_be_moving && !saved.has_index);
         if self.guarded && may_be_pruned {
-            restored.hidden = self.hidden_paths(source, &restored.target, saved, options);
+            restored.hidden = self.hidden_paths(sent, &restored.target, saved, options);
         }
         restored
     }
 
     /// The rewritten paths of `target` that only saved data has filled.
-    fn hidden_paths(&self, source: &Value, target: &Value, saved: &Saved, options: Options) -> Vec<FieldPath> {
+    fn hidden_paths(&self, sent: &Sent, target: &Value, saved: &Saved, options: Options) -> Vec<FieldPath> {
         // With an index come markers, which hold what is on show. They are here if the API server is converting between
         // two managers' versions, which it does by way of the request's.
         let fields = |field: &str| self.saves(field).then_some(Granularity::Fields);
-        let plain = LazyCell::new(|| self.there(source));
+        let plain = LazyCell::new(|| sent.there());
         let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &plain, fields));
         // A value is saved whole even if a part of it, or a stand-in, is on show. Its owner must not lose it with that.
         // The owner may be a version further on.
@@ -140,15 +140,15 @@ impl Hop<'_> {
         (saved, inherited)
     }
 
-    fn put_back(&self, source: &Value, saved: &Saved, options: Options) -> Restored {
+    fn put_back(&self, sent: &Sent, saved: &Saved, options: Options) -> Restored {
+        let source = sent.object;
         if (saved.changes.is_empty() && saved.index.paths.is_empty()) || !Step::RestoreSavedData.is_on() {
-            return Restored { is_unedited: true, ..self.there(source).into() };
+            return Restored { is_unedited: true, ..sent.there().into() };
         }
         let pruned = pruning::pruned_paths(saved);
         if !pruned.is_empty() {
             return pruning::finish(self, source, saved, pruned).into();
         }
-        let sent = Sent::new(self, source);
         let whole = match sent.with_all(saved) {
             Ok(restored) => return restored,
             Err(whole) => whole,
@@ -167,7 +167,8 @@ impl Hop<'_> {
         match options.saved_data_wins.then(|| earlier::stored(self, source, &saved.changes, options.managers)).flatten()
         {
             Some(completed) => {
-                let restored = self.put_back(&completed, saved, Options { saved_data_wins: false, ..options });
+                let restored =
+                    self.put_back(&Sent::new(self, &completed), saved, Options { saved_data_wins: false, ..options });
                 Restored { completed: Some(completed), ..restored }
             }
             None => sent.edited(whole, saved).into(),

@@ -20,9 +20,10 @@ use crate::sabotage::Step;
 /// An object that a client sent, and the test of whether an object of the target version may stand for it.
 pub(crate) struct Sent<'a> {
     hop: &'a Hop<'a>,
-    object: &'a Value,
-    /// Defaults are never an edit, so objects are compared as they are with them.
-    defaulted: Cow<'a, Value>,
+    pub object: &'a Value,
+    /// Its plain mapping with every item, if the caller has that.
+    mapped: Option<&'a Value>,
+    defaulted: OnceCell<Cow<'a, Value>>,
     /// The plain mapping of the object, with its defaults, and the view of that.
     plain: OnceCell<(Value, Value)>,
 }
@@ -50,14 +51,33 @@ impl From<Value> for Restored {
 
 impl<'a> Sent<'a> {
     pub fn new(hop: &'a Hop<'a>, object: &'a Value) -> Self {
-        Self { hop, object, defaulted: hop.defaulted(hop.from, object), plain: OnceCell::new() }
+        Self { hop, object, mapped: None, defaulted: OnceCell::new(), plain: OnceCell::new() }
+    }
+
+    /// As [`new`](Self::new), for an object that has been `mapped` already, with every item.
+    pub fn mapped(hop: &'a Hop<'a>, object: &'a Value, mapped: &'a Value) -> Self {
+        Self { mapped: Some(mapped), ..Self::new(hop, object) }
+    }
+
+    /// Its plain mapping.
+    pub fn there(&self) -> Value {
+        self.nameable(self.mapped.cloned().unwrap_or_else(|| self.hop.there_with_every_item(self.object)))
+    }
+
+    fn nameable(&self, mapped: Value) -> Value {
+        self.hop.nameable(mapped, self.object, [self.hop.from, self.hop.to])
+    }
+
+    /// Defaults are never an edit, so objects are compared as they are with them.
+    fn defaulted(&self) -> &Value {
+        self.defaulted.get_or_init(|| self.hop.defaulted(self.hop.from, self.object))
     }
 
     /// The object with the saved changes, if the client's edits leave room for them all. If not, the error holds the
     /// object with them all the same.
     pub(crate) fn with_all(&self, saved: &Saved) -> Result<Restored, Value> {
         let hop = self.hop;
-        let whole = with_changes(hop.there(self.object), &saved.changes, MissingItems::StayDeleted);
+        let whole = with_changes(self.there(), &saved.changes, MissingItems::StayDeleted);
         // Most objects come back unedited, and then one mapping both shows that and tells what is to be saved.
         let view = if hop.lacks_defaults(hop.to, &whole) { None } else { try_map(|| hop.back(&whole)) };
         let is_unedited = view.as_ref().is_some_and(|view| self.is_shown_by(&hop.defaulted(hop.from, view)));
@@ -79,11 +99,10 @@ impl<'a> Sent<'a> {
     /// saved data as the edit allows.
     pub(crate) fn edited(&self, whole: Value, saved: &Saved) -> Value {
         let hop = self.hop;
-        let is_defaulted = *self.defaulted == *self.object;
+        let is_defaulted = self.defaulted() == self.object;
         let view = || if is_defaulted { hop.view(&whole) } else { hop.back(&whole) };
         let wanted = try_map(|| self.with_guessed_edit(&whole, &view())).unwrap_or(whole);
-        let mut closest = Approximation::new(hop.there(self.object), |candidate| self.admits(candidate));
-        closest.approach(&hop.to.identities, &wanted);
+        let mut closest = self.approximation(&wanted);
         // An edit can make a saved field fit the client's version. The client never sent it, so the merge reads it as
         // deleted. Markers leave no such doubt, since they record all that was on show.
         if saved.index.paths.is_empty() {
@@ -96,16 +115,15 @@ impl<'a> Sent<'a> {
     /// The object in the target version after an edit that is known: `full` is what it was, `seen` the plain mapping of
     /// the client's object before the edit, and `now` the plain mapping after it. Both have every item.
     pub fn rebased(&self, [full, seen, now]: [&Value; 3], evidence: &Evidence) -> Value {
-        let hop = self.hop;
-        let merged = merge_with(evidence, Some(&hop.to.identities), [full, seen, now].map(Some)).unwrap_or_default();
-        hop.nameable(merged, self.object, [hop.from, hop.to])
+        let merged = merge_with(evidence, Some(&self.hop.to.identities), [full, seen, now].map(Some));
+        self.nameable(merged.unwrap_or_default())
     }
 
-    /// As much of `wanted` as [may stand](Self::admits) for the object, whose plain mapping is given.
-    pub fn closest_to(&self, wanted: &Value, plain: Value) -> Value {
-        let mut closest = Approximation::new(plain, |candidate| self.admits(candidate));
+    /// As much of `wanted` as [may stand](Self::admits) for the object.
+    pub fn approximation(&self, wanted: &Value) -> Approximation<impl Fn(&Value) -> bool + use<'_, 'a>> {
+        let mut closest = Approximation::new(self.there(), |candidate: &Value| self.admits(candidate));
         closest.approach(&self.hop.to.identities, wanted);
-        closest.into_object()
+        closest
     }
 
     /// `whole` with the edit that turned `view`, which is how it reads in the client's version, into the client's object.
@@ -121,12 +139,12 @@ impl<'a> Sent<'a> {
         {
             merged["status"] = status;
         }
-        hop.nameable(merged, self.object, [hop.from, hop.to])
+        self.nameable(merged)
     }
 
     fn plain(&self) -> &(Value, Value) {
         self.plain.get_or_init(|| {
-            let mut plain = self.hop.there(self.object);
+            let mut plain = self.there();
             self.hop.fill_defaults(self.hop.to, &mut plain);
             let view = self.hop.view(&plain);
             (plain, view)
@@ -134,7 +152,7 @@ impl<'a> Sent<'a> {
     }
 
     fn is_shown_by(&self, view: &Value) -> bool {
-        agrees(self.hop.from.schema(), view, [&*self.defaulted; 2], |field| self.hop.saves(field))
+        agrees(self.hop.from.schema(), view, [self.defaulted(); 2], |field| self.hop.saves(field))
     }
 
     /// Whether `candidate`, in the target version, may stand for the object. Mapped back, each of its fields must be as
@@ -152,7 +170,7 @@ impl<'a> Sent<'a> {
             return true;
         }
         let (plain, plain_view) = self.plain();
-        agrees(hop.from.schema(), &view, [&self.defaulted, plain_view], saved)
+        agrees(hop.from.schema(), &view, [self.defaulted(), plain_view], saved)
             && try_map(|| hop.there(&view)).is_some_and(|again| {
                 let models = [candidate, &again].map(|model| hop.defaulted(hop.to, model));
                 agrees(hop.to.schema(), plain, [&models[0], &models[1]], saved)

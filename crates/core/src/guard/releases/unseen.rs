@@ -5,25 +5,20 @@
 //! API server takes the old object from a cache of earlier conversions.
 
 use crdhook_schema::path::{display, find, root};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::conversion::Converter;
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::annotations::keys::{is_index_key, is_true_of, saved_path};
+use crate::guard::Write;
 
-/// Puts such fields of `old` back into `object`, and returns their paths. `sent` has the client's saved annotations.
-pub(in crate::guard) fn put_back(
-    converter: &Converter,
-    version: usize,
-    sent: &Map<String, Value>,
-    old: &Value,
-    object: &mut Value,
-) -> Vec<String> {
-    let is_new = |(key, _): &(&String, &Value)| old["metadata"]["annotations"].get(*key).is_none();
-    let new = Vec::from_iter(sent.iter().filter(is_new));
+/// Puts such fields of `old` back into `object`, and returns their paths.
+pub(in crate::guard) fn put_back(converter: &Converter, write: Write, old: &Value, object: &mut Value) -> Vec<String> {
+    let (version, sent) = (write.version, || converter.saved_entries(write.object));
+    let new = Vec::from_iter(sent().filter(|(key, _)| old["metadata"]["annotations"].get(key).is_none()));
     // An index is apply's, and so are the annotations beside it.
-    if (new.is_empty() && !converter.differs_from_its_files(version)) || sent.keys().any(|key| is_index_key(key)) {
+    if (new.is_empty() && !converter.differs_from_its_files(version)) || sent().any(|(key, _)| is_index_key(key)) {
         return Vec::new();
     }
     let (crd, sent_object) = (converter.crd(), object.clone());
@@ -52,7 +47,7 @@ pub(in crate::guard) fn put_back(
                 stored.iter().filter(|(key, _)| converter.version_in_key(key) == Some(&crd.versions[version].name));
             own.any(|(key, text)| saved_path(key, text).is_some_and(|path| change.path.starts_with(&path)))
         };
-        (sent.is_empty() || !new.is_empty()) && !converter.knows(version, change) && is_saved()
+        (sent().next().is_none() || !new.is_empty()) && !converter.knows(version, change) && is_saved()
     };
     absent.retain(|change| was_sent_saved(change) || cannot_be_shown(change));
     *object = with_changes(object.take(), &absent, MissingItems::StayDeleted);
