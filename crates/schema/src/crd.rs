@@ -68,6 +68,7 @@ pub struct Version {
 #[derive(Debug, Default)]
 pub(crate) struct Compiled {
     pub(crate) validator: OnceLock<Result<jsonschema::Validator, jsonschema::ValidationError<'static>>>,
+    pub(crate) keyed_lists: OnceLock<Schema>,
     /// The version without what we cannot evaluate, if there is any such thing.
     pub(crate) evaluable: OnceLock<Option<Box<Version>>>,
     /// The `cel` module's compiled rules. That module stands above this one, so their type is not named here.

@@ -10,7 +10,7 @@ pub struct Defaults(Schema);
 
 impl Defaults {
     pub fn of(object: &Schema) -> Self {
-        Self(branches(object).unwrap_or_default())
+        Self(object.branches_to(&|schema| schema.default.is_some()).unwrap_or_default())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,19 +36,6 @@ impl Defaults {
     fn roots(&self, with_status: bool) -> impl Iterator<Item = (&String, &Schema)> {
         self.0.properties.iter().filter(move |(name, _)| with_status || *name != "status")
     }
-}
-
-fn branches(schema: &Schema) -> Option<Schema> {
-    let inner = |child: &Option<Box<Schema>>| child.as_deref().and_then(branches).map(Box::new);
-    let properties = schema.properties.iter().filter_map(|(name, child)| Some((name.clone(), branches(child)?)));
-    let kept = Schema {
-        properties: properties.collect(),
-        additional: inner(&schema.additional),
-        items: inner(&schema.items),
-        default: schema.default.clone(),
-        ..Schema::default()
-    };
-    (kept != Schema::default()).then_some(Schema { nullable: schema.nullable, ..kept })
 }
 
 fn lacks_default(schema: &Schema, value: Option<&Value>) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::{Fault, FaultKind, ListType, Path, Schema, Segment, shown};
+use crate::{Fault, FaultKind, ListType, Path, Schema, Segment, Version, shown};
 
 /// The items of a list before an update. Only a list-map's can be paired with new ones.
 pub(crate) struct OldItems<'a> {
@@ -25,6 +25,12 @@ impl<'a> OldItems<'a> {
     pub(crate) fn partner(&self, item: &'a Value) -> Option<&'a Value> {
         self.by_key.get(&item_key(self.keys, item)).copied()
     }
+}
+
+/// As much of a version's schema as it takes to find its list-maps and sets, and to name their items. Keys may have defaults.
+pub fn keyed_lists(version: &Version) -> &Schema {
+    let is_needed = |schema: &Schema| schema.list_type != ListType::Atomic || schema.default.is_some();
+    version.compiled.keyed_lists.get_or_init(|| version.schema.branches_to(&is_needed).unwrap_or_default())
 }
 
 /// The values of an item's key fields.

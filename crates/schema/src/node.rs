@@ -136,6 +136,24 @@ impl Schema {
         self.keywords.keys().flat_map(in_keyword).collect()
     }
 
+    /// The branches that lead to a `wanted` schema, with nothing but their defaults and list types. A walk by them passes
+    /// over the rest of an object.
+    pub(crate) fn branches_to(&self, wanted: &dyn Fn(&Self) -> bool) -> Option<Self> {
+        let inner = |child: &Option<Box<Self>>| child.as_ref()?.branches_to(wanted).map(Box::new);
+        let properties = self.properties.iter().filter_map(|(name, it)| Some((name.clone(), it.branches_to(wanted)?)));
+        let (properties, additional, items) =
+            (BTreeMap::from_iter(properties), inner(&self.additional), inner(&self.items));
+        (wanted(self) || !properties.is_empty() || additional.is_some() || items.is_some()).then(|| Self {
+            properties,
+            additional,
+            items: self.items.as_ref().map(|_| items.unwrap_or_default()),
+            default: self.default.clone(),
+            nullable: self.nullable,
+            list_type: self.list_type.clone(),
+            ..Self::default()
+        })
+    }
+
     /// Whether an object must have this field.
     pub fn requires(&self, name: &str) -> bool {
         self.required.iter().any(|required| required == name)

@@ -72,7 +72,7 @@ impl Version {
 
     pub(crate) fn list_faults(&self, object: &Value) -> Vec<Fault> {
         let mut faults = Vec::new();
-        Typed::new(&self.schema, object).walk(&mut |path, Typed { schema, value }| {
+        Typed::new(lists::keyed_lists(self), object).walk(&mut |path, Typed { schema, value }| {
             if let (Some(list), Value::Array(items)) = (schema, value) {
                 lists::find_duplicates(&list.list_type, items, path, &mut faults);
             }
