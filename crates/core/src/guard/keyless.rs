@@ -34,8 +34,9 @@ pub(super) fn shortened_lists(
     if from == to || !super::content(new).any(|(_, value)| has_items(value)) {
         return Vec::new();
     }
-    let (mut shortened, mut near) = (Vec::new(), from);
-    for hop in converter.hops(from, to) {
+    let mut shortened = Vec::new();
+    let starts = [from].into_iter().chain(converter.hops(from, to).map(|hop| hop.destination));
+    for (near, hop) in starts.zip(converter.hops(from, to)).filter(|(_, hop)| hop.may_lack_keys) {
         let shortfall = |object: &Value| {
             let source = converter.content(&converter.convert(object.clone(), from, near));
             let mut lacking = lists(hop.to.schema(), &hop.there_with_every_item(&source));
@@ -53,7 +54,6 @@ pub(super) fn shortened_lists(
                 shortened.push((path, key.unwrap_or_default()));
             }
         }
-        near = hop.destination;
     }
     shortened
 }

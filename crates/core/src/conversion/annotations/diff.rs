@@ -88,7 +88,7 @@ impl<'a> Differ<'a, '_> {
     }
 
     fn field(&mut self, parent: Option<&Schema>, name: &'a str, want: &'a Value, have: Option<&Value>) {
-        if have == Some(want) {
+        if have.is_some_and(|have| std::ptr::eq(have, want) || have == want) {
             return;
         }
         self.path.push(Segment::Field(Cow::Borrowed(name)));

@@ -56,17 +56,19 @@ impl Hop<'_> {
         let Restored { target, view, completed, hidden, .. } = restored;
         let source = completed.as_ref().unwrap_or(&object.content);
         // This view has no defaults, so that a value which equals today's default is saved all the same.
-        let view = view.unwrap_or_else(|| self.back(&target));
-        let worth_saving = self.mapping.without_unsaved(source, &view, self.forward);
+        let is_copy = || self.only_copies && target == *source;
+        let view = view.or_else(|| (!is_copy()).then(|| self.back(&target)));
+        let view = view.as_ref().unwrap_or(source);
+        let worth_saving = self.mapping.without_unsaved(source, view, self.forward);
         let source = worth_saving.as_ref().unwrap_or(source);
-        let mut lost = diff(self.from.schema(), source, &view, self.granularities(options.purpose, options.fine));
+        let mut lost = diff(self.from.schema(), source, view, self.granularities(options.purpose, options.fine));
         if let Job::Prune(applier) = job
             && options.fine != Granularity::Subtrees
         {
             if options.purpose == Purpose::STRIPPED {
                 object.saved.extend(self.markers_of_defaults(source));
             }
-            object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target, &view], hidden, applier, options));
+            object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target, view], hidden, applier, options));
         }
         object.saved.extend(lost.iter().map(|change| self.from.format.write(change)));
         std::mem::replace(&mut object.content, target)

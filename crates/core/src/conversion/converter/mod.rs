@@ -24,6 +24,7 @@ use crate::conversion::annotations::retired;
 use crate::conversion::annotations::unpacked::{BESIDE_SPEC, Unpacked, settle_nulls};
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
+use crate::conversion::lens::items::may_lack_keys;
 use crate::conversion::lens::rewritten::RewrittenFields;
 use crate::conversion::lens::side::{ItemIdentity, Side};
 use crate::conversion::{Common, ConversionError, Mapping, Safeguards};
@@ -36,6 +37,9 @@ pub(crate) struct Link {
     /// What the mapping [rewrites](Mapping::rewrites), by its own word or the author's.
     declared: Option<Vec<FieldPath>>,
     rewritten: RewrittenFields,
+    only_copies: bool,
+    /// In the older version, and in the newer.
+    may_lack_keys: [bool; 2],
 }
 
 impl Link {
@@ -58,9 +62,12 @@ impl Link {
         declared: Option<Vec<FieldPath>>,
         mapping: Arc<dyn Mapping>,
     ) -> Self {
-        let rewritten =
-            RewrittenFields::new(declared.clone(), &crd.versions[older].schema, &crd.versions[newer].schema);
-        Self { older, newer, mapping, declared, rewritten }
+        let [old, new] = [older, newer].map(|version| &crd.versions[version].schema);
+        let rewritten = RewrittenFields::new(declared.clone(), old, new);
+        let only_copies = rewritten.is_empty() && mapping.touches().is_some_and(|it| it.is_empty()) && old == new;
+        let may_lack_keys =
+            [(new, old), (old, new)].map(|(from, to)| may_lack_keys(&rewritten, Some(from), to, &FieldPath::root()));
+        Self { older, newer, mapping, declared, rewritten, only_copies, may_lack_keys }
     }
 }
 
@@ -353,6 +360,8 @@ impl Converter {
             mapping: link.mapping.as_ref(),
             forward: link.older == near,
             rewritten: &link.rewritten,
+            only_copies: link.only_copies && self.sides[near].mapped_for.is_none(),
+            may_lack_keys: link.may_lack_keys[usize::from(link.older == near)] || self.sides[far].mapped_for.is_some(),
             spec_only: self.spec_only,
             saves_status: self.saves_status(),
             guarded: self.safeguards.guarded,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use crdhook_schema::Segment;
+use crdhook_schema::lists::keyed_lists;
 use serde_json::{Map, Value};
 
 use super::items::drop_unnameable_items;
@@ -24,6 +25,10 @@ pub(crate) struct Hop<'a> {
     pub(crate) mapping: &'a dyn Mapping,
     pub(crate) forward: bool,
     pub(crate) rewritten: &'a RewrittenFields,
+    /// Whether both versions have one schema, and the mapping does nothing.
+    pub(crate) only_copies: bool,
+    /// Whether the target version keys a list, outside status, whose items may come without those keys.
+    pub(crate) may_lack_keys: bool,
     /// Whether objects travel without their metadata and status.
     pub(crate) spec_only: bool,
     pub(crate) saves_status: bool,
@@ -45,7 +50,7 @@ impl Hop<'_> {
     /// API server puts up with them, and they stay.
     pub(crate) fn nameable(&self, mut mapped: Value, source: &Value, [from, to]: [&Side; 2]) -> Value {
         let had_duplicates = LazyCell::new(|| from.version.has_duplicates(source));
-        drop_unnameable_items(to.schema(), &mut mapped, &|| *had_duplicates);
+        drop_unnameable_items(keyed_lists(&to.version), &mut mapped, &|| *had_duplicates);
         mapped
     }
 

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use crdhook_schema::json::is_scalar;
-use crdhook_schema::{ListType, Schema};
+use crdhook_schema::{FieldPath, ListType, Schema, Segment};
 use serde_json::Value;
+
+use super::rewritten::RewrittenFields;
 
 /// Removes the items of keyed lists and sets that field management could not name: those with no key at all, and those
 /// whose keys an earlier item has. It fails on such a list, and then forgets every manager of the object.
@@ -34,6 +36,18 @@ pub(crate) fn drop_unnameable_items(schema: &Schema, value: &mut Value, keeps_du
 fn item_name<'a>(list_type: &ListType, schema: &'a Schema, item: &'a Value) -> Vec<Option<&'a Value>> {
     let ListType::Map(keys) = list_type else { return vec![Some(item)] };
     keys.iter().map(|key| item.get(key).or_else(|| schema.child(key)?.default.as_ref())).collect()
+}
+
+/// Whether `to` keys a list, at or beneath this path, that is not simply copied from one with the same keys.
+pub(crate) fn may_lack_keys(rewritten: &RewrittenFields, from: Option<&Schema>, to: &Schema, path: &FieldPath) -> bool {
+    let is_copied = || from.is_some_and(|from| from.list_type == to.list_type) && !rewritten.includes(path);
+    let fields = to.properties.keys().filter(|name| !path.is_empty() || *name != "status");
+    let mut steps = fields.map(|name| Segment::Field(name.clone().into())).chain([Segment::Each]);
+    (matches!(to.list_type, ListType::Map(_)) && !is_copied())
+        || steps.any(|step| {
+            let (from, to) = (from.and_then(|from| from.step(&step)), to.step(&step));
+            to.is_some_and(|to| may_lack_keys(rewritten, from, to, &path.join([step])))
+        })
 }
 
 /// Field management has a path for `a: {}`, but none for `a: {list: []}` where the list is keyed, and so apply would
