@@ -12,14 +12,14 @@ impl Version {
     /// Unknown fields, metadata and CEL rules are not looked at. The API server [prunes](Self::prune) and
     /// [defaults](Schema::apply_defaults) an object first.
     pub fn validate(&self, object: &Value) -> Vec<Fault> {
-        let mut faults = self.value_faults(object);
+        let mut faults = self.value_faults(object, &[]);
         faults.extend(self.list_faults(object));
         faults
     }
 
-    /// The faults of single values, without any that may only come of what we cannot evaluate.
-    pub(crate) fn certain_value_faults(&self, object: &Value) -> Vec<Fault> {
-        let faults = self.value_faults(object);
+    /// The faults of single values but the `unread` ones, without any that may only come of what we cannot evaluate.
+    pub(crate) fn certain_value_faults(&self, object: &Value, unread: &[&FieldPath]) -> Vec<Fault> {
+        let faults = self.value_faults(object, unread);
         if faults.is_empty() {
             return faults;
         }
@@ -28,26 +28,28 @@ impl Version {
             translate::drop_unreadable_patterns(&mut schema).then(|| self.with_schema(schema).into())
         });
         let version = evaluable.as_deref().unwrap_or(self);
-        let faults = evaluable.as_ref().map_or(faults, |version| version.value_faults(object));
+        let faults = evaluable.as_ref().map_or(faults, |version| version.value_faults(object, unread));
         if matches!(version.compiled.validator.get(), Some(Err(_))) { Vec::new() } else { faults }
     }
 
-    pub(crate) fn value_faults(&self, object: &Value) -> Vec<Fault> {
-        self.value_faults_by_depth(object).into_iter().map(|(fault, _)| fault).collect()
+    pub(crate) fn value_faults(&self, object: &Value, unread: &[&FieldPath]) -> Vec<Fault> {
+        self.value_faults_by_depth(object, unread).into_iter().map(|(fault, _)| fault).collect()
     }
 
     /// Each fault with the depth of the value whose change decides whether it is ratcheted. That is the value itself, or the
     /// one that has the `allOf`, `anyOf`, `oneOf` or `not` in which the fault was found.
-    pub(crate) fn value_faults_by_depth(&self, object: &Value) -> Vec<(Fault, usize)> {
+    pub(crate) fn value_faults_by_depth(&self, object: &Value, unread: &[&FieldPath]) -> Vec<(Fault, usize)> {
         let validator = match self.compiled.validator.get_or_init(|| translate::compile(&self.schema)) {
-            Ok(validator) if validator.is_valid(object) => return Vec::new(),
+            Ok(validator) if unread.is_empty() && validator.is_valid(object) => return Vec::new(),
             Ok(validator) => validator,
             Err(problem) => {
                 return vec![(Fault::invalid("", format!("the CRD's schema cannot be used: {problem}")), 0)];
             }
         };
         let mut faults = Vec::new();
-        for error in validator.iter_errors(object) {
+        let is_unread =
+            |value: &Value| unread.iter().filter_map(|it| it.find(object)).any(|it| std::ptr::eq(it, value));
+        for error in validator.iter_errors(object).filter(|error| !is_unread(error.instance())) {
             let (mut found, depth) = (Vec::new(), depth_outside_combinators(error.schema_path().as_str()));
             explain(&error, &self.schema, object, &mut found);
             faults.extend(found.into_iter().map(|fault| (fault, depth)));
@@ -66,7 +68,7 @@ impl Version {
 
     /// The paths of the values that have the wrong JSON type or format.
     pub fn mistyped_fields(&self, object: &Value) -> Vec<FieldPath> {
-        let mistyped = self.value_faults(object).into_iter().filter(|fault| fault.kind == FaultKind::TypeInvalid);
+        let mistyped = self.value_faults(object, &[]).into_iter().filter(|fault| fault.kind == FaultKind::TypeInvalid);
         mistyped.map(|fault| fault.path).collect()
     }
 
@@ -184,8 +186,9 @@ mod tests {
         let one_of = json!([{"pattern": deep}, {"pattern": "b"}]);
         let version = version(json!({"type": "string", "maxLength": 1, "pattern": deep, "oneOf": one_of}));
         assert!(!version.validate(&json!({"spec": "a"})).is_empty());
-        assert_eq!(version.certain_value_faults(&json!({"spec": "a"})), []);
-        assert_eq!(version.certain_value_faults(&json!({"spec": "aa"})).len(), 1);
+        assert_eq!(version.certain_value_faults(&json!({"spec": "a"}), &[]), []);
+        assert_eq!(version.certain_value_faults(&json!({"spec": "aa"}), &[]).len(), 1);
+        assert_eq!(version.certain_value_faults(&json!({"spec": "aa"}), &[&"spec".into()]), []);
     }
 
     #[test]

@@ -158,7 +158,7 @@ fn check_schema(
     let old = old_in(index);
     let write = Write::new(version, old.as_deref());
     let faults_of = |object: &Value| {
-        let mut faults = write.certain_faults(object);
+        let mut faults = write.certain_faults(object, request.unread);
         // A converted object's other faults may be tolerated, so the rules run even where the API server would skip them.
         if converted {
             faults.extend(write.run_rules(object).faults);
@@ -171,8 +171,8 @@ fn check_schema(
         return all_found.extend(found);
     }
     let mut sent = view(admission, request, request.object, request.requested).into_owned();
-    let as_sent =
-        Write::new(&crd.versions[request.requested], old_in(request.requested).as_deref()).certain_faults(&sent);
+    let as_sent = Write::new(&crd.versions[request.requested], old_in(request.requested).as_deref())
+        .certain_faults(&sent, request.unread);
     if as_sent.iter().any(|fault| !request.is_unread(&fault.path)) {
         return all_found.extend(found);
     }

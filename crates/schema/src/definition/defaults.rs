@@ -43,7 +43,7 @@ impl Review<'_> {
         }
         let mut faults = decoded.malformed;
         faults.extend(metadata::faults(&version.schema, &object, None));
-        faults.extend(declared.value_faults(&object));
+        faults.extend(declared.value_faults(&object, &[]));
         // With no type to go by, Go's validator holds a format against the Go type of anything but text.
         let go_type = match default {
             Value::Number(number) if number.is_i64() => "int64",

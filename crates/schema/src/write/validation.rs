@@ -55,10 +55,11 @@ impl Write<'_> {
         self.with_rules(object, self.validate_structure(object))
     }
 
-    /// The schema's faults, for a webhook that does its own ratcheting. None comes of a pattern that we cannot read.
-    pub fn certain_faults(self, object: &Value) -> Vec<Fault> {
+    /// The schema's faults, for a webhook that does its own ratcheting. None comes of a pattern that we cannot read,
+    /// or of the placeholder of an `unread` subtree.
+    pub fn certain_faults(self, object: &Value, unread: &[&FieldPath]) -> Vec<Fault> {
         let mut found =
-            Validation { schema_faults: self.version.certain_value_faults(object), ..Validation::default() };
+            Validation { schema_faults: self.version.certain_value_faults(object, unread), ..Validation::default() };
         self.add_duplicates(object, &mut found);
         found.schema_faults
     }
@@ -74,7 +75,7 @@ impl Write<'_> {
 
     fn validate_structure(self, object: &Value) -> Validation {
         let (version, mut found) = (self.version, Validation::default());
-        let mut faults = version.value_faults_by_depth(object);
+        let mut faults = version.value_faults_by_depth(object, &[]);
         if self.is_status {
             faults.retain(|(fault, _)| root(&fault.path) == "status");
         } else {

@@ -87,7 +87,7 @@ async fn check_objects(api: &Api, crd: &Crd, mentions: &Mutex<Mentions>, finding
     let read = Pages::of_objects(api, resource.collection(None)).for_each(|object| {
         count += 1;
         lock(mentions).add_object(&resource, &object["metadata"]);
-        let faults = write.certain_faults(&object).into_iter().chain(write.run_rules(&object).faults);
+        let faults = write.certain_faults(&object, &[]).into_iter().chain(write.run_rules(&object).faults);
         for path in BTreeSet::from_iter(faults.map(|fault| fault.path.generalized().to_string())) {
             misfits.entry(path).or_default().add(&object["metadata"]);
         }
