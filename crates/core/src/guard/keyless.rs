@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crdhook_schema::lists::item_segment;
+use crdhook_schema::lists::{item_segment, keyed_lists};
 use crdhook_schema::path::root;
 use crdhook_schema::{ListType, Path, Schema, Segment, Typed};
 use serde_json::{Map, Value};
@@ -38,11 +38,13 @@ pub(super) fn shortened_lists(
     let starts = [from].into_iter().chain(converter.hops(from, to).map(|hop| hop.destination));
     for (near, hop) in starts.zip(converter.hops(from, to)).filter(|(_, hop)| hop.may_lack_keys) {
         let shortfall = |object: &Value| {
-            let source = converter.content(&converter.convert(object.clone(), from, near));
-            let mut lacking = lists(hop.to.schema(), &hop.there_with_every_item(&source));
+            let converted = (near != from).then(|| converter.convert(object.clone(), from, near));
+            let source = converter.content(converted.as_ref().unwrap_or(object));
+            let mut lacking = lists(keyed_lists(&hop.to.version), &hop.there_with_every_item(&source));
             lacking.retain(|_, (_, key)| key.is_some());
             if !lacking.is_empty() {
-                let held = lists(hop.to.schema(), &converter.convert(object.clone(), from, hop.destination));
+                let held =
+                    lists(keyed_lists(&hop.to.version), &converter.convert(object.clone(), from, hop.destination));
                 lacking
                     .iter_mut()
                     .for_each(|(path, (count, _))| *count = count.saturating_sub(held.get(path).map_or(0, |it| it.0)));
