@@ -54,8 +54,11 @@ fn assert_converted(request: &Value, response: &Value) {
     assert_eq!(converted.len(), objects.len());
     for (object, converted) in objects.iter().zip(converted) {
         let mut plain = WEBHOOK.convert(object.clone(), request["desiredAPIVersion"].as_str().unwrap()).unwrap();
-        // An object with a uid is a cluster's, and gets its version's defaults unless apply may be pruning it.
-        if object["metadata"].get("uid").is_some() && converted["spec"] != plain["spec"] {
+        // An object with a uid is a cluster's, and gets its version's defaults. Only in a write may apply be pruning it.
+        let has = |field| object["metadata"].get(field).is_some() && plain["apiVersion"] != object["apiVersion"];
+        let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+        let may_be_pruned = has("resourceVersion") || annotations.any(|(key, _)| key.ends_with("/saved_index"));
+        if has("uid") && !(may_be_pruned && converted["spec"] == plain["spec"]) {
             let version = WEBHOOK.crd().versions.iter().find(|it| plain["apiVersion"] == it.api_version).unwrap();
             version.schema.apply_defaults(&mut plain);
         }
