@@ -165,21 +165,22 @@ pub(super) fn decode<'a>(name: &'a str, text: &'a str) -> Decoded<'a> {
 }
 
 fn read_index(mut entries: Scanner) -> Result<Index, Malformed> {
-    let mut index = Index::default();
+    let (mut index, mut places) = (Index::default(), 0..);
     entries.items(|entry| {
-        match entry.peek() {
-            b'[' => index.paths.extend(read_path(entry)?),
-            b'"' => index.applier_is_moving |= entry.string()? == MOVING,
-            b'{' => entry.fields(|value, key| match &*key {
+        match (entry.peek(), places.next()) {
+            (b'[', _) => index.paths.extend(read_path(entry)?),
+            (b'"', Some(0)) => index.applier_is_moving = entry.string()? == MOVING,
+            (b'0'..=b'9', Some(1)) => index.value_count = entry.skip()?.parse().unwrap_or(0),
+            (b'{', _) => entry.fields(|value, key| match &*key {
                 "hidden" => read_path(value).map(|path| index.hidden.extend(path)),
                 "spared" => read_path(value).map(|path| index.spared.extend(path)),
-                "owned" => {
+                "owned" if value.peek() == b'[' => {
                     let owned = index.owned.insert(Vec::new());
                     value.items(|path| read_path(path).map(|path| owned.extend(path)))
                 }
                 _ => value.skip().map(drop),
             })?,
-            _ => index.value_count = entry.skip()?.parse().unwrap_or(index.value_count),
+            _ => _ = entry.skip()?,
         }
         Ok(())
     })?;
@@ -293,4 +294,21 @@ fn text(value: &impl Serialize) -> String {
 fn hash(text: &str) -> String {
     let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.take(HASH_DIGITS).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_is_read_around_what_a_later_release_may_add() {
+        let text = r#"["moving",2,{"owned":[["spec","a"],7]},"later",9,{"later":[1],"hidden":["spec","b"]},{"spared":["c"]},
+            null,["spec",3],["spec","list",{"name":"x"}],["spec","set",["y"]]]"#;
+        let Decoded::Index(index) = decode(INDEX, text) else { panic!("no index") };
+        let shown = |paths: &[Path]| Vec::from_iter(paths.iter().map(ToString::to_string));
+        assert_eq!((index.applier_is_moving, index.value_count), (true, 2));
+        assert_eq!(shown(&index.owned.unwrap()), ["spec.a"]);
+        assert_eq!([shown(&index.hidden), shown(&index.spared)], [["spec.b"], ["c"]]);
+        assert_eq!(shown(&index.paths), ["spec.list[name=x]", "spec.set[y]"]);
+    }
 }

@@ -75,3 +75,23 @@ fn find_divided_differently(a: &Schema, b: &Schema, path: &FieldPath, found: &mu
         b.properties.get(name).inspect(|b| find_divided_differently(a, b, &path.field(name), found));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_subtree_counts_as_often_as_it_is_named() {
+        let named = ["spec.a", "spec.a", "spec.a.b", "spec.list[0].name"].map(FieldPath::from);
+        let rewritten = RewrittenFields::new(Some(named.into()), &Schema::default(), &Schema::default());
+        let object = json!({"spec": {"a": {"b": 1, "c": 2}, "list": [{"name": "x", "size": 3}], "other": 4}});
+        assert_eq!(rewritten.value_count(&object), 2 + 2 + 1 + 2);
+        for (path, is_included) in
+            [("spec", true), ("spec.a.c.d", true), ("spec.list[1].size", true), ("spec.other", false)]
+        {
+            assert_eq!(rewritten.includes(&FieldPath::from(path)), is_included, "{path}");
+        }
+    }
+}
