@@ -113,8 +113,13 @@ impl Export<'_> {
     fn untraceable_lists(&self, object: &Value) -> Vec<String> {
         let mut warnings = Vec::new();
         for other in self.converter.versions_saved_on(object) {
-            let view = self.converter.convert(object.clone(), self.origin, other);
             let version = &self.converter.crd().versions[other].name;
+            if !self.converter.is_served(version)
+                || !self.converter.hops(other, self.origin).any(|hop| hop.may_lack_keys)
+            {
+                continue;
+            }
+            let view = self.converter.convert(object.clone(), self.origin, other);
             let warning = |(path, key)| {
                 format!(
                     "{path} has more items in {version}, with no `{key}`, and they are restored as they were saved; if \
@@ -122,7 +127,7 @@ impl Export<'_> {
                 )
             };
             let lists = keyless::shortened_lists(self.converter, [other, self.origin], None, &view);
-            warnings.extend(lists.into_iter().map(warning).filter(|_| self.converter.is_served(version)));
+            warnings.extend(lists.into_iter().map(warning));
         }
         warnings
     }
