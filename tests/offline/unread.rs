@@ -341,3 +341,18 @@ fn the_guard_carries_no_edit_over_that_stays_in_what_all_versions_share() {
     assert_eq!(calls_for(object("x", "Always")), unedited);
     assert!(calls_for(object("y", "Never")) > unedited);
 }
+
+#[test]
+fn a_copy_between_equal_schemas_is_mapped_back_only_if_it_has_lost_something() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let versions = json!({"v1": {"spec": {"a": "text"}}, "v2": {"spec": {"a": "text"}}});
+    let crd = Definition::new("unread.example.com", versions, json!([])).webhook().crd().clone();
+    let webhook = Webhook::builder(crd).mapping("v1", "v2", Counting(calls.clone())).build().unwrap();
+    for (spec, expected) in [(json!({"a": "x"}), 1), (json!({"a": "x", "unknown": 1}), 2)] {
+        let object = json!({"apiVersion": "unread.example.com/v1", "kind": "Thing", "metadata": {}, "spec": spec});
+        calls.store(0, Ordering::Relaxed);
+        let converted = webhook.convert(object.clone(), "v2").unwrap();
+        assert_eq!((&converted["spec"], calls.load(Ordering::Relaxed)), (&json!({"a": "x"}), expected));
+        assert_eq!(webhook.convert(converted, "v1").unwrap(), object);
+    }
+}

@@ -56,8 +56,7 @@ impl Hop<'_> {
         let Restored { target, view, completed, hidden, .. } = restored;
         let source = completed.as_ref().unwrap_or(&object.content);
         // This view has no defaults, so that a value which equals today's default is saved all the same.
-        let is_copy = || self.only_copies && target == *source;
-        let view = view.or_else(|| (!is_copy()).then(|| self.back(&target)));
+        let view = view.or_else(|| (!self.has_copied(source, &target)).then(|| self.back(&target)));
         let view = view.as_ref().unwrap_or(source);
         let worth_saving = self.mapping.without_unsaved(source, view, self.forward);
         let source = worth_saving.as_ref().unwrap_or(source);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use crdhook_schema::Segment;
+use crdhook_schema::fields::side_by_side;
 use crdhook_schema::lists::keyed_lists;
 use serde_json::{Map, Value};
 
@@ -57,6 +58,12 @@ impl Hop<'_> {
     /// The plain mapping towards the source.
     pub fn back(&self, object: &Value) -> Value {
         self.nameable(self.map(object, !self.forward, self.from), object, [self.to, self.from])
+    }
+
+    /// Whether `target` is certain to come [back](Self::back) as `source`.
+    pub fn has_copied(&self, source: &Value, target: &Value) -> bool {
+        self.only_copies
+            && side_by_side([source, target].map(Some)).all(|(name, [was, is])| was == is || !self.saves(name))
     }
 
     /// What a client of the source version sees of an object of the target version, with both versions' defaults.
