@@ -99,3 +99,13 @@ steps:
   - {version: v2, create: {spec: {ports: [{port: 1, protocol: UDP}, {port: 1, protocol: TCP}]}}}
   - {version: v1, patch: {spec: {ports: [{port: 1, target: web}]}}}
   - {version: v2, get: {}, expect: {spec: {ports: [{port: 1, protocol: UDP, target: web}, {port: 1, protocol: TCP}]}}}
+---
+name: an applier with an annotation drops a field from an item whose key another manager's version hides
+laws: true
+steps:
+  - version: v2
+    manager: git
+    apply: {metadata: {annotations: {example.com/team: b}}, spec: {ports: [{port: 6, protocol: UDP, target: web}]}}
+  - {version: v1, manager: edit, patch: {metadata: {labels: {touched: "1"}}}}
+  - {version: v2, manager: git, apply: {metadata: {annotations: {example.com/team: b}}, spec: {ports: [{port: 6, protocol: UDP}]}}}
+  - {version: v2, get: {}, expect: {spec: {ports: [{port: 6, protocol: UDP}]}}}

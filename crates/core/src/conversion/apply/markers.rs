@@ -32,8 +32,12 @@ impl RewrittenFields {
         let nothing = Value::from_iter([("metadata", metadata)]);
         let changes_from = |other, wanted| {
             let granularity = |field: &str| granularity(field).filter(|&granularity| granularity == wanted);
-            // Each field that does not come back has its annotation already.
-            let is_saved = |path: &[Segment]| wanted == Granularity::Fields && path::find(view, path).is_none();
+            // Each field that does not come back has its annotation already, unless it is in a list that is saved whole.
+            let is_saved = |path: &[Segment]| {
+                wanted == Granularity::Fields
+                    && path.iter().all(|step| step.name().is_some())
+                    && path::find(view, path).is_none()
+            };
             diff_within(&|path| self.includes(path) && !is_saved(path), schema, source, other, granularity)
         };
         let mut markers = changes_from(&nothing, Granularity::Fields);
