@@ -61,8 +61,8 @@ pub(super) fn move_saved_data_in(converter: &Converter, write: Write, before: &m
     true
 }
 
-/// A warning of the first saved annotation that the client has sent with other contents than the `known` objects have. Apply's
-/// markers are not the client's, and the same data may be divided among annotations in another way.
+/// A warning of the first saved annotation that the client has sent with other contents than the `known` objects have.
+/// Apply's markers are not the client's, and the same data may be divided among annotations in another way.
 pub(super) fn ignored_annotation(converter: &Converter, write: Write, known: [&Value; 2]) -> Option<String> {
     if converter.saved_entries(write.object).any(|(key, _)| is_index_key(key)) {
         return None;

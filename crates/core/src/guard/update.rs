@@ -55,7 +55,7 @@ impl<'a> Update<'a> {
         let (mut object, mut is_corrected) = self.as_the_client_meant_it(&mut guarded);
         let is_edit = !same_content(&object, old);
         guarded.losses.extend(unmapped::rival_write(converter, write.version, old, &object));
-        let may_be_refused = is_edit || !guarded.losses.is_empty();
+        let involves_content = is_edit || !guarded.losses.is_empty();
 
         let mut before = without_discarded(converter, write, old);
         if !Step::PutBackAnnotations.is_on() {
@@ -68,7 +68,8 @@ impl<'a> Update<'a> {
                 guarded.warnings.extend(ignored_annotation(converter, write, [old, &object]));
             }
         }
-        guarded.is_refusable = (may_be_refused || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))
+        // Controllers must always be able to write status and metadata, and to let an object go.
+        guarded.is_refusable = (involves_content || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))
             && !write.is_status()
             && !is_final(&object);
 

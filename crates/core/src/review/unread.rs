@@ -52,7 +52,7 @@ impl<'a> Unread<'a> {
             LazyCell::new(|| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)));
         annotations.iter().any(|(key, value)| {
             !*is_plain
-                || (key.contains(name) && key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name)))
+                || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
                 || value.as_str().is_some_and(|text| text.contains(name))
         })
     }

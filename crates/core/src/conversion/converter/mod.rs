@@ -308,9 +308,7 @@ impl Converter {
     pub(crate) fn content(&self, object: &Value) -> Value {
         let fields = object.as_object().into_iter().flatten();
         let seen = fields.filter(|(name, _)| !(self.spec_only && BESIDE_SPEC.contains(&name.as_str())));
-        let mut copy = Map::new();
-        copy.extend(seen.map(|(name, field)| (name.clone(), field.clone())));
-        self.unpack(copy).content
+        self.unpack(seen.map(|(name, field)| (name.clone(), field.clone())).collect()).content
     }
 
     /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
