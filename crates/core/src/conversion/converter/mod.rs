@@ -4,6 +4,7 @@
 
 mod carry;
 pub(crate) mod identities;
+mod link;
 pub(crate) mod restore;
 pub(crate) mod saved;
 pub(crate) mod stranded;
@@ -17,6 +18,7 @@ use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
 use crdhook_schema::{Crd, FieldPath, Schema};
 use serde_json::{Map, Value};
 
+pub(crate) use self::link::Link;
 use self::restore::Options;
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::Granularity;
@@ -24,52 +26,8 @@ use crate::conversion::annotations::retired;
 use crate::conversion::annotations::unpacked::{BESIDE_SPEC, Unpacked, settle_nulls};
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
-use crate::conversion::lens::items::may_lack_keys;
-use crate::conversion::lens::rewritten::RewrittenFields;
 use crate::conversion::lens::side::{ItemIdentity, Side};
 use crate::conversion::{Common, ConversionError, Mapping, Safeguards};
-
-/// A mapping, and the indices of the two versions that it joins.
-pub(crate) struct Link {
-    older: usize,
-    newer: usize,
-    mapping: Arc<dyn Mapping>,
-    /// What the mapping [rewrites](Mapping::rewrites), by its own word or the author's.
-    declared: Option<Vec<FieldPath>>,
-    rewritten: RewrittenFields,
-    only_copies: bool,
-    /// In the older version, and in the newer.
-    may_lack_keys: [bool; 2],
-}
-
-impl Link {
-    pub fn new(crd: &Crd, older: usize, newer: usize, mapping: Arc<dyn Mapping>) -> Self {
-        Self::rewriting(crd, [older, newer], mapping.rewrites(), mapping)
-    }
-
-    pub fn ends(&self) -> [usize; 2] {
-        [self.older, self.newer]
-    }
-
-    /// Takes the author's word for what the mapping rewrites.
-    pub fn rewrites_only(&mut self, crd: &Crd, fields: Vec<FieldPath>) {
-        *self = Self::rewriting(crd, [self.older, self.newer], Some(fields), self.mapping.clone());
-    }
-
-    fn rewriting(
-        crd: &Crd,
-        [older, newer]: [usize; 2],
-        declared: Option<Vec<FieldPath>>,
-        mapping: Arc<dyn Mapping>,
-    ) -> Self {
-        let [old, new] = [older, newer].map(|version| &crd.versions[version].schema);
-        let rewritten = RewrittenFields::new(declared.clone(), old, new);
-        let only_copies = rewritten.is_empty() && mapping.touches().is_some_and(|it| it.is_empty()) && old == new;
-        let may_lack_keys =
-            [(new, old), (old, new)].map(|(from, to)| may_lack_keys(&rewritten, Some(from), to, &FieldPath::root()));
-        Self { older, newer, mapping, declared, rewritten, only_copies, may_lack_keys }
-    }
-}
 
 /// Converts one CRD's objects. Its links form a tree over the versions, or there are none and objects are copied.
 #[derive(Clone)]
