@@ -57,7 +57,7 @@ impl Small {
 fn the_scenarios_hold_in_the_model() {
     let mut command = Command::new(program("crdhook"));
     command.current_dir(repository("tests/fixtures/small")).args(["test", "--rules=rules.yaml", "scenarios.yaml"]);
-    assert_eq!(run(&mut command, "").success(), "scenarios: 19 passed, 0 failed\n");
+    assert_eq!(run(&mut command, "").success(), "scenarios: 21 passed, 0 failed\n");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -68,7 +68,7 @@ async fn scenarios_and_generated_writes_are_exact_and_the_model_agrees() {
         let small = Small::new(&format!("stored-{stored}"), stored);
         let serving = small.serve(plane, &[]).await;
         let report = run(&mut small.crdhook(plane, &["test", "--cluster", "scenarios.yaml"]), "").success();
-        assert_eq!(report, "scenarios: 19 passed, 0 failed\n");
+        assert_eq!(report, "scenarios: 21 passed, 0 failed\n");
 
         let namespace = plane.namespace("exact").await;
         for webhook in crdhook::rules::load(&[small.file("rules.yaml")], &[]).unwrap() {
