@@ -70,6 +70,10 @@ async fn an_object_with_old_duplicates_stays_editable_in_every_version() {
     let keyed = version(json!([item, "name"]));
     let mut after = Definition::new("duplicates.example.com", json!({"v1": keyed, "v2": keyed}), json!([]));
     after.crd["metadata"]["annotations"] = json!({"crdhook.dev/schema-revision": "1"});
+    // The API server may convert the object, and cache that, before the webhook has heard that the CRD has changed.
+    let lagging = after.webhook().for_live_crd(&crdhook::Crd::new(before.crd.clone()).unwrap());
+    assert_eq!(lagging.convert(things.object("v1", ports(2)), "v2").unwrap()["spec"], ports(2));
+
     things.write(&after);
     things.serve(&[]).await;
     for (version, port) in [("v2", 3), ("v1", 4)] {

@@ -17,8 +17,10 @@ impl Webhook {
     #[must_use]
     pub fn for_live_crd(&self, live: &Crd) -> Self {
         let Some(crd) = self.crd().with_versions_of(live) else { return self.clone() };
+        let is_new = |version: &Version| live.version(&version.name).is_none();
         let [own, live] = [self.crd(), live].map(|crd| revision_of(&crd.manifest).unwrap_or(0));
-        let (converter, handlers) = (self.converter().for_crd(crd, own > live), self.admission().handlers.clone());
+        let (converter, handlers) =
+            (self.converter().for_crd(crd, own > live, is_new), self.admission().handlers.clone());
         Self(Arc::new(Parts { admission: Admission { converter, handlers }, hooks: self.hooks().to_vec() }))
     }
 

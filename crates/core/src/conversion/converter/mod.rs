@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
-use crdhook_schema::{Crd, FieldPath, Schema};
+use crdhook_schema::{Crd, FieldPath, Schema, Version};
 use serde_json::{Map, Value};
 
 pub(crate) use self::link::Link;
@@ -89,8 +89,8 @@ impl Converter {
     }
 
     /// The same mappings between the schemas of `live`, which has the same versions in the same order. With
-    /// `is_upgrade`, this converter's own CRD is to replace it.
-    pub(crate) fn for_crd(&self, live: Crd, is_upgrade: bool) -> Self {
+    /// `is_upgrade`, this converter's own CRD is to replace it. A version that `is_new` is not in the cluster yet.
+    pub(crate) fn for_crd(&self, live: Crd, is_upgrade: bool, is_new: impl Fn(&Version) -> bool) -> Self {
         let relink =
             |link: &Link| Link::rewriting(&live, [link.older, link.newer], link.declared.clone(), link.mapping.clone());
         let links = self.links.iter().map(relink).collect();
@@ -98,7 +98,8 @@ impl Converter {
         let is_changed = live.versions.iter().zip(&self.crd.versions).any(|(live, own)| live.schema != own.schema);
         let mut converter = Self::new(Arc::new(live), links, &identities);
         for (side, own) in Arc::get_mut(&mut converter.sides).into_iter().flatten().zip(&self.crd.versions) {
-            side.mapped_for = is_changed.then(|| own.schema.clone());
+            side.mapped_for = is_changed.then(|| own.clone());
+            side.is_new = is_new(own);
             side.differs_from_its_files = own.schema != *side.schema();
             side.upcoming = (is_upgrade && !side.version.storage && side.differs_from_its_files).then(|| own.clone());
         }
@@ -116,7 +117,7 @@ impl Converter {
     pub(crate) fn knows(&self, version: usize, change: &Change) -> bool {
         let Some(own) = self.sides.get(version).and_then(|side| side.mapped_for.as_ref()) else { return true };
         let place = |root| Schema::at(root, &change.path);
-        match (place(own), &change.state) {
+        match (place(&own.schema), &change.state) {
             (Some(own), State::Set(value)) => own.accepts_type(value),
             (own, _) => own.is_some() || place(self.sides[version].schema()).is_none(),
         }

@@ -50,7 +50,7 @@ impl Hop<'_> {
     /// `mapped` without the items that field management could not name. Where `source` has duplicate keys itself, the
     /// API server puts up with them, and they stay.
     pub(crate) fn nameable(&self, mut mapped: Value, source: &Value, [from, to]: [&Side; 2]) -> Value {
-        let had_duplicates = LazyCell::new(|| from.version.has_duplicates(source));
+        let had_duplicates = LazyCell::new(|| from.has_duplicates(source, to));
         drop_unnameable_items(keyed_lists(&to.version), &mut mapped, &|| *had_duplicates);
         mapped
     }
@@ -115,7 +115,7 @@ impl Hop<'_> {
             set_text(&mut mapped, "kind", &side.version.kind);
             settle_metadata(&mut mapped, &object["metadata"]);
         }
-        if let Some(own) = side.mapped_for.as_ref().and_then(|own| own.child("spec")) {
+        if let Some(own) = side.mapped_for.as_ref().and_then(|own| own.schema.child("spec")) {
             // A mapping may spare itself copying a field that it knows the target to lack. The live CRD may have it.
             let is_copied = |name: &str| !self.rewritten.includes(&["spec", name].map(|it| Segment::Field(it.into())));
             let spared = object["spec"].as_object().into_iter().flatten();

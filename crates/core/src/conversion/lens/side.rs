@@ -14,10 +14,12 @@ pub(crate) struct Side {
     pub identities: Schema,
     pub(crate) defaults: Defaults,
     has_embedded_resources: bool,
-    /// The schema that the mappings were written for, if the live CRD differs from theirs in any version.
-    pub(crate) mapped_for: Option<Schema>,
+    /// The version as the mappings were written for it, if the live CRD differs from theirs in any version.
+    pub(crate) mapped_for: Option<Version>,
     /// Whether this version is one that differs. Every guarded write asks, and comparing schemas is slow.
     pub(crate) differs_from_its_files: bool,
+    /// Whether the live CRD lacks this version.
+    pub(crate) is_new: bool,
     /// The version as it is about to become, if it is not the stored one. The API server prunes by that before the
     /// webhook hears of the change, and caches the result, so a value is put only where both have a place.
     pub(crate) upcoming: Option<Version>,
@@ -54,6 +56,7 @@ impl Side {
                 has_embedded_resources,
                 mapped_for: None,
                 differs_from_its_files: false,
+                is_new: false,
                 upcoming: None,
             }
         };
@@ -64,11 +67,17 @@ impl Side {
         &self.version.schema
     }
 
+    /// Whether a keyed list of this object has a key twice, under the schema that it has when it is converted `to` there.
+    /// Only an API server that has changed to the mappings' own CRD asks for a new version, perhaps before we hear of that.
+    pub(crate) fn has_duplicates(&self, object: &Value, to: &Self) -> bool {
+        self.mapped_for.as_ref().filter(|_| to.is_new).unwrap_or(&self.version).has_duplicates(object)
+    }
+
     /// Removes the values that suit the mappings' schema and not the live one, so that they are saved instead.
     pub(crate) fn drop_unplaced(&self, mapped: &mut Value) {
         self.upcoming.iter().for_each(|upcoming| drop(upcoming.prune(mapped)));
         if let Some(own) = &self.mapped_for {
-            keep_placed(self.schema(), Some(own), mapped);
+            keep_placed(self.schema(), Some(&own.schema), mapped);
         }
     }
 
