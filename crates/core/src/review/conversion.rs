@@ -15,6 +15,9 @@ use crate::conversion::Purpose;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
+/// All that the API server reads of a reply's metadata. It takes the rest from the object that it sent, so `managedFields`
+/// would only cost it the time to decode them.
+const METADATA_IN_REPLY: [&str; 5] = ["name", "namespace", "uid", "labels", "annotations"];
 
 /// The answer to a ConversionReview.
 #[derive(Debug)]
@@ -120,6 +123,9 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             (object, conversion) = self.convert(&mut start, desired, false)?;
         }
         (self.observe)(conversion);
+        if self.is_from_api_server {
+            object.drop_metadata_but(&METADATA_IN_REPLY);
+        }
         self.body.extend((self.objects > 0).then_some(b','));
         object.write(&mut self.body);
         self.objects += 1;

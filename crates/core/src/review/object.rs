@@ -197,6 +197,11 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
+    /// Metadata that has been parsed stays too.
+    pub fn drop_metadata_but(&mut self, kept: &[&str]) {
+        self.raw_metadata.retain(|(name, _)| kept.contains(&&**name));
+    }
+
     /// With a `place`, its plain subtrees stay unread.
     pub fn parse_status(&mut self, place: Option<&'a Common>) -> Result<(), Malformed> {
         if let Some(raw) = self.raw_status.take() {

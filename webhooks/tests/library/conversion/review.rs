@@ -42,6 +42,16 @@ fn lists_keep_their_order_and_their_metadata() {
 }
 
 #[test]
+fn the_api_server_gets_back_only_the_metadata_that_it_reads() {
+    let read = json!({"name": "n", "namespace": "s", "uid": "1", "labels": {"a": "b"}, "annotations": {"c": "d"}});
+    let mut object = thing("v1", json!({"message": "hi"}));
+    object["metadata"] = json!({"generation": 2, "finalizers": ["f"], "managedFields": managers(&[("Update", "v1")])});
+    json_patch::merge(&mut object["metadata"], &read);
+    let body = request("v2", &[object]).replace(r#""result":{},"uid":"""#, r#""result":{"metadata":{}}"#);
+    assert_eq!(respond(mappings::moved(), &body)["convertedObjects"][0]["metadata"], read);
+}
+
+#[test]
 fn managed_fields_of_any_shape_come_back_as_they_were_sent() {
     let entry = json!({"manager": "a\"<b", "operation": 1, "subresource": "", "fieldsV1": null, "nov\nel": [{}]});
     for entries in [json!([entry, {}]), json!([]), json!(null), json!([null]), json!("text")] {
