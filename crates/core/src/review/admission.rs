@@ -48,7 +48,8 @@ pub async fn review_with(
             let message = format!("the webhook panicked: {}", Panic::from(panic).message);
             Response::denied(Verdict::Panicked, status(500, "InternalError", message))
         });
-    Ok(response.reply(&api_version, &call.uid))
+    let is_write_here = !call.dry_run && call.requested_kind.as_deref() == Some(&hook.version);
+    Ok(Reviewed { writer: is_write_here.then_some(call.user.username), ..response.reply(&api_version, &call.uid) })
 }
 
 async fn respond(webhook: &Webhook, hook: &Hook, call: &Call<'_>, reader: Option<&dyn ObjectReader>) -> Response {

@@ -26,6 +26,8 @@ pub struct Reviewed {
     /// Why the write cannot keep a field of another version, if it cannot: `Conflict`, `AmbiguousItem`, `MissingKey` or `Pruned`. The
     /// verdict says whether it was refused for that.
     pub loss: Option<&'static str>,
+    /// The user's name, if they used the hook's own version, and not for a dry run.
+    pub writer: Option<String>,
 }
 
 /// What became of a request.
@@ -124,7 +126,8 @@ impl Response {
             write_json(&mut body, &deliverable(&self.warnings));
         }
         body.extend(b"}}");
-        Reviewed { body, verdict: self.denial.map_or(Verdict::Allowed, |(verdict, _)| verdict), loss: self.loss }
+        let verdict = self.denial.map_or(Verdict::Allowed, |(verdict, _)| verdict);
+        Reviewed { body, verdict, loss: self.loss, writer: None }
     }
 }
 

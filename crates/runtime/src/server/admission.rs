@@ -1,11 +1,8 @@
 //! Which hooks answer an admission call, given how the CRD stands in the cluster.
 
-use std::borrow::Cow;
-
 use crdhook_core::review::admission::{self, ObjectReader, Verdict};
 use crdhook_core::{Hook, NotAReview, Role, Webhook};
 use crdhook_schema::FaultKind;
-use crdhook_schema::scanner::Scanner;
 
 use super::live::{Installation, Live};
 use super::relay::{Answer, Review};
@@ -18,30 +15,6 @@ pub(super) struct Target {
     pub hook: Hook,
     /// Whether this release's files register nothing here. The live CRD or an earlier release may.
     pub is_spare: bool,
-}
-
-/// Who makes a request.
-#[derive(Default)]
-struct Caller<'a> {
-    version: Option<Cow<'a, str>>,
-    username: Option<Cow<'a, str>>,
-    is_dry_run: bool,
-}
-
-impl<'a> Caller<'a> {
-    fn of(review: &'a [u8]) -> Option<Self> {
-        let mut caller = Self::default();
-        let mut note = |scanner: &mut Scanner<'a>, name: Cow<str>| match &*name {
-            "requestKind" => scanner.string_in("version").map(|version| caller.version = version),
-            "userInfo" => scanner.string_in("username").map(|username| caller.username = username),
-            "dryRun" => scanner.skip().map(|flag| caller.is_dry_run = flag == "true"),
-            _ => scanner.skip().map(drop),
-        };
-        let read = Scanner::new(str::from_utf8(review).ok()?).fields(|scanner, name| {
-            if name == "request" { scanner.fields(&mut note) } else { scanner.skip().map(drop) }
-        });
-        read.ok().map(|()| caller)
-    }
 }
 
 impl Target {
@@ -79,7 +52,6 @@ impl Target {
         let installation = live.installation(&self.webhook.crd().name);
         let mut amended = None;
         if let Some(installation) = installation.as_deref().filter(|_| self.hook.role == Role::Mutate) {
-            self.note_writer(body, installation, live);
             if let Some(refusal) = self.refuse_loss(body, installation) {
                 return Ok(refusal);
             }
@@ -96,7 +68,7 @@ impl Target {
         let others = Vec::from_iter(self.webhook.hooks().iter().filter(stands_in_for));
         let own = async || {
             let reviewed = admission::review_with(&self.webhook, &self.hook, body, reader).await?;
-            live.saw_review(&self.webhook.crd().name, &reviewed);
+            live.saw_review(&self.webhook.crd().name, &self.hook, &reviewed);
             Ok((reviewed.body, reviewed.verdict))
         };
         if others.is_empty() && !self.is_spare && amended.is_none() {
@@ -110,17 +82,6 @@ impl Target {
         let has_work = !self.is_spare || self.hook.role == Role::Mutate;
         let hooks = Vec::from_iter(has_work.then_some(&self.hook).into_iter().chain(others));
         review.relay(&self.webhook, &hooks, live, reader).await
-    }
-
-    /// Every write in a version reaches that version's mutating route, which has its guard.
-    fn note_writer(&self, body: &[u8], installation: &Installation, live: &Live) {
-        if self.hook.version != installation.storage
-            && let Some(Caller { version: Some(version), username: Some(username), is_dry_run: false }) =
-                Caller::of(body)
-            && version == self.hook.version
-        {
-            live.saw_write(&self.webhook.crd().name, &self.hook.version, &username);
-        }
     }
 
     /// The review as the guard should see it, if the update removes annotations that no version needs any more.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use chrono::Utc;
 use crdhook_core::review::admission::{Reviewed, Verdict};
+use crdhook_core::{Hook, Role};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -94,7 +95,7 @@ impl Live {
         self.0.news.notified().await;
     }
 
-    pub(super) fn saw_write(&self, crd: &str, version: &str, user: &str) {
+    fn saw_write(&self, crd: &str, version: &str, user: &str) {
         let mut traffic = lock(&self.0.traffic);
         let users = traffic.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
         let user = counted_as(user, users);
@@ -114,7 +115,13 @@ impl Live {
         metrics.register("crdhook_lossy_writes", help, self.0.losses.clone());
     }
 
-    pub(super) fn saw_review(&self, crd: &str, reviewed: &Reviewed) {
+    pub(super) fn saw_review(&self, crd: &str, hook: &Hook, reviewed: &Reviewed) {
+        // Every write in a version reaches that version's mutating route, which has its guard.
+        if let Some(user) = reviewed.writer.as_ref().filter(|_| hook.role == Role::Mutate)
+            && self.installation(crd).is_some_and(|installation| installation.storage != hook.version)
+        {
+            self.saw_write(crd, &hook.version, user);
+        }
         let Some(reason) = reviewed.loss else { return };
         let action = if reviewed.verdict == Verdict::Allowed { "warned" } else { "refused" };
         let labels = [("crd", crd), ("reason", reason), ("action", action)];

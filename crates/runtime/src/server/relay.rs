@@ -54,7 +54,7 @@ impl Review {
         for hook in hooks.iter().filter(|hook| Call::new(operation, &hook.version).reaches(hook)) {
             let Some(mut call) = self.in_version(webhook, &object, &hook.version) else { return Ok(self.panicked()) };
             let reviewed = admission::review_with(webhook, hook, call.to_string().as_bytes(), reader).await?;
-            live.saw_review(&webhook.crd().name, &reviewed);
+            live.saw_review(&webhook.crd().name, hook, &reviewed);
             if reviewed.verdict != Verdict::Allowed {
                 return Ok((reviewed.body, reviewed.verdict));
             }
