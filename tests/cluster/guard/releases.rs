@@ -56,3 +56,62 @@ async fn a_later_table_or_stand_in_takes_no_saved_value() {
     assert_eq!(things.spec("v1").await["mode"], "turbo");
     things.uninstall().await;
 }
+
+/// Whether or not status still differs afterwards, which decides whether conversion looks at it.
+#[tokio::test]
+async fn saved_status_stays_when_the_stored_version_gains_its_place() {
+    for (group, still_differs) in [("gains-all.example.com", false), ("gains-some.example.com", true)] {
+        let conditions = json!([{"type": "text", "status": "text", "reason": "text"}, "type"]);
+        let full = json!({"phase": "text", "url": "text", "sync": {"at": "text"}, "conditions": conditions});
+        let release = |spec: Value, status: &Value| {
+            let mut v2 = json!({"spec": {"size": "int", "tier": "text"}, "status": full});
+            if still_differs {
+                v2["status"]["extra"] = "text".into();
+            }
+            Definition::new(group, json!({"v1": {"spec": spec, "status": status}, "v2": v2}), json!([])).storing("v1")
+        };
+        let narrow = json!({"phase": "text", "conditions": [{"type": "text", "status": "text"}, "type"]});
+        let mut things = Served::start(&release(json!({"size": "int"}), &narrow)).await;
+        things.create("v2", json!({"size": 1, "tier": "gold"})).await;
+        let ready = json!({"type": "Ready", "status": "True", "reason": "Up"});
+        let mut status = json!({"phase": "a", "url": "u", "sync": {"at": "noon"}, "conditions": [ready]});
+        things.at("v2").subresource("status").patch("a", &json!({"status": status})).await.unwrap();
+
+        things.release(&release(json!({"size": "int", "tier": "text"}), &full)).await;
+        assert_eq!(things.get("v2").await["status"], status);
+        for (in_status, patch) in [
+            (false, json!({"spec": {"size": 2}})),
+            (true, json!({"status": {"phase": "b"}})),
+            (false, json!({"metadata": {"labels": {"a": "b"}}})),
+            (true, json!({"status": {"url": "other"}})),
+            (true, json!({"status": {"url": null}})),
+            (false, json!({"spec": {"size": 3}})),
+        ] {
+            let resource = if in_status { things.at("v1").subresource("status") } else { things.at("v1") };
+            resource.patch("a", &patch).await.unwrap();
+            patch.get("status").into_iter().for_each(|edit| json_patch::merge(&mut status, edit));
+            assert_eq!(things.get("v2").await["status"], status, "after {patch}");
+        }
+        things.label("v2").await;
+        let moved_in = things.get("v1").await;
+        assert_eq!((&moved_in["status"], &moved_in["spec"]), (&status, &json!({"size": 3, "tier": "gold"})));
+        assert_eq!(moved_in["metadata"].get("annotations"), None);
+        things.uninstall().await;
+    }
+}
+
+#[tokio::test]
+async fn saved_replicas_stay_when_the_stored_version_gains_a_scale() {
+    let scaled = json!({"spec": {"replicas": "count"}, "status": {"replicas": "count"}});
+    let release =
+        |v1: &Value| Definition::new("scales.example.com", json!({"v1": v1, "v2": scaled}), json!([])).storing("v1");
+    let mut things = Served::start(&release(&json!({"spec": {"size": "int"}, "status": {"phase": "text"}}))).await;
+    things.create("v2", json!({"replicas": 4})).await;
+    let mut wider = scaled.clone();
+    json_patch::merge(&mut wider, &json!({"spec": {"size": "int"}, "status": {"phase": "text"}}));
+    things.release(&release(&wider)).await;
+    assert_eq!(things.spec("v2").await, json!({"replicas": 4}));
+    things.label("v1").await;
+    assert_eq!([things.spec("v1").await, things.spec("v2").await], [json!({"replicas": 4}), json!({"replicas": 4})]);
+    things.uninstall().await;
+}

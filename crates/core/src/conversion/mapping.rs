@@ -65,7 +65,8 @@ pub trait Mapping: Send + Sync {
     }
 
     /// Every field, of either version, that the mapping reads or writes, if it copies all the others that both versions
-    /// have. It may then be given objects with a placeholder for each of those, which spares parsing them.
+    /// have. It may then be given objects with a placeholder for each of those, which spares parsing them, and without
+    /// `apiVersion`, `kind` and `metadata` unless it lists something of those.
     fn touches(&self) -> Option<Vec<FieldPath>> {
         None
     }

@@ -37,11 +37,11 @@ pub(crate) fn spare_saved_data(converter: &Converter, version: usize, sent: &Val
         }
         harmless
     });
-    let object = if refused.is_empty() { defaulted.clone() } else { object };
+    let mut object = if refused.is_empty() { defaulted.clone() } else { object };
     // The guard has written the annotations already, and in a stored object they prevail over what they contradict.
-    let mut settled = object.clone();
     if !edits.is_empty() {
-        converter.replace_saved(&mut settled, converter.saved_annotations(&converter.settle(object, version, None)));
+        let saved = converter.saved_annotations(&converter.settle(&object, version, None));
+        converter.replace_saved(&mut object, saved);
     }
-    settled
+    object
 }

@@ -65,6 +65,7 @@ impl Write<'_> {
 }
 
 pub(crate) fn guard(converter: &Converter, write: Write) -> Guarded {
+    let converter = &*converter.widened_for(write.old.filter(|old| old.is_object()).unwrap_or(write.object));
     match write.old {
         _ if !converter.has_mappings() || !write.object.is_object() => Guarded::default(),
         Some(old) if old.is_object() => {

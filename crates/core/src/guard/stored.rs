@@ -38,7 +38,7 @@ pub(super) fn without_discarded<'a>(converter: &Converter, write: Write, old: &'
 pub(super) fn move_saved_data_in(converter: &Converter, write: Write, before: &mut Value, object: &mut Value) -> bool {
     let version = &converter.crd().versions[write.version];
     let managers = (converter.safeguards.guarded && write.subresource.is_none()).then_some(write.managed_fields[1]);
-    let settled = converter.settle(before.clone(), write.version, managers);
+    let settled = converter.settle(before, write.version, managers);
     if settled == *before {
         return true;
     }

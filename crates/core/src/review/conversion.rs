@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::object::Object;
 use super::wire::{self, NotAReview, Unreadable, write_json};
 use crate::Webhook;
-use crate::conversion::Purpose;
+use crate::conversion::{Mapped, Purpose};
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
@@ -157,7 +157,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
             return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
         };
-        let (converter, crd) = (webhook.converter(), webhook.crd());
+        let (converter, crd) = (webhook.converter().widened_for(&object.value), webhook.crd());
         let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
         let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
         let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
@@ -166,13 +166,14 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
         };
         if !converter.is_spec_only() {
-            let visible = |name: &str| matches!(name, "name" | "namespace" | "labels");
+            let visible =
+                |name: &str| converter.mapped == Mapped::Everything && matches!(name, "name" | "namespace" | "labels");
             object
                 .parse_metadata(visible)
                 .and_then(|()| object.parse_status(common(webhook, "status")))
                 .map_err(|error| fail(&error.to_string()))?;
         }
-        object.parse_where_saved(converter);
+        object.parse_where_saved(&converter);
 
         let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
         object.value = panics::catch(|| converter.convert_for(purpose, managers, value, from, to))

@@ -32,10 +32,11 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
     let mut call = Call::read(request, &converter.common, may_stay)?;
 
     let is_plain_write = call.operation != "DELETE" && call.subresource.is_none();
+    let maps_status = |old: &Object| !converter.widened_for(&old.value).is_spec_only();
     let status_matters = !is_plain_write
         || !matches!((&call.object, &call.old_object), (Some(new), Some(old)) if new.raw_status() == old.raw_status())
         || any_function(&|reads| reads.status)
-        || (webhook.converts() && !converter.is_spec_only())
+        || (webhook.converts() && call.old_object.as_ref().is_some_and(maps_status))
         || webhook.crd().versions.iter().any(ties_status_to_the_rest)
         || (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)));
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.

@@ -30,7 +30,7 @@ impl Webhook {
         let version = converter.version_of(object).ok().filter(|_| converter.has_saved(object));
         version.is_some_and(|version| {
             let managers = converter.safeguards.guarded.then_some(&managers[..]);
-            let mut settled = converter.settle(object.clone(), version, managers);
+            let mut settled = converter.settle(object, version, managers);
             self.crd().versions[version].schema.apply_defaults(&mut settled);
             !same_content(&settled, object)
         })

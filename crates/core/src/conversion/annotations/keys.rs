@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::change::{MissingItems, State, with_changes};
 use super::format::{Decoded, Format, INDEX, WITNESS, decode_entry};
+use super::unpacked::Mapped;
 
 /// The version whose data an annotation holds, if it is one of this CRD's saved annotations. The CRD need not have that
 /// version any more, or yet.
@@ -26,6 +27,12 @@ pub(crate) fn version_in_key<'k>(crd: &Crd, key: &'k str) -> Option<&'k str> {
 /// The version of a key that is known to be a saved annotation's.
 pub(crate) fn version_of_saved(key: &str) -> &str {
     key.split_once('.').map_or("", |(version, _)| version)
+}
+
+/// How much of an object must be mapped to restore a saved annotation. Even a hashed key spells the start of its path.
+pub(crate) fn needs(key: &str) -> Mapped {
+    let name = key.split_once('/').map_or("", |(_, name)| name);
+    ["metadata", "status"].into_iter().find(|field| name.starts_with(field)).map_or(Mapped::Spec, Mapped::least_with)
 }
 
 /// The path whose data a saved annotation holds, if it holds any that this release can read.

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use crdhook_schema::path::is_envelope;
 use crdhook_schema::write::metadata::{annotation_bytes, total_bytes};
 use crdhook_schema::{Schema, Type, json};
 use serde_json::{Map, Value};
@@ -11,8 +12,29 @@ pub(crate) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
 /// The guard adds this top-level field to raise an object's generation, and the API server prunes it before storage.
 pub(crate) const GENERATION_FIELD: &str = "crdhookRaisesGeneration";
 
-/// The fields that a mapping is spared if it says that it ignores them.
-pub(crate) const BESIDE_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
+/// How much of an object travels through the mappings. The rest is copied, and need not be parsed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mapped {
+    /// All but `apiVersion`, `kind`, `metadata` and `status`.
+    Spec,
+    SpecAndStatus,
+    Everything,
+}
+
+impl Mapped {
+    /// The least that includes this top-level field.
+    pub fn least_with(field: &str) -> Self {
+        match field {
+            "status" => Self::SpecAndStatus,
+            _ if is_envelope(field) => Self::Everything,
+            _ => Self::Spec,
+        }
+    }
+
+    pub fn includes(self, field: &str) -> bool {
+        Self::least_with(field) <= self
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Unpacked {
@@ -27,7 +49,7 @@ pub(crate) struct Unpacked {
 }
 
 impl Unpacked {
-    pub fn new(mut object: Map<String, Value>, spec_only: bool, is_saved_key: impl Fn(&str) -> bool) -> Self {
+    pub fn new(mut object: Map<String, Value>, mapped: Mapped, is_saved_key: impl Fn(&str) -> bool) -> Self {
         let mut saved = Map::new();
         if let Some(annotations) = metadata_map(&mut object, "annotations")
             && annotations.keys().any(|key| is_saved_key(key))
@@ -41,14 +63,13 @@ impl Unpacked {
         }
         let mut content = Map::new();
         object.retain(|name, value| {
-            let hidden = if spec_only { BESIDE_SPEC.contains(&name.as_str()) } else { name == "metadata" };
-            let hidden = hidden || name == GENERATION_FIELD;
+            let hidden = !mapped.includes(name) || name == "metadata" || name == GENERATION_FIELD;
             if !hidden {
                 content.insert(name.clone(), value.take());
             }
             hidden
         });
-        if !spec_only {
+        if mapped == Mapped::Everything {
             content.insert("metadata".into(), visible_metadata(&mut object));
         }
         Self { content: Value::Object(content), saved, has_emptied_parents: false, rest: object }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use crdhook_schema::path::root;
 use crdhook_schema::{Crd, FieldPath};
 
 use crate::conversion::Mapping;
+use crate::conversion::annotations::unpacked::Mapped;
 use crate::conversion::lens::items::may_lack_keys;
 use crate::conversion::lens::rewritten::RewrittenFields;
 
@@ -33,6 +35,19 @@ impl Link {
     /// Takes the author's word for what the mapping rewrites.
     pub fn rewrites_only(&mut self, crd: &Crd, fields: Vec<FieldPath>) {
         *self = Self::rewriting(crd, [self.older, self.newer], Some(fields), self.mapping.clone());
+    }
+
+    /// How much of an object the mapping needs.
+    pub(super) fn mapped(&self, crd: &Crd) -> Mapped {
+        let [older, newer] = self.ends().map(|version| crd.versions[version].schema.properties.get("status"));
+        let for_schemas = if older == newer { Mapped::Spec } else { Mapped::SpecAndStatus };
+        let for_path =
+            |path: &FieldPath| if path.is_empty() { Mapped::Everything } else { Mapped::least_with(root(path)) };
+        match self.mapping.touches() {
+            _ if self.mapping.ignores_metadata_and_status() => for_schemas,
+            Some(paths) => paths.iter().map(for_path).fold(Mapped::SpecAndStatus, Ord::max),
+            None => Mapped::Everything,
+        }
     }
 
     pub(super) fn rewriting(

@@ -7,6 +7,7 @@ pub(crate) mod identities;
 mod link;
 pub(crate) mod restore;
 pub(crate) mod saved;
+mod settle;
 pub(crate) mod stranded;
 
 use std::ptr;
@@ -23,7 +24,7 @@ use self::restore::Options;
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::annotations::retired;
-use crate::conversion::annotations::unpacked::{BESIDE_SPEC, Unpacked, settle_nulls};
+use crate::conversion::annotations::unpacked::{Mapped, Unpacked, settle_nulls};
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::side::{ItemIdentity, Side};
@@ -36,8 +37,7 @@ pub struct Converter {
     links: Arc<[Link]>,
     identities: Arc<[ItemIdentity]>,
     pub(crate) sides: Arc<[Side]>,
-    /// Whether no mapping needs metadata or status, and every version has the same status.
-    spec_only: bool,
+    pub(crate) mapped: Mapped,
     /// What need not be parsed.
     pub(crate) common: Arc<Common>,
     /// `toward[to][from]` is the link that leads from `from` one hop nearer to `to`.
@@ -66,9 +66,6 @@ impl Converter {
             }
             first_link
         };
-        let status = |version: usize| crd.versions[version].schema.properties.get("status");
-        let spec_only =
-            |link: &Link| link.mapping.ignores_metadata_and_status() && status(link.older) == status(link.newer);
         let touched = Vec::from_iter(links.iter().map(|link| link.mapping.touches()));
         let is_touched = |field: &FieldPath| {
             touched.iter().any(|paths| paths.as_ref().is_none_or(|paths| paths.iter().any(|it| it.overlaps(field))))
@@ -77,7 +74,7 @@ impl Converter {
         let schemas = Vec::from_iter(crd.versions.iter().map(|version| &version.schema));
         Self {
             common: Arc::new(Common::of(&schemas, &is_touched)),
-            spec_only: !links.is_empty() && links.iter().all(spec_only),
+            mapped: links.iter().map(|link| link.mapped(&crd)).max().unwrap_or(Mapped::Everything),
             toward: (0..count).map(routes_to).collect(),
             sides: if links.is_empty() { Arc::default() } else { Side::all(&crd, identities).into() },
             links: links.into(),
@@ -149,7 +146,7 @@ impl Converter {
 
     /// Whether conversion looks at nothing of an object's metadata but the annotations, and not at its status.
     pub fn is_spec_only(&self) -> bool {
-        self.spec_only
+        self.mapped == Mapped::Spec
     }
 
     pub(crate) fn is_retired(&self, version: usize) -> bool {
@@ -197,7 +194,7 @@ impl Converter {
 
     /// Converts an object as it is: it gains no defaults, and its annotations are as few as can be.
     pub fn convert(&self, object: Value, from: usize, to: usize) -> Value {
-        self.convert_for(Purpose::default(), &[], object, from, to)
+        self.widened_for(&object).convert_for(Purpose::default(), &[], object, from, to)
     }
 
     pub(crate) fn convert_for(
@@ -260,26 +257,14 @@ impl Converter {
     }
 
     pub(crate) fn unpack(&self, object: Map<String, Value>) -> Unpacked {
-        Unpacked::new(object, self.spec_only, |key| self.is_saved_key(key))
+        Unpacked::new(object, self.mapped, |key| self.is_saved_key(key))
     }
 
     /// What mappings see of an object.
     pub(crate) fn content(&self, object: &Value) -> Value {
         let fields = object.as_object().into_iter().flatten();
-        let seen = fields.filter(|(name, _)| !(self.spec_only && BESIDE_SPEC.contains(&name.as_str())));
+        let seen = fields.filter(|(name, _)| self.mapped.includes(name));
         self.unpack(seen.map(|(name, field)| (name.clone(), field.clone())).collect()).content
-    }
-
-    /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
-    /// place that it now has, and drops what is forged or overridden.
-    pub(crate) fn settle(&self, mut object: Value, version: usize, settled: Option<&[Entry]>) -> Value {
-        let options =
-            Options { saved_data_wins: settled.is_some(), managers: settled.unwrap_or_default(), ..Options::plain() };
-        let is_end = |end: usize| self.links.iter().filter(|link| link.older == end || link.newer == end).count() == 1;
-        for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
-            object = self.carry(self.carry(object, version, end, options), end, version, options);
-        }
-        object
     }
 
     /// The hops that lead on from `version`, away from `origin`.
@@ -319,7 +304,7 @@ impl Converter {
             rewritten: &link.rewritten,
             only_copies: link.only_copies && self.sides[near].mapped_for.is_none(),
             may_lack_keys: link.may_lack_keys[usize::from(link.older == near)] || self.sides[far].mapped_for.is_some(),
-            spec_only: self.spec_only,
+            mapped: self.mapped,
             saves_status: self.saves_status(),
             guarded: self.safeguards.guarded,
         }

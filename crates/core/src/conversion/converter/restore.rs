@@ -153,6 +153,17 @@ impl Hop<'_> {
             Ok(restored) => return restored,
             Err(whole) => whole,
         };
+        // With an index come markers, whose values have a place and may well have been removed from it.
+        let placed = (!saved.has_index).then(|| earlier::with_placed_status(self, source, &saved.changes));
+        let Some(completed) = placed.flatten() else { return self.reconcile(sent, whole, saved, options) };
+        let sent = Sent::new(self, &completed);
+        let restored = sent.with_all(saved).unwrap_or_else(|whole| self.reconcile(&sent, whole, saved, options));
+        Restored { completed: restored.completed.or(Some(completed)), ..restored }
+    }
+
+    /// Decides between an object and saved data that disagree. `whole` is the object with all that data.
+    fn reconcile(&self, sent: &Sent, whole: Value, saved: &Saved, options: Options) -> Restored {
+        let source = sent.object;
         // Apply stripped the object's annotations before it pruned, so what is missing here was not dropped by anybody.
         if self.guarded && saved.has_index && options.purpose == Purpose::STRIPPED {
             return whole.into();

@@ -1,5 +1,7 @@
 //! Finding the saved annotations on an object.
 
+use std::borrow::Cow;
+
 use crdhook_schema::Segment;
 use crdhook_schema::path::{display, root};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
@@ -9,6 +11,7 @@ use super::Converter;
 use crate::conversion::annotations::format::{DRY_RUN, Format};
 use crate::conversion::annotations::keys::{self, is_index_key, saved_path};
 use crate::conversion::annotations::saved::Saved;
+use crate::conversion::annotations::unpacked::Mapped;
 
 /// A field that an object carries in an annotation, because the object's own version has no place for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +59,17 @@ impl Converter {
 
     pub(crate) fn has_saved(&self, object: &Value) -> bool {
         self.saved_entries(object).next().is_some()
+    }
+
+    /// The converter for this object. An earlier release may have saved a part of its status or metadata, which today's
+    /// mappings are spared. Those must travel then, or the saved values would be lost.
+    pub(crate) fn widened_for(&self, object: &Value) -> Cow<'_, Self> {
+        let annotations = object["metadata"]["annotations"].as_object().filter(|_| self.mapped < Mapped::Everything);
+        let needs = |key: &String| Some(keys::needs(key)).filter(|it| *it > self.mapped && self.is_saved_key(key));
+        match annotations.into_iter().flat_map(Map::keys).filter_map(needs).max() {
+            Some(mapped) => Cow::Owned(Self { mapped, ..self.clone() }),
+            None => Cow::Borrowed(self),
+        }
     }
 
     /// Makes `saved` the object's only saved annotations.

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
-use crdhook_schema::Segment;
 use crdhook_schema::fields::side_by_side;
 use crdhook_schema::lists::keyed_lists;
+use crdhook_schema::{Segment, json};
 use serde_json::{Map, Value};
 
 use super::items::drop_unnameable_items;
 use super::rewritten::RewrittenFields;
 use super::side::Side;
 use crate::conversion::Mapping;
-use crate::conversion::annotations::unpacked::{BESIDE_SPEC, METADATA_MAPS};
+use crate::conversion::annotations::unpacked::{METADATA_MAPS, Mapped};
 
 pub(crate) struct Hop<'a> {
     pub from: &'a Side,
@@ -30,8 +30,7 @@ pub(crate) struct Hop<'a> {
     pub(crate) only_copies: bool,
     /// Whether the target version keys a list, outside status, whose items may come without those keys.
     pub(crate) may_lack_keys: bool,
-    /// Whether objects travel without their metadata and status.
-    pub(crate) spec_only: bool,
+    pub(crate) mapped: Mapped,
     pub(crate) saves_status: bool,
     pub(crate) guarded: bool,
 }
@@ -94,23 +93,21 @@ impl Hop<'_> {
     pub fn saves(&self, field: &str) -> bool {
         match field {
             "apiVersion" | "kind" => false,
-            "metadata" => !self.spec_only,
-            "status" => self.saves_status && !self.spec_only,
-            _ => true,
+            "status" if !self.saves_status => false,
+            _ => self.mapped.includes(field),
         }
     }
 
     fn map(&self, object: &Value, forward: bool, side: &Side) -> Value {
         let mut mapped = if forward { self.mapping.forward(object) } else { self.mapping.backward(object) };
-        let is_beside_spec = |name: &String| BESIDE_SPEC.contains(&name.as_str());
         match &mut mapped {
-            Value::Object(fields) if self.spec_only && fields.keys().any(is_beside_spec) => {
-                fields.retain(|name, _| !is_beside_spec(name))
+            Value::Object(fields) if self.mapped < Mapped::Everything => {
+                json::retain(fields, |name, _| self.mapped.includes(name))
             }
             Value::Object(_) => {}
             other => *other = Value::Object(Map::new()),
         }
-        if !self.spec_only {
+        if self.mapped == Mapped::Everything {
             set_text(&mut mapped, "apiVersion", &side.version.api_version);
             set_text(&mut mapped, "kind", &side.version.kind);
             settle_metadata(&mut mapped, &object["metadata"]);

@@ -53,9 +53,10 @@ pub(crate) fn stored(hop: &Hop, object: &Value, saved: &[Change], managers: &[En
         };
         completed = replaced(&Vec::from_iter(saved.iter().filter(is_true)));
     }
-    // Writes to these cannot change annotations, so there a difference is an edit.
+    // Writes to these cannot change annotations, so there a difference is an edit. But `/scale` removes nothing.
     let status = hop.from.version.status_subresource.then(|| FieldPath::from("status"));
-    for path in status.iter().chain(&hop.from.version.replicas_path) {
+    let replicas = hop.from.version.replicas_path.iter().filter(|path| path.find(object).is_some());
+    for path in status.iter().chain(replicas) {
         if path.find(&completed).is_some() {
             path::set(&mut completed, path, path.find(object).cloned());
         }
@@ -65,10 +66,40 @@ pub(crate) fn stored(hop: &Hop, object: &Value, saved: &[Change], managers: &[En
 
 /// An export with the saved values that today's rules have a place for, where it has nothing there or only the default.
 pub(crate) fn with_placed_values(hop: &Hop, object: &Value, saved: &[Change]) -> Option<Value> {
+    with_placed(hop, object, saved, |change, again| has_a_place(hop, change, again))
+}
+
+/// The same for a status that has a subresource; `None` if it gains nothing. Only a write to that can move such values in,
+/// so they stay saved meanwhile, and their absence is no edit.
+pub(crate) fn with_placed_status(hop: &Hop, object: &Value, saved: &[Change]) -> Option<Value> {
+    let is_status = |change: &Change| path::root(&change.path) == "status";
+    if !hop.from.version.status_subresource || !saved.iter().any(is_status) {
+        return None;
+    }
+    let is_placed = |change: &Change, again: &Value| match &change.state {
+        _ if !is_status(change) => false,
+        // An object is saved whole only if nothing of it comes through.
+        State::Set(value) if value.is_object() => find(again, &change.path).is_some(),
+        State::Present => find(again, &change.path).is_some(),
+        _ => has_a_place(hop, change, again),
+    };
+    let status = with_placed(hop, object, saved, is_placed)?.get_mut("status")?.take();
+    let mut completed = object.clone();
+    completed["status"] = status;
+    (completed != *object).then_some(completed)
+}
+
+/// `is_placed` is given a change, and what comes through the other version if all of them are made.
+fn with_placed(
+    hop: &Hop,
+    object: &Value,
+    saved: &[Change],
+    is_placed: impl Fn(&Change, &Value) -> bool,
+) -> Option<Value> {
     let plain = hop.there(object);
     let with = |changes: &[&Change]| with_changes(plain.clone(), changes.iter().copied(), MissingItems::StayDeleted);
     let again = try_map(|| hop.there(&hop.back(&with(&Vec::from_iter(saved)))))?;
-    let placed = Vec::from_iter(saved.iter().filter(|change| has_a_place(hop, change, &again)));
+    let placed = Vec::from_iter(saved.iter().filter(|change| is_placed(change, &again)));
     let view = try_map(|| hop.back(&with(&placed))).filter(|_| !placed.is_empty())?;
     let (mut completed, plain_view) = (object.clone(), hop.back(&plain));
     drop_defaults(hop.from.schema(), &mut completed, [&view, &plain_view]);

@@ -1,0 +1,46 @@
+//! Bringing an object's saved data into line with today's rules.
+
+use crdhook_schema::managed_fields::Entry;
+use crdhook_schema::path;
+use serde_json::Value;
+
+use super::Converter;
+use super::restore::Options;
+use crate::conversion::annotations::diff::Granularity;
+use crate::conversion::annotations::keys::is_outside_status;
+use crate::conversion::apply::purpose::Purpose;
+
+impl Converter {
+    /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
+    /// place that it now has, and drops what is forged or overridden.
+    pub(crate) fn settle(&self, object: &Value, version: usize, managers: Option<&[Entry]>) -> Value {
+        let options =
+            Options { saved_data_wins: managers.is_some(), managers: managers.unwrap_or_default(), ..Options::plain() };
+        let is_end = |end: usize| self.links.iter().filter(|link| link.ends().contains(&end)).count() == 1;
+        let (converter, mut settled) = (self.widened_for(object), object.clone());
+        for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
+            settled = converter.carry(converter.carry(settled, version, end, options), end, version, options);
+        }
+        let has_moved_status = self.crd.versions[version].status_subresource
+            && settled.get("status") != object.get("status")
+            && self.saved_entries(object).any(|(key, value)| !is_outside_status(key, value));
+        if has_moved_status { converter.with_status_saved(&settled, version, object.get("status")) } else { settled }
+    }
+
+    /// The object with the status that it had, and annotations for what has moved into it. The API server would discard
+    /// the one change and store the other.
+    fn with_status_saved(&self, settled: &Value, version: usize, status: Option<&Value>) -> Value {
+        let mut object = settled.clone();
+        path::set(&mut object, &path::FieldPath::from("status"), status.cloned());
+        for hop in self.all_hops_from(version) {
+            let [full, shown] = [settled, &object].map(|object| {
+                let view = self.convert(object.clone(), version, hop.destination);
+                Value::Object(view.get("status").map(|status| ("status".into(), status.clone())).into_iter().collect())
+            });
+            let mut saved = self.saved_annotations(&object);
+            saved.extend(hop.annotations_for(&full, &shown, Purpose::default(), Granularity::Subtrees));
+            self.replace_saved(&mut object, saved);
+        }
+        object
+    }
+}
