@@ -176,7 +176,8 @@ impl Segment<'_> {
         }
     }
 
-    fn position(&self, items: &[Value]) -> Option<usize> {
+    /// The index of the first item that this step leads to.
+    pub fn position(&self, items: &[Value]) -> Option<usize> {
         match self {
             Self::Index(index) => Some(*index).filter(|&index| index < items.len()),
             Self::Item(selector) => items.iter().position(|item| selector.matches(item)),

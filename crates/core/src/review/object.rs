@@ -1,7 +1,6 @@
 //! Objects as they arrive in reviews. Most of their bytes are read by nothing here, and stay text.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
 
 use crdhook_schema::FieldPath;
 use crdhook_schema::managed_fields::Entry;
@@ -167,9 +166,25 @@ impl<'a> Object<'a> {
 
     /// Parses the subtrees that saved annotations may belong to.
     pub fn parse_where_saved(&mut self, converter: &Converter) {
-        let annotations = LazyCell::new(|| Vec::from_iter(converter.saved_entries(&self.value)));
-        let saved = Vec::from_iter(self.unread.iter().filter(|it| it.may_be_saved_in(&annotations)).map(|it| it.path));
+        let saved = Vec::from_iter(self.unread_paths().into_iter().filter(|path| self.may_have_saved(converter, path)));
         self.parse_unread(|subtree| saved.contains(&subtree.path));
+    }
+
+    /// Whether its saved annotations may hold something of this subtree. An earlier release, or one that has seen other
+    /// content, may have written them.
+    pub fn may_have_saved(&self, converter: &Converter, subtree: &FieldPath) -> bool {
+        let Some(json) = self.raw_annotations else { return false };
+        let name = subtree.last().and_then(|last| last.name()).unwrap_or_default();
+        // JSON may spell any other name with escapes.
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        let may_name_it = |(key, value): (&String, &Value)| {
+            !is_plain
+                || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
+                || value.as_str().is_some_and(|text| text.contains(name))
+        };
+        // One search of the whole text rules out most subtrees.
+        (!is_plain || json.contains(name) || json.contains(r"\u"))
+            && converter.saved_entries(&self.value).any(may_name_it)
     }
 
     pub fn unread_paths(&self) -> Vec<&'a FieldPath> {

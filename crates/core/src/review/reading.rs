@@ -74,7 +74,6 @@ fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
         (Some(new), Some(old), "UPDATE", Some("status")) if new.has_placeholders_in(&old.value) => (new, Some(old)),
         _ => return true,
     };
-    let saved = Vec::from_iter(old.into_iter().chain([new]).flat_map(|object| converter.saved_entries(&object.value)));
     let is_guarded = |version| {
         let (subresource, manager) = (call.subresource.as_ref().map(|_| "status"), call.manager.as_deref());
         let managed_fields = [new.entries(), old.map_or(&[], Object::entries)];
@@ -85,7 +84,7 @@ fn needs_whole_objects(call: &Call, webhook: &Webhook, hook: &Hook) -> bool {
             guard::Write { object, old, version, subresource, manager, managed_fields, unread },
         )
     };
-    new.unread.iter().any(|subtree| subtree.may_be_saved_in(&saved))
+    new.unread.iter().any(|subtree| old.into_iter().chain([new]).any(|it| it.may_have_saved(converter, subtree.path)))
         || (hook.role == Role::Mutate && converter.version_of(&new.value).is_ok_and(is_guarded))
 }
 

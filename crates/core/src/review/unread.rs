@@ -1,7 +1,5 @@
 //! Subtrees that stay as the text that they came in. The parsed object has a placeholder for each.
 
-use std::cell::LazyCell;
-
 use crdhook_schema::FieldPath;
 use crdhook_schema::path::find_mut;
 use crdhook_schema::scanner::{Malformed, Scanner};
@@ -41,20 +39,6 @@ impl<'a> Unread<'a> {
             // Only a text with half a surrogate pair can be skipped and not parsed, and Go writes none.
             *place = value.unwrap_or_else(|_| self.json.into());
         }
-    }
-
-    /// Whether these saved annotations may hold something of this subtree. An earlier release, or one that has seen other
-    /// content, may have written them.
-    pub fn may_be_saved_in(&self, annotations: &[(&String, &Value)]) -> bool {
-        let name = self.path.last().and_then(|last| last.name()).unwrap_or_default();
-        // JSON may spell any other name with escapes.
-        let is_plain =
-            LazyCell::new(|| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)));
-        annotations.iter().any(|(key, value)| {
-            !*is_plain
-                || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
-                || value.as_str().is_some_and(|text| text.contains(name))
-        })
     }
 }
 

@@ -1,8 +1,9 @@
 //! The unit that is saved and restored: what one path of an object has to hold.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 
+// The standard hasher took a tenth of restoring an object.
+use ahash::{HashMap, HashMapExt, HashSet};
 use crdhook_schema::fields::Name;
 use crdhook_schema::{Path, Schema, Segment};
 use serde_json::{Map, Value};
@@ -69,7 +70,7 @@ struct Tree<'c> {
     order: Option<&'c [Segment<'c>]>,
     children: Vec<(&'c Segment<'c>, Tree<'c>)>,
     /// The children's places, once there are too many to search.
-    places: HashMap<&'c Segment<'c>, usize>,
+    places: Option<HashMap<&'c Segment<'c>, usize>>,
 }
 
 impl<'c> Tree<'c> {
@@ -80,7 +81,7 @@ impl<'c> Tree<'c> {
         let count = self.children.len();
         let among_few = self.children.iter().take(Self::FEW).position(|(element, _)| *element == first);
         let place = match among_few {
-            None if count >= Self::FEW => *self.places.entry(first).or_insert(count),
+            None if count >= Self::FEW => *self.places.get_or_insert_default().entry(first).or_insert(count),
             _ => among_few.unwrap_or(count),
         };
         if place == count {
@@ -161,7 +162,9 @@ fn push(items: &mut Vec<Option<Value>>, item: Value) -> usize {
 /// Puts the items in `order`. Those that a client has added take the places of those that it has removed, or go last.
 /// The `surfaced` ones were hidden until the client wrote their keys, and take such a place if one is left.
 fn sort(items: &mut [Value], order: &[Segment], surfaced: &[&Segment]) {
-    let Some(model) = order.first() else { return };
+    let is_at = |(step, item): (&Segment, &Value)| step.position(std::slice::from_ref(item)).is_some();
+    let is_in_order = order.len() == items.len() && order.iter().zip(&*items).all(is_at);
+    let Some(model) = order.first().filter(|_| !is_in_order) else { return };
     let ranks: HashMap<&Segment, usize> = order.iter().zip(0..).collect();
     let mut known: Vec<Option<usize>> = items.iter().map(|item| ranks.get(&model.sibling(item)).copied()).collect();
     let taken: HashSet<usize> = known.iter().flatten().copied().collect();

@@ -55,7 +55,8 @@ impl Hop<'_> {
 
         let Restored { target, view, completed, hidden, .. } = restored;
         let source = completed.as_ref().unwrap_or(&object.content);
-        // This view has no defaults, so that a value which equals today's default is saved all the same. A copy is its own.
+        // This view has no defaults, so that a value which equals today's default is saved all the same.
+        // Where the hop has only copied, the source is that view.
         let view = view.or_else(|| (!self.has_copied(source, &target)).then(|| self.back(&target)));
         let view = view.as_ref().unwrap_or(source);
         let worth_saving = self.mapping.without_unsaved(source, view, self.forward);

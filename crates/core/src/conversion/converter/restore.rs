@@ -3,13 +3,13 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use crdhook_schema::managed_fields::{Entry, owned_in};
+use crdhook_schema::managed_fields::{Entry, owned_within};
 use crdhook_schema::path::{find, root};
-use crdhook_schema::{FieldPath, FieldSet};
+use crdhook_schema::{FieldPath, FieldSet, Segment};
 use serde_json::{Map, Value};
 
 use crate::conversion::annotations::change::{Change, State};
-use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::diff::{Granularity, diff, diff_within};
 use crate::conversion::annotations::format::MOST_LISTED_PATHS;
 use crate::conversion::annotations::keys::version_of_saved;
 use crate::conversion::annotations::retired;
@@ -99,12 +99,15 @@ impl Hop<'_> {
         // two managers' versions, which it does by way of the request's.
         let fields = |field: &str| self.saves(field).then_some(Granularity::Fields);
         let plain = LazyCell::new(|| sent.there());
-        let unmarked = saved.has_index.then(|| diff(self.to.schema(), target, &plain, fields));
+        let is_rewritten = |path: &[Segment]| self.rewritten.includes(path);
+        let unmarked = saved.has_index.then(|| diff_within(&is_rewritten, self.to.schema(), target, &plain, fields));
         // A value is saved whole even if a part of it, or a stand-in, is on show. Its owner must not lose it with that.
         // The owner may be a version further on.
         let owned = LazyCell::new(|| {
             let versions = BTreeSet::from([&*self.to.version.api_version, options.goal]);
-            FieldSet::from_iter(versions.into_iter().flat_map(|version| owned_in(options.managers, version)))
+            FieldSet::from_iter(
+                versions.into_iter().flat_map(|version| owned_within(options.managers, version, &is_rewritten)),
+            )
         });
         let is_hidden = |change: &&Change| match &change.state {
             _ if !self.rewritten.includes(&change.path) => false,
