@@ -1,9 +1,10 @@
 //! Saved data prevails over a later release's defaults and tables.
 
+use crdhook::conversion::Safeguards;
 use serde_json::{Value, json};
 
 use super::export;
-use crate::support::{Definition, Served};
+use crate::support::{Definition, Served, eventually};
 
 #[tokio::test]
 async fn a_later_default_takes_no_saved_value_from_an_object_or_its_backup() {
@@ -76,8 +77,21 @@ async fn saved_status_stays_when_the_stored_version_gains_its_place() {
         let ready = json!({"type": "Ready", "status": "True", "reason": "Up"});
         let mut status = json!({"phase": "a", "url": "u", "sync": {"at": "noon"}, "conditions": [ready]});
         things.at("v2").subresource("status").patch("a", &json!({"status": status})).await.unwrap();
+        let saved = things.get("v1").await;
+        things.at("v2").create(&export(&things.get("v2").await, "idle")).await.unwrap();
+        things.at("v2").subresource("status").patch("idle", &json!({"status": status})).await.unwrap();
 
-        things.release(&release(json!({"size": "int", "tier": "text"}), &full)).await;
+        let later = release(json!({"size": "int", "tier": "text"}), &full);
+        // In the cluster the webhook may move the status in before any of the writes below.
+        let guarded = later.webhook().with_safeguards(Safeguards::default().guarded(true));
+        let updated = guarded.mutate(saved.clone(), Some(&saved)).unwrap();
+        assert_eq!(
+            (&updated["status"], &guarded.convert(updated.clone(), "v2").unwrap()["status"]),
+            (&saved["status"], &status)
+        );
+
+        things.release(&later).await;
+        let whole = status.clone();
         assert_eq!(things.get("v2").await["status"], status);
         for (in_status, patch) in [
             (false, json!({"spec": {"size": 2}})),
@@ -96,6 +110,11 @@ async fn saved_status_stays_when_the_stored_version_gains_its_place() {
         let moved_in = things.get("v1").await;
         assert_eq!((&moved_in["status"], &moved_in["spec"]), (&status, &json!({"size": 3, "tier": "gold"})));
         assert_eq!(moved_in["metadata"].get("annotations"), None);
+        let has_moved_in = async || {
+            let status = things.at("v1").get("idle").await.unwrap()["status"].take();
+            if status == whole { Ok(()) } else { Err(status) }
+        };
+        eventually("the status of an object that nobody writes to move in", has_moved_in).await;
         things.uninstall().await;
     }
 }

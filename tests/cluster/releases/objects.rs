@@ -1,9 +1,9 @@
 //! A change of the CRD waits for the stored objects.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{DROPPED, Installation, logs};
-use crate::support::{ControlPlane, Process};
+use super::{DROPPED, Installation, REVISION, logs};
+use crate::support::{ControlPlane, Definition, Process};
 
 impl Installation<'_> {
     /// Starts the release, and requires that the log and `doctor` both hold its change back in these words.
@@ -91,4 +91,25 @@ async fn a_retired_version_stays_in_the_files_while_another_shows_its_saved_data
 
     it.release(1, &["v1: a STORED", "v3: a y"], &[]);
     it.holds_back("default/one would lose spec.x of v2").await;
+}
+
+#[tokio::test]
+async fn a_saved_status_list_that_would_fit_only_in_part_holds_a_release_back() {
+    let it = Installation::new(ControlPlane::shared(), "partly");
+    let release = |revision: &str, v1: Value| {
+        let v2 = json!({"phase": "text", "peers": [{"host": "text", "zone": "text"}]});
+        let versions = json!({"v1": {"spec": {}, "status": v1}, "v2": {"spec": {}, "status": v2}});
+        let mut definition = Definition::new(&it.things.group, versions, json!([])).storing("v1");
+        definition.crd["metadata"]["annotations"] = json!({REVISION: revision});
+        it.things.write(&definition);
+    };
+    release("1", json!({"phase": "text"}));
+    let serving = it.serve(&[]).await;
+    it.apply("v2", "one", json!({})).await;
+    let status = json!({"peers": [{"host": "a", "zone": "z"}]});
+    it.version("v2").subresource("status").patch("one", &json!({"status": status})).await.unwrap();
+    drop(serving);
+    release("2", json!({"phase": "text", "peers": [{"host": "text"}]}));
+    let _held = it.holds_back("default/one would lose status.peers of v2").await;
+    assert_eq!(it.version("v2").get("one").await.unwrap()["status"], status);
 }

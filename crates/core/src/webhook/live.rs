@@ -24,16 +24,34 @@ impl Webhook {
         Self(Arc::new(Parts { admission: Admission { converter, handlers }, hooks: self.hooks().to_vec() }))
     }
 
-    /// Whether a stored object has saved data that its own version now has a place for. Any update moves that in.
-    pub fn has_data_to_move_in(&self, object: &Value) -> bool {
+    /// A stored object with its saved data in the places that its own version now has, as an update would leave it.
+    pub fn with_saved_data_moved_in(&self, object: &Value) -> Value {
         let (converter, managers) = (self.converter(), entries_of(object));
-        let version = converter.version_of(object).ok().filter(|_| converter.has_saved(object));
-        version.is_some_and(|version| {
-            let managers = converter.safeguards.guarded.then_some(&managers[..]);
-            let mut settled = converter.settle(object, version, managers);
-            self.crd().versions[version].schema.apply_defaults(&mut settled);
-            !same_content(&settled, object)
-        })
+        match converter.version_of(object).ok().filter(|_| converter.has_saved(object)) {
+            Some(own) => converter.settle(object, own, converter.safeguards.guarded.then_some(&managers[..])),
+            None => object.clone(),
+        }
+    }
+
+    /// The versions in which to update a stored object, so that its saved data moves in. An update in its own version
+    /// cannot change a status that has a subresource.
+    pub fn versions_to_update_in(&self, object: &Value) -> Vec<&Version> {
+        let (converter, versions) = (self.converter(), &self.crd().versions);
+        let Some(own) = converter.version_of(object).ok().filter(|_| converter.has_saved(object)) else {
+            return Vec::new();
+        };
+        let changes_status = |mut moved: Value| {
+            versions[own].schema.apply_defaults(&mut moved);
+            moved.get("status") != object.get("status")
+        };
+        let mut settled = self.with_saved_data_moved_in(object);
+        versions[own].schema.apply_defaults(&mut settled);
+        let has_moved = !same_content(&settled, object) || changes_status(settled);
+        let others = converter.versions_saved_on(object).into_iter().filter(|&other| {
+            converter.is_served(&versions[other].name)
+                && changes_status(converter.convert(converter.convert(object.clone(), own, other), other, own))
+        });
+        has_moved.then_some(own).into_iter().chain(others).map(|version| &versions[version]).collect()
     }
 
     /// The guard or the plain validating hook of a version, whether or not it is among [`hooks`](Self::hooks).

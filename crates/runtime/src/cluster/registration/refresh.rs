@@ -51,17 +51,16 @@ async fn refresh(api: &Api, webhook: &Webhook, storage: &str) -> Result<(), Clus
     let crd = webhook.crd();
     let mut all = Pages::of_crd(api, crd, storage);
     while let Some(object) = all.next().await? {
-        if !panics::catch(|| webhook.has_data_to_move_in(&object)).unwrap_or(false) {
-            continue;
-        }
         let metadata = &object["metadata"];
-        // The guard does the moving, so no content is sent and no concurrent edit can be undone.
-        match api.merge(&object_path(crd, storage, metadata), &json!({}), false).await {
-            Err(error) if error.is_passing() => return Err(error),
-            Err(error) if error.code() != Some(404) => {
-                tracing::warn!(object = object_name(metadata), %error, "its saved fields do not show in {storage}");
+        for version in panics::catch(|| webhook.versions_to_update_in(&object)).unwrap_or_default() {
+            // The guard and conversion do the moving, so no content is sent and no concurrent edit can be undone.
+            match api.merge(&object_path(crd, &version.name, metadata), &json!({}), false).await {
+                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.code() != Some(404) => {
+                    tracing::warn!(object = object_name(metadata), %error, "its saved fields do not show in {storage}");
+                }
+                _ => {}
             }
-            _ => {}
         }
     }
     Ok(())

@@ -32,13 +32,16 @@ pub(in crate::cluster) struct Change {
 impl Change {
     pub fn new(webhook: &Webhook, live: &Value, next: &Value) -> Option<Self> {
         let (live, next) = (Crd::new(live).ok()?, Crd::new(next).ok()?);
+        // `doctor` has no server to say so, and without the guard saved status would not be looked at.
+        let webhook = webhook.with_safeguards(webhook.safeguards().guarded_by_default(true));
         let dropped = definition::listed(&webhook.crd().manifest, DROPPED);
         let is_new = |next: &Version| {
             live.version(&next.name).is_none_or(|live| (next.served && !live.served) || (next.storage && !live.storage))
         };
         let is_narrowing = live.versions.iter().any(|it| narrowed_field(&live, &next, &it.name).is_some());
+        let is_risky = is_narrowing || may_place_saved_status(&live, &next);
         // A version in the middle of a chain narrows the view of those beyond it.
-        let at_risk = next.versions.iter().filter(|it| (it.served || it.storage) && (is_narrowing || is_new(it)));
+        let at_risk = next.versions.iter().filter(|it| (it.served || it.storage) && (is_risky || is_new(it)));
         Some(Self {
             before: webhook.for_live_crd(&live),
             after: webhook.for_live_crd(&next),
@@ -105,7 +108,9 @@ impl Change {
     /// What the clients of a version would no longer see, other than a field that it gives up to the stored version.
     fn in_version(&self, object: &Value, next: &Version) -> Vec<Harm> {
         let name = || next.name.clone();
-        let Ok(after) = self.after.convert(object.clone(), &next.name) else { return Vec::new() };
+        let Ok(after) = self.after.convert(self.after.with_saved_data_moved_in(object), &next.name) else {
+            return Vec::new();
+        };
         let mut harms =
             Vec::from_iter((annotation_bytes(&after) > ANNOTATION_LIMIT).then(|| Harm::Oversized { version: name() }));
         let view = |object: Value| self.before.convert(object, &next.name).unwrap_or_default();
@@ -183,6 +188,16 @@ impl Change {
     fn is_meant(&self, harm: &Harm) -> bool {
         harm.lost_path().is_some_and(|path| self.dropped.iter().any(|dropped| dropped.covers(&FieldPath::from(path))))
     }
+}
+
+/// Whether a status changes that has a subresource and differs from another version's. A list that was saved for the other,
+/// and now fits in part, looks like one that a write to `/status` has removed.
+fn may_place_saved_status(live: &Crd, next: &Crd) -> bool {
+    let differs = |one: &Version, other: &Version| one.schema.child("status") != other.schema.child("status");
+    live.versions.iter().filter(|own| own.status_subresource).any(|own| {
+        next.version(&own.name).is_some_and(|next| differs(own, next))
+            && live.versions.iter().any(|it| differs(own, it))
+    })
 }
 
 fn narrowed_field(live: &Crd, next: &Crd, version: &str) -> Option<String> {
