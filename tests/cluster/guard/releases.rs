@@ -134,3 +134,23 @@ async fn saved_replicas_stay_when_the_stored_version_gains_a_scale() {
     assert_eq!([things.spec("v1").await, things.spec("v2").await], [json!({"replicas": 4}), json!({"replicas": 4})]);
     things.uninstall().await;
 }
+
+#[tokio::test]
+async fn a_saved_field_stays_when_a_new_rule_moves_it_between_spec_and_status() {
+    let versions = json!({
+        "v1": {"spec": {"size": "int", "url": "text"}, "status": {"phase": "text", "tier": "text"}},
+        "v2": {"spec": {"size": "int", "tier": "text"}, "status": {"phase": "text", "url": "text"}},
+    });
+    let release = |rules| Definition::new("crosses.example.com", versions.clone(), rules).storing("v1");
+    let mut things = Served::start(&release(json!([]))).await;
+    things.create("v2", json!({"size": 1, "tier": "gold"})).await;
+    things.at("v2").subresource("status").patch("a", &json!({"status": {"phase": "a", "url": "u"}})).await.unwrap();
+    let before = things.get("v2").await;
+    things.release(&release(json!([{"rename": {"status.tier": "spec.tier", "spec.url": "status.url"}}]))).await;
+    for _ in 0..2 {
+        let now = things.get("v2").await;
+        assert_eq!((&now["spec"], &now["status"]), (&before["spec"], &before["status"]));
+        things.label("v1").await;
+    }
+    things.uninstall().await;
+}

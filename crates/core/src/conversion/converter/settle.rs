@@ -1,13 +1,12 @@
 //! Bringing an object's saved data into line with today's rules.
 
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::path;
+use crdhook_schema::{FieldPath, path};
 use serde_json::Value;
 
 use super::Converter;
 use super::restore::Options;
 use crate::conversion::annotations::diff::Granularity;
-use crate::conversion::annotations::keys::is_outside_status;
 use crate::conversion::apply::purpose::Purpose;
 
 impl Converter {
@@ -23,7 +22,7 @@ impl Converter {
         }
         let has_moved_status = self.crd.versions[version].status_subresource
             && settled.get("status") != object.get("status")
-            && self.saved_entries(object).any(|(key, value)| !is_outside_status(key, value));
+            && self.has_saved(object);
         if has_moved_status { converter.with_status_saved(&settled, version, object.get("status")) } else { settled }
     }
 
@@ -31,12 +30,10 @@ impl Converter {
     /// the one change and store the other.
     fn with_status_saved(&self, settled: &Value, version: usize, status: Option<&Value>) -> Value {
         let mut object = settled.clone();
-        path::set(&mut object, &path::FieldPath::from("status"), status.cloned());
+        path::set(&mut object, &FieldPath::from("status"), status.cloned());
         for hop in self.all_hops_from(version) {
-            let [full, shown] = [settled, &object].map(|object| {
-                let view = self.convert(object.clone(), version, hop.destination);
-                Value::Object(view.get("status").map(|status| ("status".into(), status.clone())).into_iter().collect())
-            });
+            let [full, shown] =
+                [settled, &object].map(|it| self.content(&self.convert(it.clone(), version, hop.destination)));
             let mut saved = self.saved_annotations(&object);
             saved.extend(hop.annotations_for(&full, &shown, Purpose::default(), Granularity::Subtrees));
             self.replace_saved(&mut object, saved);

@@ -72,12 +72,10 @@ pub(crate) fn with_placed_values(hop: &Hop, object: &Value, saved: &[Change]) ->
 /// The same for a status that has a subresource; `None` if it gains nothing. Only a write to that can move such values in,
 /// so they stay saved meanwhile, and their absence is no edit.
 pub(crate) fn with_placed_status(hop: &Hop, object: &Value, saved: &[Change]) -> Option<Value> {
-    let is_status = |change: &Change| path::root(&change.path) == "status";
-    if !hop.from.version.status_subresource || !saved.iter().any(is_status) {
+    if !hop.from.version.status_subresource || !hop.saves("status") {
         return None;
     }
     let is_placed = |change: &Change, again: &Value| match &change.state {
-        _ if !is_status(change) => false,
         // An object is saved whole only if nothing of it comes through.
         State::Set(value) if value.is_object() => find(again, &change.path).is_some(),
         State::Present => find(again, &change.path).is_some(),
