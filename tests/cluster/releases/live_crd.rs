@@ -95,3 +95,27 @@ async fn a_copy_that_another_release_converted_deletes_no_field_that_it_never_sh
     eventually("the replacement", async || it.version("v1").replace(&copy).await).await;
     it.shows("v2", "one", json!({"b": "2", "tier": "gold"})).await;
 }
+
+#[tokio::test]
+async fn conversions_may_go_only_once_the_live_versions_are_equal() {
+    let it = Installation::new(ControlPlane::shared(), "unconverted");
+    let equal = ["v1: a note STORED", "v2: a note"];
+    let without_conversions = || {
+        it.release(2, &equal, &[]);
+        std::fs::write(it.things.rules_file(), json!({"crd": "crd.json"}).to_string()).unwrap();
+    };
+    it.release(1, &["v1: a STORED", "v2: a note"], &[]);
+    let serving = it.serve(&[]).await;
+    it.apply("v2", "one", json!({"note": "keep"})).await;
+    drop(serving);
+    without_conversions();
+    drop(it.stays_unready(&[], "the live CRD's v1 has no place for spec.note").await);
+
+    it.release(2, &equal, &[]);
+    let serving = it.serve(&[]).await;
+    it.shows("v1", "one", json!({"note": "keep"})).await;
+    drop(serving);
+    without_conversions();
+    let _serving = it.serve(&[]).await;
+    it.shows("v2", "one", json!({"note": "keep"})).await;
+}

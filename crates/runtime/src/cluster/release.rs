@@ -9,6 +9,7 @@ use crdhook_core::{Hook, Role, Webhook};
 use crdhook_schema::Crd;
 use serde_json::Value;
 
+use super::api::text;
 use super::definition::{self, CONVERSION_CONFIG, Declined, REVISION};
 use super::trial::Change;
 use super::{Endpoint, Ownership, difference, endpoint, traffic};
@@ -74,6 +75,25 @@ impl Release {
         let is_ahead = definition::revision(&self.webhook.crd().manifest) > definition::revision(live);
         let will_follow = self.upgraded.is_some() || (is_ahead && self.ownership != Ownership::All);
         self.unknown_versions(is_leaving).or_else(|| self.mismatch().filter(|_| !will_follow))
+    }
+
+    /// Why a release with no conversions must not answer, if the live CRD calls it to convert between versions that differ.
+    /// Copying would prune fields, and hide what is saved.
+    pub fn lacks_conversions(&self, ours: &Endpoint) -> Option<Unconvertible> {
+        let live = self.live.as_ref().filter(|_| !self.webhook.converts())?;
+        live.pointer(CONVERSION_CONFIG).filter(|config| ours.is_target_of(config))?;
+        let (served, stored) = (definition::served(live), definition::stored_versions(live));
+        let is_used = |name: &str| {
+            self.webhook.crd().version(name).is_some() && (served.contains(name) || stored.contains(&name))
+        };
+        let used = || definition::versions(live).filter(|version| is_used(text(&version["name"])));
+        let (field, lacking) = used().find_map(|other| {
+            used().find_map(|version| difference::lost_field_of(version, other)).zip(other["name"].as_str())
+        })?;
+        Some(Unconvertible {
+            reason: format!("this release has no conversions, and the live CRD's {lacking} has no place for {field}"),
+            advice: "keep the conversions, even with no rules, until a release has made the live versions equal".into(),
+        })
     }
 
     /// Whether it can answer for the live CRD for good, as it must while its change is held back.

@@ -87,7 +87,8 @@ impl Gate {
 
 /// Why this release must not answer for its CRD, with what to do.
 pub(super) fn unconvertible(release: &Release, registration: &Registration) -> Option<Unconvertible> {
-    release.unconvertible(registration.endpoint.service().is_some())
+    let ours = &registration.endpoint;
+    release.unconvertible(ours.service().is_some()).or_else(|| release.lacks_conversions(ours))
 }
 
 /// Why the guard will not be registered in this configuration, if it is needed there and no rollout is the cause.
