@@ -154,3 +154,19 @@ async fn a_saved_field_stays_when_a_new_rule_moves_it_between_spec_and_status() 
     }
     things.uninstall().await;
 }
+
+#[tokio::test]
+async fn a_saved_label_stays_when_its_rule_goes() {
+    let versions = json!({"v1": {"spec": {"size": "int"}}, "v2": {"spec": {"size": "int"}}});
+    let release = |rules| Definition::new("labels.example.com", versions.clone(), rules).storing("v1");
+    let mut things = Served::start(&release(json!([{"drop": {"newer": "metadata.labels[tier]"}}]))).await;
+    let mut object = things.object("v2", json!({"size": 1}));
+    object["metadata"]["labels"] = json!({"tier": "gold"});
+    things.at("v2").create(&object).await.unwrap();
+    assert_eq!(things.get("v1").await["metadata"].get("labels"), None);
+    things.release(&release(json!([]))).await;
+    assert_eq!(things.get("v2").await["metadata"]["labels"], json!({"tier": "gold"}));
+    things.label("v1").await;
+    assert_eq!(things.get("v2").await["metadata"]["labels"], json!({"tier": "gold", "v1": "yes"}));
+    things.uninstall().await;
+}

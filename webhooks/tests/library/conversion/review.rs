@@ -151,7 +151,7 @@ impl Mapping for Witness {
 }
 
 #[test]
-fn metadata_and_status_go_round_a_mapping_only_if_it_ignores_them_and_the_versions_agree() {
+fn a_mapping_that_ignores_metadata_and_status_gets_only_what_differs_or_is_saved() {
     let spec = mappings::object(json!({"seen": mappings::text()}));
     let same = mappings::crd(&[spec.clone(), spec]);
     let mut wider = same.clone();
@@ -161,7 +161,7 @@ fn metadata_and_status_go_round_a_mapping_only_if_it_ignores_them_and_the_versio
     object["metadata"]["annotations"] = json!({"own": "kept"});
     object["status"] = json!({"phase": "Ready"});
 
-    for (crd, bare, seen) in [(&same, true, "- - -"), (&same, false, "it b Ready"), (&wider, true, "it b Ready")] {
+    for (crd, bare, seen) in [(&same, true, "- - -"), (&same, false, "it b Ready"), (&wider, true, "- - Ready")] {
         let webhook = Webhook::builder(crd.clone()).mapping("v1", "v2", Witness { bare }).build().unwrap();
         let converted = respond(webhook.clone(), &request("v2", &[object.clone()]))["convertedObjects"][0].take();
         assert_eq!(converted, webhook.convert(object.clone(), "v2").unwrap());
@@ -170,7 +170,10 @@ fn metadata_and_status_go_round_a_mapping_only_if_it_ignores_them_and_the_versio
 
         let mut forged = object.clone();
         forged["metadata"]["annotations"]["v2.things.example.com/metadata.labels.a"] = r#""forged""#.into();
-        assert_eq!(webhook.convert(forged, "v2").unwrap(), converted);
+        // An earlier release may have saved it, so the mapping is given everything. The object's own label prevails.
+        let mut with_metadata = converted;
+        with_metadata["spec"]["seen"] = "it b Ready".into();
+        assert_eq!(webhook.convert(forged, "v2").unwrap(), with_metadata);
     }
 }
 
