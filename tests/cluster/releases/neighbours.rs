@@ -144,3 +144,21 @@ async fn the_controller_takes_kubebuilder_s_arguments_too() {
     assert!(said.stderr.contains("--webhook-cert-* flags do nothing here"), "{said:?}");
     assert!(said.code == 1 && said.stderr.contains("no-such-context"), "{said:?}");
 }
+
+#[tokio::test]
+async fn each_change_of_a_configuration_is_followed_by_one_write_that_changes_no_hook() {
+    let it = Installation::new(ControlPlane::shared(), "confirmed");
+    it.things.define(&VERSIONS, json!({}));
+    let hooks = it.configurations("mutating");
+    let metadata = async || hooks.get(&it.things.name()).await.unwrap()["metadata"].take();
+    let confirmed = |metadata: &Value| metadata["annotations"]["crdhook.dev/confirmed"].clone();
+    let _serving = it.serve(&[]).await;
+    becomes(true, async || confirmed(&metadata().await).is_string()).await;
+
+    let first = confirmed(&metadata().await);
+    hooks.json_patch(&it.things.name(), &json!([{"op": "remove", "path": "/webhooks/0"}])).await.unwrap();
+    becomes(true, async || confirmed(&metadata().await) != first).await;
+    let repaired = metadata().await;
+    tokio::time::sleep(Duration::from_millis(2500)).await;
+    assert_eq!(metadata().await, repaired);
+}

@@ -139,6 +139,7 @@ impl Registrar {
         }
         self.serving.follow(&targets, &self.gate, &self.registration);
         let published = self.publication.publish(&mut targets, &mut self.writer).await?;
+        self.writer.confirm(&mut targets).await?;
         if !self.is_ready && !self.is_safe(&targets).await? {
             return Ok(false);
         }
@@ -154,7 +155,7 @@ impl Registrar {
         }
         self.is_ready |= published.is_trusted && is_registered;
         self.record_traffic(&targets).await?;
-        Ok(is_registered && published.is_settled)
+        Ok(is_registered && published.is_settled && self.writer.is_confirmed())
     }
 
     /// Watches these webhooks' objects and the Secret, and removes the configurations of CRDs that are no longer served.

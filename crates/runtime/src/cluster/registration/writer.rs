@@ -6,23 +6,30 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use super::SETTLE;
 use super::contention::{self, Contention};
 use super::mirror::Mirror;
-use super::target::Target;
+use super::target::{Kind, Target};
 use crate::cluster::api::MANAGER;
 use crate::cluster::{Api, ClusterError, definition};
+
+/// On a webhook configuration, the resourceVersion of the change that [`Writer::confirm`] has followed up.
+const CONFIRMED: &str = "crdhook.dev/confirmed";
 
 pub(super) struct Writer {
     api: Api,
     pub mirror: Mirror,
     contention: Contention,
+    /// By path, when each webhook configuration was changed that has not been confirmed since.
+    unconfirmed: HashMap<String, Instant>,
     /// By path and topic, the warning that was last logged.
     warnings: HashMap<(String, &'static str), String>,
 }
 
 impl Writer {
     pub fn new(api: Api) -> Self {
-        Self { mirror: Mirror::new(api.clone()), api, contention: Contention::default(), warnings: HashMap::new() }
+        let (contention, unconfirmed, warnings) = Default::default();
+        Self { mirror: Mirror::new(api.clone()), api, contention, unconfirmed, warnings }
     }
 
     /// Stores the object and notes it in the target. Says whether it did, as opposed to backing off.
@@ -43,6 +50,9 @@ impl Writer {
         };
         if stored["metadata"]["resourceVersion"] != object["metadata"]["resourceVersion"] {
             self.contention.record(&target.path, digest, Instant::now());
+            if matches!(target.kind, Kind::Configuration { .. }) {
+                self.unconfirmed.insert(target.path.clone(), Instant::now());
+            }
             tracing::info!(object = target.path, "{deed}");
         }
         let is_injected = |object: &Value, key| !definition::annotation(object, key).is_empty();
@@ -53,6 +63,27 @@ impl Writer {
         }
         target.live = Some(stored);
         Ok(true)
+    }
+
+    /// Annotates each webhook configuration a moment after it has changed.
+    ///
+    /// If a change arrives while the API server is loading the configurations, it can cache the one from before, with the
+    /// old hooks and caBundle, until the next write to it. Whichever of our two writes it has then, the hooks are right.
+    pub async fn confirm(&mut self, targets: &mut [Target]) -> Result<(), ClusterError> {
+        self.unconfirmed.retain(|path, _| targets.iter().any(|it| it.path == *path && it.live.is_some()));
+        for Target { path, live, .. } in targets {
+            let is_due = self.unconfirmed.get(path).is_some_and(|changed| changed.elapsed() >= SETTLE);
+            let Some(mut object) = live.as_ref().filter(|_| is_due).cloned() else { continue };
+            object["metadata"]["annotations"][CONFIRMED] = object["metadata"]["resourceVersion"].clone();
+            self.mirror.forget(path);
+            *live = Some(self.api.replace(path, &object).await?);
+            self.unconfirmed.remove(path);
+        }
+        Ok(())
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.unconfirmed.is_empty()
     }
 
     /// Logs a warning unless it is the last one on that topic. `None` says that the matter is over.
