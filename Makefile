@@ -5,6 +5,8 @@ OLDEST_KUBERNETES = 1.30.3
 SCRIPTS = .ci/run install.sh $(shell find hack -type f)
 # Set PROGRAMS_DIR to measure programs that are already built.
 RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
+# `cargo bench` builds the programs again with the tests' features, over the plain ones.
+MEASURED = $(RELEASE_PROGRAMS)$(if $(PROGRAMS_DIR),,/plain)
 
 .PHONY: help build release programs run test lint fuzz generate image dist deploy e2e released-image e2e-releases soak bench bench-controller verify-examples bench-check
 
@@ -105,7 +107,8 @@ soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 S
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
 
 bench: release ## Measure the webhook beside two baselines; PARTS="calls paths corpus growth limits cluster" PLOT=FILE.svg
-	$(if $(wildcard $(CORPUS)),CORPUS_DIR=$(CORPUS)) PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
+	$(if $(PROGRAMS_DIR),,mkdir -p $(MEASURED) && ln -f $(RELEASE_PROGRAMS)/hello-webhook $(MEASURED) && ln -sf hello-webhook $(MEASURED)/crdhook)
+	$(if $(wildcard $(CORPUS)),CORPUS_DIR=$(CORPUS)) PROGRAMS_DIR=$(MEASURED) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale controller -- --nocapture
