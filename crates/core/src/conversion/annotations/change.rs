@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-// The standard hasher took a tenth of restoring an object.
 use ahash::{HashMap, HashMapExt, HashSet};
 use crdhook_schema::fields::Name;
 use crdhook_schema::{Path, Schema, Segment};
