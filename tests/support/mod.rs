@@ -37,4 +37,4 @@ pub use shapes::{generated, with_shapes};
 pub use things::Things;
 pub use traffic::Traffic;
 pub use tutorial::follow_tutorial;
-pub use wait::{eventually, eventually_within};
+pub use wait::{becomes, eventually, eventually_within};

@@ -27,3 +27,11 @@ pub async fn eventually_within<T, E: Debug>(
         tokio::time::sleep(pause).await;
     }
 }
+
+/// Polls until `read` gives what is expected.
+pub async fn becomes<T: PartialEq + Debug>(expected: T, mut read: impl AsyncFnMut() -> T) {
+    eventually(&format!("{expected:?}"), async || {
+        Some(read().await).filter(|now| *now != expected).map_or(Ok(()), Err)
+    })
+    .await;
+}

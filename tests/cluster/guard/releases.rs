@@ -4,7 +4,7 @@ use crdhook::conversion::Safeguards;
 use serde_json::{Value, json};
 
 use super::export;
-use crate::support::{Definition, Served, eventually};
+use crate::support::{Definition, Served, becomes};
 
 #[tokio::test]
 async fn a_later_default_takes_no_saved_value_from_an_object_or_its_backup() {
@@ -110,13 +110,52 @@ async fn saved_status_stays_when_the_stored_version_gains_its_place() {
         let moved_in = things.get("v1").await;
         assert_eq!((&moved_in["status"], &moved_in["spec"]), (&status, &json!({"size": 3, "tier": "gold"})));
         assert_eq!(moved_in["metadata"].get("annotations"), None);
-        let has_moved_in = async || {
-            let status = things.at("v1").get("idle").await.unwrap()["status"].take();
-            if status == whole { Ok(()) } else { Err(status) }
-        };
-        eventually("the status of an object that nobody writes to move in", has_moved_in).await;
+        becomes(whole, async || things.at("v1").get("idle").await.unwrap()["status"].take()).await;
         things.uninstall().await;
     }
+}
+
+#[tokio::test]
+async fn saved_status_stays_when_a_new_rule_places_a_part_of_it_and_goes_when_that_is_removed() {
+    let (host, peer) = (json!({"host": "text"}), json!({"host": "text", "zone": "text"}));
+    let versions = json!({
+        "v1": {"spec": {"size": "int"}, "status": {"phase": "text", "hosts": [host], "nodes": [host, "host"], "speed": "fast|safe"}},
+        "v2": {"spec": {"size": "int"}, "status": {"phase": "text", "peers": [peer], "members": [peer, "host"], "mode": "Fast|Turbo"}},
+    });
+    let release = |rules| Definition::new("parts.example.com", versions.clone(), rules).storing("v1");
+    let mut things = Served::start(&release(json!([]))).await;
+    let peers = json!([{"host": "a", "zone": "z"}, {"host": "b"}]);
+    let mut status = json!({"phase": "a", "peers": peers, "members": peers, "mode": "Turbo"});
+    things.create("v2", json!({"size": 1})).await;
+    things.at("v2").create(&export(&things.get("v2").await, "idle")).await.unwrap();
+    for name in ["a", "idle"] {
+        things.at("v2").subresource("status").patch(name, &json!({"status": status})).await.unwrap();
+    }
+    let table = json!({"from": "status.speed", "to": "status.mode", "values": {"fast": "Fast"}, "otherwise": {"from": "fast", "to": "Fast"}});
+    let rules =
+        json!([{"rename": {"status.hosts": "status.peers", "status.nodes": "status.members"}}, {"move": table}]);
+    things.release(&release(rules)).await;
+    assert_eq!(things.get("v2").await["status"], status);
+    things.at("v1").patch("a", &json!({"spec": {"size": 2}})).await.unwrap();
+    assert_eq!(things.get("v2").await["status"], status);
+    things.at("v1").subresource("status").patch("a", &json!({"status": {"phase": "b"}})).await.unwrap();
+    things.label("v1").await;
+    status["phase"] = "b".into();
+    assert_eq!(things.get("v2").await["status"], status);
+
+    let hosts = json!([{"host": "a"}, {"host": "b"}]);
+    for (name, phase) in [("a", "b"), ("idle", "a")] {
+        let moved_in = json!({"phase": phase, "hosts": hosts, "nodes": hosts, "speed": "fast"});
+        becomes(moved_in, async || things.at("v1").get(name).await.unwrap()["status"].take()).await;
+    }
+    assert_eq!(things.get("v2").await["status"], status);
+    let removal = json!({"status": {"hosts": null, "nodes": null, "speed": null}});
+    things.at("v1").subresource("status").patch("a", &removal).await.unwrap();
+    for _ in 0..2 {
+        assert_eq!(things.get("v2").await["status"], json!({"phase": "b"}));
+        things.label("v1").await;
+    }
+    things.uninstall().await;
 }
 
 #[tokio::test]

@@ -11,13 +11,13 @@ mod retirement;
 mod rollouts;
 mod trial;
 
-use std::fmt::Debug;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::{
-    ControlPlane, Output, Process, Reply, Resource, Things, eventually, free_port, http_get, moving, program, run,
+    ControlPlane, Output, Process, Reply, Resource, Things, becomes, eventually, free_port, http_get, moving, program,
+    run,
 };
 
 const REVISION: &str = "crdhook.dev/schema-revision";
@@ -129,11 +129,4 @@ fn at_most_10(version: &str) -> Value {
 
 async fn logs(process: &Process, words: &str) {
     eventually(words, async || Some(process.log()).filter(|log| !log.contains(words)).map_or(Ok(()), Err)).await;
-}
-
-async fn becomes<T: PartialEq + Debug>(expected: T, mut read: impl AsyncFnMut() -> T) {
-    eventually(&format!("{expected:?}"), async || {
-        Some(read().await).filter(|now| *now != expected).map_or(Ok(()), Err)
-    })
-    .await;
 }

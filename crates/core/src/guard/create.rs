@@ -47,7 +47,7 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
     object = export.rebuilt(object, |unpacked| export.with_placed_values(write.version, unpacked));
     let old = &export.rebuilt(object.clone(), |content| export.as_exported(write.version, content));
     let views = &Views::of(converter, write, old);
-    let rebase = Rebase { converter, version: write.version, old, views, purpose: Purpose::default() };
+    let rebase = Rebase { converter, version: write.version, old, views, purpose: Purpose::default(), managers: &[] };
     let rewritten = rebase.sparing_omitted(&mut object);
     let (kept, foreign): (_, Map<_, _>) =
         rewritten.saved.into_iter().partition(|(key, value)| converter.can_place(key, value));

@@ -186,8 +186,9 @@ fn rebase(
     guarded: &mut Guarded,
 ) -> bool {
     let version = &converter.crd().versions[write.version];
-    let purpose = Purpose::of(write.managed_fields[0], false, &version.api_version);
-    let rebase = Rebase { converter, version: write.version, old, views, purpose };
+    let [managers, _] = write.managed_fields;
+    let purpose = Purpose::of(managers, false, &version.api_version);
+    let rebase = Rebase { converter, version: write.version, old, views, purpose, managers };
     let mut rewritten = rebase.sparing_omitted(object);
     let stays = |path| format!("{path} stays although this write leaves it out: another version has more there");
     guarded.warnings.extend(rewritten.kept.first().map(stays));

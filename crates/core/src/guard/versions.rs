@@ -1,5 +1,6 @@
 //! Carrying an edit from the client's version to every other.
 
+use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, total_bytes};
 use crdhook_schema::{FieldPath, path};
 use serde_json::{Map, Value};
@@ -23,6 +24,8 @@ pub(super) struct Rebase<'a> {
     pub old: &'a Value,
     pub views: &'a Views<'a>,
     pub purpose: Purpose,
+    /// The `managedFields` after the edit.
+    pub managers: &'a [Entry<'a>],
 }
 
 /// What an edit comes to in the other versions.
@@ -152,14 +155,15 @@ impl<'a> Walk<'a> {
         let sent = Sent::mapped(hop, edit.after, plain.after);
         let (wanted, now) = (sent.rebased([full, plain.before, plain.after], &evidence), sent.there());
         let save = |object: &Value| hop.annotations_for(object, &now, self.rebase.purpose, Granularity::Subtrees);
+        let read = |annotations: &Map<_, _>| hop.read_with(&sent, annotations, self.rebase.managers);
         // What counts is the object that conversion will make of the annotations.
         let (kept, annotations) = match lasting_annotations {
-            Some(lasting) => (hop.read_with(&sent, lasting).target, None),
+            Some(lasting) => (read(lasting).target, None),
             None => {
                 let annotations = save(&wanted);
-                match hop.read_with(&sent, &annotations) {
+                match read(&annotations) {
                     restored if restored.is_unedited && restored.target == wanted => (wanted, Some(annotations)),
-                    _ => (hop.read_with(&sent, &save(&sent.approximation(&wanted).into_object())).target, None),
+                    _ => (read(&save(&sent.approximation(&wanted).into_object())).target, None),
                 }
             }
         };

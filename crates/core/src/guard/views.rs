@@ -31,7 +31,7 @@ pub(super) struct View<'a> {
 
 impl<'a> Views<'a> {
     /// `old` is in the version of the write.
-    pub fn of(converter: &'a Converter, write: Write, old: &Value) -> Self {
+    pub fn of(converter: &'a Converter, write: Write<'a>, old: &Value) -> Self {
         let (origin, keeps_annotations) = (write.version, write.subresource.is_some());
         let (mut own, carried) = (converter.content(old), converter.saved_annotations(old));
         // An edit of what all versions have in common affects no mapping, so it need not be carried over.
@@ -41,7 +41,8 @@ impl<'a> Views<'a> {
         }
         let lacking = converter.hops_away(origin, origin).next().filter(|hop| hop.lacks_defaults(hop.from, &own));
         lacking.iter().for_each(|hop| hop.fill_defaults(hop.from, &mut own));
-        let mut search = Search { converter, origin, keeps_annotations, untaken: carried, is_unedited: true };
+        let options = Options::plain(write.managed_fields[1]);
+        let mut search = Search { converter, origin, options, keeps_annotations, untaken: carried, is_unedited: true };
         let neighbours = search.beyond(origin, &own);
         let is_settled = search.is_unedited && search.untaken.is_empty() && lacking.is_none();
         Self { own, neighbours, carried: search.untaken, is_settled }
@@ -51,6 +52,7 @@ impl<'a> Views<'a> {
 struct Search<'a> {
     converter: &'a Converter,
     origin: usize,
+    options: Options<'a>,
     keeps_annotations: bool,
     /// The annotations that no hop has taken yet.
     untaken: Map<String, Value>,
@@ -63,7 +65,7 @@ impl<'a> Search<'a> {
         let view = |hop: Hop<'a>| {
             let lasting_annotations = self.keeps_annotations.then(|| self.untaken.clone());
             let seen = hop.there_with_every_item(content);
-            let restored = hop.restore(&Sent::mapped(&hop, content, &seen), &mut self.untaken, Options::plain());
+            let restored = hop.restore(&Sent::mapped(&hop, content, &seen), &mut self.untaken, self.options);
             self.is_unedited &= restored.is_unedited;
             let further = self.beyond(hop.destination, &restored.target);
             View { hop, full: restored.target, seen, lasting_annotations, further }

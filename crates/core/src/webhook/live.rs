@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Hook, Parts, Role, Webhook, hook};
 use crate::admission::Admission;
+use crate::conversion::Purpose;
 use crate::guard::same_content;
 
 impl Webhook {
@@ -40,16 +41,18 @@ impl Webhook {
         let Some(own) = converter.version_of(object).ok().filter(|_| converter.has_saved(object)) else {
             return Vec::new();
         };
-        let changes_status = |mut moved: Value| {
+        let defaulted = |mut moved: Value| {
             versions[own].schema.apply_defaults(&mut moved);
-            moved.get("status") != object.get("status")
+            moved
         };
-        let mut settled = self.with_saved_data_moved_in(object);
-        versions[own].schema.apply_defaults(&mut settled);
-        let has_moved = !same_content(&settled, object) || changes_status(settled);
+        let changes_status = |moved: &Value| moved.get("status") != object.get("status");
+        let (settled, managers) = (defaulted(self.with_saved_data_moved_in(object)), entries_of(object));
+        let has_moved = !same_content(&settled, object) || changes_status(&settled);
         let others = converter.versions_saved_on(object).into_iter().filter(|&other| {
+            let read =
+                converter.widened_for(object).convert_for(Purpose::default(), &managers, object.clone(), own, other);
             converter.is_served(&versions[other].name)
-                && changes_status(converter.convert(converter.convert(object.clone(), own, other), other, own))
+                && changes_status(&defaulted(converter.convert(read, other, own)))
         });
         has_moved.then_some(own).into_iter().chain(others).map(|version| &versions[version]).collect()
     }

@@ -251,7 +251,7 @@ impl Converter {
     /// Whether an annotation for each field would fit, with room to spare. If not, apply cannot prune through `to` exactly.
     pub(crate) fn fits_field_by_field(&self, object: &Value, from: usize, to: usize) -> bool {
         let mut unpacked = self.unpack(object.as_object().cloned().unwrap_or_default());
-        let options = Options { purpose: Purpose::STRIPPED, fine: Granularity::Fields, ..Options::plain() };
+        let options = Options { purpose: Purpose::STRIPPED, fine: Granularity::Fields, ..Options::plain(&[]) };
         self.hops(from, to).for_each(|hop| drop(hop.carry(&mut unpacked, options, false)));
         unpacked.annotation_bytes() <= ANNOTATION_LIMIT * 3 / 4
     }

@@ -36,16 +36,10 @@ pub(crate) struct Options<'a> {
     pub goal: &'a str,
 }
 
-impl Options<'_> {
+impl<'a> Options<'a> {
     /// For an object that may have been edited, and that no apply is pruning.
-    pub fn plain() -> Self {
-        Self {
-            purpose: Purpose::default(),
-            fine: Granularity::Subtrees,
-            saved_data_wins: false,
-            managers: &[],
-            goal: "",
-        }
+    pub fn plain(managers: &'a [Entry<'a>]) -> Self {
+        Self { purpose: Purpose::default(), fine: Granularity::Subtrees, saved_data_wins: false, managers, goal: "" }
     }
 }
 
@@ -72,8 +66,8 @@ impl Hop<'_> {
     }
 
     /// As [`restore`](Self::restore), for an object that no apply is pruning, and with the annotations left as they are.
-    pub fn read_with(&self, sent: &Sent, annotations: &Map<String, Value>) -> Restored {
-        self.restore_saved(sent, &self.read(annotations).0, Options::plain())
+    pub fn read_with(&self, sent: &Sent, annotations: &Map<String, Value>, managers: &[Entry]) -> Restored {
+        self.restore_saved(sent, &self.read(annotations).0, Options::plain(managers))
     }
 
     fn restore_saved(&self, sent: &Sent, saved: &Saved, options: Options) -> Restored {
@@ -157,7 +151,9 @@ impl Hop<'_> {
             Err(whole) => whole,
         };
         // With an index come markers, whose values have a place and may well have been removed from it.
-        let placed = (!saved.has_index).then(|| earlier::with_placed_status(self, source, &saved.changes));
+        // Field management compares two objects of which only one has `managedFields`, so in a write those must not count.
+        let managers = if options.purpose.mid_write { &[] } else { options.managers };
+        let placed = (!saved.has_index).then(|| earlier::with_placed_status(self, source, &saved.changes, managers));
         let Some(completed) = placed.flatten() else { return self.reconcile(sent, whole, saved, options) };
         let sent = Sent::new(self, &completed);
         let restored = sent.with_all(saved).unwrap_or_else(|whole| self.reconcile(&sent, whole, saved, options));

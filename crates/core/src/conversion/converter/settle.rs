@@ -13,8 +13,7 @@ impl Converter {
     /// Takes an object whose edits the guard has all seen to every other version and back. That moves saved data to any
     /// place that it now has, and drops what is forged or overridden.
     pub(crate) fn settle(&self, object: &Value, version: usize, managers: Option<&[Entry]>) -> Value {
-        let options =
-            Options { saved_data_wins: managers.is_some(), managers: managers.unwrap_or_default(), ..Options::plain() };
+        let options = Options { saved_data_wins: managers.is_some(), ..Options::plain(managers.unwrap_or_default()) };
         let is_end = |end: usize| self.links.iter().filter(|link| link.ends().contains(&end)).count() == 1;
         let (converter, mut settled) = (self.widened_for(object), object.clone());
         for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {

@@ -1,10 +1,13 @@
 //! Saved data that disagrees with its object although nobody has edited that: it was saved under an earlier release's
 //! rules or defaults. The saved value is the true one, and the object is brought into line with it.
 
+use std::cell::LazyCell;
+
 use crdhook_schema::json::is_scalar;
+use crdhook_schema::lists::distinct_segments;
 use crdhook_schema::managed_fields::{Entry, owned_in};
 use crdhook_schema::path::{self, find};
-use crdhook_schema::{FieldPath, Schema};
+use crdhook_schema::{FieldPath, FieldSet, Schema};
 use serde_json::Value;
 
 use super::origins::origins;
@@ -71,20 +74,38 @@ pub(crate) fn with_placed_values(hop: &Hop, object: &Value, saved: &[Change]) ->
 
 /// The same for a status that has a subresource; `None` if it gains nothing. Only a write to that can move such values in,
 /// so they stay saved meanwhile, and their absence is no edit.
-pub(crate) fn with_placed_status(hop: &Hop, object: &Value, saved: &[Change]) -> Option<Value> {
+pub(crate) fn with_placed_status(hop: &Hop, object: &Value, saved: &[Change], managers: &[Entry]) -> Option<Value> {
     if !hop.from.version.status_subresource || !hop.saves("status") {
         return None;
     }
+    let owned = LazyCell::new(|| owned_in(managers, &hop.to.version.api_version));
+    let plain = LazyCell::new(|| hop.there(object));
     let is_placed = |change: &Change, again: &Value| match &change.state {
+        _ if find(again, &change.path).is_none() => false,
         // An object is saved whole only if nothing of it comes through.
-        State::Set(value) if value.is_object() => find(again, &change.path).is_some(),
-        State::Present => find(again, &change.path).is_some(),
-        _ => has_a_place(hop, change, again),
+        State::Set(value) if value.is_object() => true,
+        State::Present => true,
+        // What comes through in part is saved by today's rules too, and may have been removed since. The API server would
+        // then have taken it from its manager.
+        _ => {
+            has_a_place(hop, change, again)
+                || (is_owned_whole(hop, change, &owned) && find(&plain, &change.path).is_none())
+        }
     };
     let status = with_placed(hop, object, saved, is_placed)?.get_mut("status")?.take();
     let mut completed = object.clone();
     completed["status"] = status;
     (completed != *object).then_some(completed)
+}
+
+/// Whether the value, or each of its items, has a manager. A default keeps its manager when it is removed, and so is left out.
+fn is_owned_whole(hop: &Hop, change: &Change, owned: &FieldSet) -> bool {
+    let (State::Set(value), schema) = (&change.state, hop.to.schema().at(&change.path)) else { return false };
+    match value.as_array().and_then(|items| distinct_segments(schema, items)) {
+        _ if schema.and_then(|it| it.default.as_ref()) == Some(value) => false,
+        Some(items) if !items.is_empty() => items.into_iter().all(|item| owned.contains(&change.path.join([item])[..])),
+        _ => owned.contains(&change.path[..]),
+    }
 }
 
 /// `is_placed` is given a change, and what comes through the other version if all of them are made.
