@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Installation, at_most_10, becomes, logs};
-use crate::support::{ControlPlane, eventually};
+use crate::support::{ControlPlane, eventually, free_port, http_get};
 
 #[tokio::test]
 async fn a_declined_change_keeps_its_guard_and_a_rollback_past_a_version_is_refused() {
@@ -103,8 +103,15 @@ async fn with_no_conversion_only_harmless_writes_pass_and_an_oversized_object_ca
     }
     it.apply("v2", "small", json!({"b": "keep"})).await;
 
-    let bystander = it.serve(&["--manage-crd=ca-bundle"]).await;
+    let metrics = free_port();
+    let bystander = it.serve(&["--manage-crd=ca-bundle", &format!("--metrics-bind-address={metrics}")]).await;
     it.refuses("v1", json!({"a": "keep"}), "could lose spec.b, because the conversion").await;
+    assert_eq!(
+        it.version("v1").create(&it.things.object("v1", "refused", json!({"a": "keep"}))).await.unwrap_err().code,
+        403
+    );
+    let series = r#"crdhook_last_write_timestamp_seconds{crd="things.uncalled.example.com",version="v1"}"#;
+    assert!(http_get(metrics, "/metrics").unwrap().1.contains(series), "a refused client is a writer too");
     it.refuses("v2", json!({"size": 50}), "at most 10").await;
     it.try_create("v1", json!({"size": 1})).await.unwrap();
     let label = json!({"metadata": {"labels": {"a": "b"}}});

@@ -50,13 +50,14 @@ impl Target {
         reader: Option<&dyn ObjectReader>,
     ) -> Result<Answer, NotAReview> {
         let installation = live.installation(&self.webhook.crd().name);
-        let mut amended = None;
-        if let Some(installation) = installation.as_deref().filter(|_| self.hook.role == Role::Mutate) {
-            if let Some(refusal) = self.refuse_loss(body, installation) {
-                return Ok(refusal);
-            }
-            amended = self.release_retired(body, installation);
+        let guarded = installation.as_deref().filter(|_| self.hook.role == Role::Mutate);
+        if let Some(refusal) = guarded.and_then(|installation| self.refuse_loss(body, installation)) {
+            // Its client still uses this version, and will try again.
+            let reviewed = admission::review(&self.webhook, &self.hook.guarding_only(), body).await?;
+            live.saw_writer(&self.webhook.crd().name, &self.hook, &reviewed);
+            return Ok(refusal);
         }
+        let amended = guarded.and_then(|installation| self.release_retired(body, installation));
         let stands_in_for = |other: &&Hook| {
             let is_uncalled = installation.as_ref().is_some_and(|known| known.unregistered.contains(&other.name));
             (self.is_spare || is_uncalled)

@@ -95,7 +95,12 @@ impl Live {
         self.0.news.notified().await;
     }
 
-    fn saw_write(&self, crd: &str, version: &str, user: &str) {
+    pub(super) fn saw_writer(&self, crd: &str, hook: &Hook, reviewed: &Reviewed) {
+        // Every write in a version reaches that version's mutating route, which has its guard.
+        let (Some(user), Role::Mutate, version) = (&reviewed.writer, hook.role, hook.version.as_str()) else { return };
+        if self.installation(crd).is_none_or(|installation| installation.storage == version) {
+            return;
+        }
         let mut traffic = lock(&self.0.traffic);
         let users = traffic.entry(crd.into()).or_default().writers.entry(version.into()).or_default();
         let user = counted_as(user, users);
@@ -116,12 +121,7 @@ impl Live {
     }
 
     pub(super) fn saw_review(&self, crd: &str, hook: &Hook, reviewed: &Reviewed) {
-        // Every write in a version reaches that version's mutating route, which has its guard.
-        if let Some(user) = reviewed.writer.as_ref().filter(|_| hook.role == Role::Mutate)
-            && self.installation(crd).is_some_and(|installation| installation.storage != hook.version)
-        {
-            self.saw_write(crd, &hook.version, user);
-        }
+        self.saw_writer(crd, hook, reviewed);
         let Some(reason) = reviewed.loss else { return };
         let action = if reviewed.verdict == Verdict::Allowed { "warned" } else { "refused" };
         let labels = [("crd", crd), ("reason", reason), ("action", action)];
