@@ -229,6 +229,11 @@ impl Crd {
 }
 
 impl Version {
+    /// Whether both give status the same schema.
+    pub fn has_status_like(&self, other: &Self) -> bool {
+        self.schema.child("status") == other.schema.child("status")
+    }
+
     /// The same version with another schema.
     #[must_use]
     pub fn with_schema(&self, schema: Schema) -> Self {

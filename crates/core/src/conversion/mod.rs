@@ -19,7 +19,7 @@ mod unused;
 pub use annotations::retired::release_order;
 pub(crate) use annotations::saved::in_bounds;
 pub(crate) use annotations::size::is_plainly_small;
-pub(crate) use annotations::unpacked::{GENERATION_FIELD, Mapped, Unpacked, settle_nulls};
+pub(crate) use annotations::unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
 pub(crate) use apply::purpose::Purpose;
 pub(crate) use common::Common;
 pub use converter::Converter;

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::object::Object;
 use super::wire::{self, NotAReview, Unreadable, write_json};
 use crate::Webhook;
-use crate::conversion::{Mapped, Purpose};
+use crate::conversion::Purpose;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
-/// All that the API server reads of a reply's metadata. It takes the rest from the object that it sent, so `managedFields`
-/// would only cost it the time to decode them.
-const METADATA_IN_REPLY: [&str; 5] = ["name", "namespace", "uid", "labels", "annotations"];
+/// All that the API server reads of a reply's metadata, beside the annotations. It takes the rest from the object that it
+/// sent, so `managedFields` would only cost it the time to decode them.
+const METADATA_IN_REPLY: [&str; 4] = ["name", "namespace", "uid", "labels"];
 
 /// The answer to a ConversionReview.
 #[derive(Debug)]
@@ -165,13 +165,12 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             None if self.is_from_api_server && !in_cluster => Purpose::STRIPPED,
             _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
         };
-        if !converter.is_spec_only() {
-            let visible =
-                |name: &str| converter.mapped == Mapped::Everything && matches!(name, "name" | "namespace" | "labels");
-            object
-                .parse_metadata(visible)
-                .and_then(|()| object.parse_status(common(webhook, "status")))
-                .map_err(|error| fail(&error.to_string()))?;
+        let unparsed = |error: Malformed| fail(&error.to_string());
+        if converter.mapped.includes("metadata") {
+            object.parse_metadata(|name| matches!(name, "name" | "namespace" | "labels")).map_err(unparsed)?;
+        }
+        if converter.mapped.includes("status") {
+            object.parse_status(common(webhook, "status")).map_err(unparsed)?;
         }
         object.parse_where_saved(&converter);
 

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use crdhook_schema::path::is_envelope;
 use crdhook_schema::write::metadata::{annotation_bytes, total_bytes};
-use crdhook_schema::{Schema, Type, json};
+use crdhook_schema::{Schema, Segment, Type, json};
 use serde_json::{Map, Value};
 
 pub(crate) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
@@ -29,6 +29,11 @@ impl Mapped {
             _ if is_envelope(field) => Self::Everything,
             _ => Self::Spec,
         }
+    }
+
+    /// The least that includes this path. The empty one is the whole object.
+    pub fn least_for(path: &[Segment]) -> Self {
+        path.first().and_then(Segment::name).map_or(Self::Everything, Self::least_with)
     }
 
     pub fn includes(self, field: &str) -> bool {

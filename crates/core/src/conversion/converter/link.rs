@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crdhook_schema::path::root;
 use crdhook_schema::{Crd, FieldPath};
 
 use crate::conversion::Mapping;
@@ -39,13 +38,13 @@ impl Link {
 
     /// How much of an object the mapping needs.
     pub(super) fn mapped(&self, crd: &Crd) -> Mapped {
-        let [older, newer] = self.ends().map(|version| crd.versions[version].schema.properties.get("status"));
-        let for_schemas = if older == newer { Mapped::Spec } else { Mapped::SpecAndStatus };
-        let for_path =
-            |path: &FieldPath| if path.is_empty() { Mapped::Everything } else { Mapped::least_with(root(path)) };
+        let [older, newer] = self.ends().map(|version| &crd.versions[version]);
         match self.mapping.touches() {
-            _ if self.mapping.ignores_metadata_and_status() => for_schemas,
-            Some(paths) => paths.iter().map(for_path).fold(Mapped::SpecAndStatus, Ord::max),
+            _ if self.mapping.ignores_metadata_and_status() => match older.has_status_like(newer) {
+                true => Mapped::Spec,
+                false => Mapped::SpecAndStatus,
+            },
+            Some(paths) => paths.iter().map(|path| Mapped::least_for(path)).fold(Mapped::SpecAndStatus, Ord::max),
             None => Mapped::Everything,
         }
     }

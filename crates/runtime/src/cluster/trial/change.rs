@@ -193,10 +193,9 @@ impl Change {
 /// Whether a status changes that has a subresource and differs from another version's. A list that was saved for the other,
 /// and now fits in part, looks like one that a write to `/status` has removed.
 fn may_place_saved_status(live: &Crd, next: &Crd) -> bool {
-    let differs = |one: &Version, other: &Version| one.schema.child("status") != other.schema.child("status");
     live.versions.iter().filter(|own| own.status_subresource).any(|own| {
-        next.version(&own.name).is_some_and(|next| differs(own, next))
-            && live.versions.iter().any(|it| differs(own, it))
+        next.version(&own.name).is_some_and(|next| !own.has_status_like(next))
+            && live.versions.iter().any(|other| !own.has_status_like(other))
     })
 }
 
