@@ -16,10 +16,11 @@ mod safeguards;
 mod typed;
 mod unused;
 
+pub(crate) use annotations::list::Annotations;
 pub use annotations::retired::release_order;
 pub(crate) use annotations::saved::in_bounds;
 pub(crate) use annotations::size::is_plainly_small;
-pub(crate) use annotations::unpacked::{GENERATION_FIELD, Unpacked, settle_nulls};
+pub(crate) use annotations::unpacked::{GENERATION_FIELD, settle_nulls};
 pub(crate) use apply::purpose::Purpose;
 pub(crate) use common::Common;
 pub use converter::Converter;

@@ -13,9 +13,10 @@ use super::views::Views;
 use super::{Guarded, Write, copy_field, keyless, ownership};
 use crate::conversion::annotations::change::{Change, MissingItems, State, with_changes};
 use crate::conversion::annotations::keys::{is_index_key, is_outside_status, is_witness_key, saved_path};
+use crate::conversion::annotations::unpacked::with_annotations;
 use crate::conversion::rebase::earlier;
 use crate::conversion::rebase::pairing::Evidence;
-use crate::conversion::{Converter, Purpose, Unpacked, merge_with, settle_nulls};
+use crate::conversion::{Annotations, Converter, Purpose, merge_with, settle_nulls};
 use crate::sabotage::Step;
 
 pub(super) fn guard(converter: &Converter, write: Write) -> Guarded {
@@ -43,7 +44,7 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
     }
     converter.replace_saved(&mut object, saved.clone());
 
-    let export = Export { converter, origin: write.version, saved: &saved };
+    let export = Export { converter, origin: write.version, saved: &Annotations::borrowed(&saved) };
     object = export.rebuilt(object, |unpacked| export.with_placed_values(write.version, unpacked));
     let old = &export.rebuilt(object.clone(), |content| export.as_exported(write.version, content));
     let views = &Views::of(converter, write, old);
@@ -69,16 +70,15 @@ fn restore(converter: &Converter, write: Write, guarded: &mut Guarded) -> Value 
 struct Export<'a> {
     converter: &'a Converter,
     origin: usize,
-    saved: &'a Map<String, Value>,
+    saved: &'a Annotations<'a>,
 }
 
 impl Export<'_> {
     /// `object`, with what mappings see of it changed.
     fn rebuilt(&self, object: Value, change: impl FnOnce(Value) -> Value) -> Value {
-        let Value::Object(fields) = object else { return object };
-        let mut unpacked: Unpacked = self.converter.unpack(fields);
+        let mut unpacked = self.converter.unpack(object);
         unpacked.content = change(unpacked.content.take());
-        unpacked.into_object(&self.converter.crd().versions[self.origin].api_version)
+        with_annotations(unpacked.into_parts(&self.converter.crd().versions[self.origin].api_version))
     }
 
     /// A backup from an earlier release may save fields that this one has a place for.
@@ -151,10 +151,10 @@ impl Export<'_> {
                     && !value.is_object()
                     && (!value.is_array() || find(&earlier, &path) != Some(&value));
                 if is_replaced && !went_with_its_parent(&view, &path) {
-                    let is_its = |(key, text): &(&String, &Value)| {
-                        hop.to.format.owns(key) && saved_path(key, text).is_some_and(|saved| saved == path)
+                    let is_its = |&(key, text): &(&str, &str)| {
+                        hop.to.format.owns(key) && saved_path(key, &text.into()).is_some_and(|saved| saved == path)
                     };
-                    let key = self.saved.iter().find(is_its).map(|(key, _)| key.clone()).unwrap_or_default();
+                    let key = self.saved.iter().find(is_its).map(|(key, _)| key.to_owned()).unwrap_or_default();
                     let (version, path) = (hop.to.version.name.clone(), display(&path));
                     losses.push(Loss { version, path, reason: Reason::Contradicted(key) });
                 }

@@ -12,7 +12,7 @@ use super::views::{View, Views};
 use crate::conversion::annotations::diff::Granularity;
 use crate::conversion::rebase::fates;
 use crate::conversion::rebase::pairing::{Evidence, Fates};
-use crate::conversion::{Budget, Converter, Hop, Purpose, Sent};
+use crate::conversion::{Annotations, Budget, Converter, Hop, Purpose, Sent};
 use crate::sabotage::Step;
 
 /// An object's edit, to be made in every other version too.
@@ -53,7 +53,7 @@ struct Outcome<'a> {
     kept: Value,
     plain: Value,
     /// The annotations of whole subtrees that make the one of the other, if they have been written already.
-    annotations: Option<Map<String, Value>>,
+    annotations: Option<Annotations<'static>>,
 }
 
 impl Rebase<'_> {
@@ -106,10 +106,11 @@ impl Rebase<'_> {
         };
         let own = new["metadata"]["annotations"].as_object().into_iter().flatten();
         let own = own.filter(|(key, _)| !converter.is_saved_key(key));
-        let fits = |fine: &Map<_, _>| total_bytes(own.chain(&views.carried)) + total_bytes(fine) <= ANNOTATION_LIMIT;
+        let fits = |fine: &Annotations| total_bytes(own) + views.carried.bytes() + fine.bytes() <= ANNOTATION_LIMIT;
         let fine = purpose.needs_field_annotations().then(|| annotations(Granularity::Fields)).filter(fits);
-        rewritten.saved = fine.unwrap_or_else(|| annotations(Granularity::Subtrees));
-        views.carried.iter().for_each(|(key, value)| _ = rewritten.saved.entry(key).or_insert(value.clone()));
+        let mut saved = views.carried.clone();
+        saved.extend(fine.unwrap_or_else(|| annotations(Granularity::Subtrees)));
+        rewritten.saved = saved.into_map();
         rewritten.losses.retain(|loss| converter.is_served(&loss.version) && Step::Audit.is_on());
         rewritten
     }
@@ -155,7 +156,7 @@ impl<'a> Walk<'a> {
         let sent = Sent::mapped(hop, edit.after, plain.after);
         let (wanted, now) = (sent.rebased([full, plain.before, plain.after], &evidence), sent.there());
         let save = |object: &Value| hop.annotations_for(object, &now, self.rebase.purpose, Granularity::Subtrees);
-        let read = |annotations: &Map<_, _>| hop.read_with(&sent, annotations, self.rebase.managers);
+        let read = |annotations: &Annotations| hop.read_with(&sent, annotations, self.rebase.managers);
         // What counts is the object that conversion will make of the annotations.
         let (kept, annotations) = match lasting_annotations {
             Some(lasting) => (read(lasting).target, None),

@@ -1,17 +1,17 @@
 //! The object before an edit, as each version has it.
 
 use crdhook_schema::path::find_mut;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Write;
-use crate::conversion::{Converter, Hop, Options, Sent};
+use crate::conversion::{Annotations, Converter, Hop, Options, Sent};
 
 pub(super) struct Views<'a> {
     /// What mappings see of it in the client's version, with its defaults.
     pub own: Value,
     pub neighbours: Vec<View<'a>>,
     /// The saved annotations that no version has a place for.
-    pub carried: Map<String, Value>,
+    pub carried: Annotations<'static>,
     /// Whether every saved value is back in its version, and none has a place in the client's that it did not have.
     pub is_settled: bool,
 }
@@ -25,7 +25,7 @@ pub(super) struct View<'a> {
     /// As the plain mapping gives it, with every item.
     pub seen: Value,
     /// The annotations that the hop has read, if the edit cannot change them.
-    pub lasting_annotations: Option<Map<String, Value>>,
+    pub lasting_annotations: Option<Annotations<'static>>,
     pub further: Vec<Self>,
 }
 
@@ -33,7 +33,8 @@ impl<'a> Views<'a> {
     /// `old` is in the version of the write.
     pub fn of(converter: &'a Converter, write: Write<'a>, old: &Value) -> Self {
         let (origin, keeps_annotations) = (write.version, write.subresource.is_some());
-        let (mut own, carried) = (converter.content(old), converter.saved_annotations(old));
+        let (mut own, carried) =
+            (converter.content(old), Annotations::borrowed(converter.saved_entries(old)).into_owned());
         // An edit of what all versions have in common affects no mapping, so it need not be carried over.
         for unread in write.unread {
             let places = find_mut(&mut own, unread).zip(unread.find(write.object));
@@ -55,7 +56,7 @@ struct Search<'a> {
     options: Options<'a>,
     keeps_annotations: bool,
     /// The annotations that no hop has taken yet.
-    untaken: Map<String, Value>,
+    untaken: Annotations<'static>,
     is_unedited: bool,
 }
 

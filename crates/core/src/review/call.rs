@@ -67,6 +67,7 @@ impl<'a> Call<'a> {
         if !call.objects().all(|object| object.is_well_formed()) {
             return Err(Unreadable::NoObject);
         }
+        call.objects().for_each(|object| object.parse_annotations(|_| true));
         if let Some(new) = &mut call.object {
             new.parse_additions(call.old_object.as_ref(), &may_stay);
         }

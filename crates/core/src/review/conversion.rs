@@ -1,6 +1,7 @@
 //! The ConversionReview protocol.
 
 use std::borrow::Cow;
+use std::mem::take;
 
 use crdhook_schema::message::clip;
 use crdhook_schema::panics::{self, Panic};
@@ -157,7 +158,8 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
             return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
         };
-        let (converter, crd) = (webhook.converter().widened_for(&object.value), webhook.crd());
+        let (converter, crd) = (webhook.converter().widened_by(object.annotations.keys()), webhook.crd());
+        object.parse_annotations(|key| !converter.is_saved_key(key));
         let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
         let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
         let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
@@ -174,20 +176,21 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         }
         object.parse_where_saved(&converter);
 
-        let (value, managers) = (object.value.take(), object.managed_fields.as_deref().unwrap_or_default());
-        object.value = panics::catch(|| converter.convert_for(purpose, managers, value, from, to))
-            .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
+        let (apart, managers) = ((object.value.take(), take(&mut object.annotations)), object.entries());
+        (object.value, object.annotations) =
+            panics::catch(|| converter.convert_for(purpose, managers, apart, from, to))
+                .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
         // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
-        if let Some(fields) = object.value.as_object_mut().filter(|fields| !fields.contains_key("metadata")) {
-            fields.insert("metadata".into(), json!({}));
+        let saved_bytes = object.annotations.bytes();
+        if object.value.get("metadata").is_none_or(|metadata| saved_bytes > 0 && !metadata.is_object()) {
+            object.value["metadata"] = json!({});
         }
-        let saved = converter.saved_entries(&object.value);
         let conversion = Conversion {
             crd: &crd.name,
             from: &crd.versions[from].name,
             to: &crd.versions[to].name,
-            saved_bytes: saved.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum(),
-            annotation_bytes: annotation_bytes(&object.value),
+            saved_bytes,
+            annotation_bytes: annotation_bytes(&object.value) + saved_bytes,
         };
         Ok((object, conversion))
     }

@@ -9,10 +9,10 @@ use crdhook_schema::scanner::{Malformed, Scanner};
 use serde_json::{Map, Value};
 
 use super::unread::{self, EARLIER_PLACEHOLDER, PLACEHOLDER, Unread};
-use super::wire::write_json;
-use crate::conversion::{Common, Converter};
+use super::wire::{Fields, write_json, write_text};
+use crate::conversion::{Annotations, Common, Converter};
 
-/// An object whose status, and all metadata but the annotations, stay raw until they are asked for.
+/// An object whose status and metadata stay raw until they are asked for.
 #[derive(Default)]
 pub(super) struct Object<'a> {
     pub value: Value,
@@ -20,9 +20,11 @@ pub(super) struct Object<'a> {
     pub managed_fields: Option<Vec<Entry<'a>>>,
     /// The subtrees for which `value` has placeholders.
     pub unread: Vec<Unread<'a>>,
+    /// The annotations that have not been [moved](Self::parse_annotations) into `value`.
+    pub annotations: Annotations<'a>,
     raw_metadata: Vec<(Cow<'a, str>, &'a str)>,
     raw_status: Option<&'a str>,
-    /// The text of the annotations that `value` has.
+    /// The text of all the annotations.
     raw_annotations: Option<&'a str>,
 }
 
@@ -45,7 +47,8 @@ impl<'a> Object<'a> {
                     return scanner.skip_like(likely).map(|raw| object.raw_status = Some(raw));
                 }
                 "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner, new.as_deref())?,
-                "apiVersion" | "kind" | "metadata" => scanner.value()?,
+                "metadata" => scanner.value().inspect(|_| object.annotations = Annotations::default())?,
+                "apiVersion" | "kind" => scanner.value()?,
                 name => parse(scanner, name, &mut object, new.as_deref_mut())?,
             };
             object.value.as_object_mut().map(|fields| fields.insert(name.into_owned(), value));
@@ -59,11 +62,12 @@ impl<'a> Object<'a> {
         const USUAL_METADATA: usize = 10;
         let mut parsed = Map::new();
         (self.raw_metadata, self.raw_annotations) = (Vec::with_capacity(USUAL_METADATA), None);
+        self.annotations = Annotations::default();
         scanner.fields(|scanner, name| {
             let raw = match &*name {
                 "annotations" => {
-                    let (raw, value) = scanner.spanned(|scanner| Self::read_annotations(scanner, new))?;
-                    self.raw_annotations = Some(raw);
+                    let (raw, (texts, value)) = scanner.spanned(|scanner| Self::read_annotations(scanner, new))?;
+                    (self.raw_annotations, self.annotations) = (Some(raw), texts);
                     return Ok(_ = parsed.insert(name.into_owned(), value));
                 }
                 "managedFields" => self.read_entries(scanner, new.map_or(&[], Self::entries))?,
@@ -75,19 +79,32 @@ impl<'a> Object<'a> {
         Ok(parsed.into())
     }
 
-    fn read_annotations(scanner: &mut Scanner, new: Option<&Self>) -> Result<Value, Malformed> {
+    /// The annotations, and what else stands in their place or among them.
+    fn read_annotations(scanner: &mut Scanner<'a>, new: Option<&Self>) -> Result<(Annotations<'a>, Value), Malformed> {
+        const USUAL_ANNOTATIONS: usize = 16;
         if scanner.peek() != b'{' {
-            return scanner.value();
+            return Ok((Annotations::default(), scanner.value()?));
         }
         let is_the_same =
             |new: &&Self| new.raw_annotations.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
         if let Some(new) = new.filter(is_the_same) {
-            return Ok(new.value["metadata"]["annotations"].clone());
+            return Ok((new.annotations.clone(), new.value["metadata"]["annotations"].clone()));
         }
-        // Their keys are long and alike, which makes inserting them one by one slow.
-        let mut entries = Vec::new();
-        scanner.fields(|scanner, key| scanner.value().map(|value| entries.push((key.into_owned(), value))))?;
-        Ok(Map::from_iter(entries).into())
+        let (mut texts, mut others) = (Vec::with_capacity(USUAL_ANNOTATIONS), Map::new());
+        scanner.fields(|scanner, key| match scanner.peek() {
+            b'"' => scanner.string().map(|text| texts.push((key, text))),
+            _ => scanner.value().map(|value| _ = others.insert(key.into_owned(), value)),
+        })?;
+        Ok((texts.into_iter().collect(), others.into()))
+    }
+
+    /// Moves the annotations with a `wanted` key into `value`.
+    pub fn parse_annotations(&mut self, wanted: impl Fn(&str) -> bool) {
+        let place = self.value.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations"));
+        if let Some(Value::Object(parsed)) = place.filter(|_| !self.annotations.is_empty()) {
+            // Their keys are long and alike, which makes inserting them one by one slow.
+            parsed.append(&mut self.annotations.extract(wanted).collect());
+        }
     }
 
     fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
@@ -177,14 +194,14 @@ impl<'a> Object<'a> {
         let name = subtree.last().and_then(|last| last.name()).unwrap_or_default();
         // JSON may spell any other name with escapes.
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        let may_name_it = |(key, value): (&String, &Value)| {
-            !is_plain
-                || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name))
-                || value.as_str().is_some_and(|text| text.contains(name))
+        let may_name_it = |(key, value): (&str, &str)| {
+            let is_named = || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name)) || value.contains(name);
+            converter.is_saved_key(key) && (!is_plain || is_named())
         };
+        let parsed = || Annotations::borrowed(converter.saved_entries(&self.value));
         // One search of the whole text rules out most subtrees.
         (!is_plain || json.contains(name) || json.contains(r"\u"))
-            && converter.saved_entries(&self.value).any(may_name_it)
+            && self.annotations.iter().chain(parsed().iter()).any(may_name_it)
     }
 
     pub fn unread_paths(&self) -> Vec<&'a FieldPath> {
@@ -240,14 +257,30 @@ impl<'a> Object<'a> {
     /// Appends its JSON, with what was not parsed as it came.
     pub fn write(&self, body: &mut Vec<u8>) {
         let Value::Object(fields) = &self.value else { return write_json(body, &self.value) };
-        let status = self.raw_status.map(|raw| ("status", raw));
-        write_object(body, fields, status, |body, name, value| match value {
-            Value::Object(parsed) if name == "metadata" => {
-                let raw = self.raw_metadata.iter().map(|(name, raw)| (&**name, *raw));
-                write_object(body, parsed, raw, |body, _, value| write_json(body, value));
+        let mut object = Fields::open(body);
+        for (name, value) in fields {
+            match (object.key(name), value) {
+                (body, Value::Object(parsed)) if name == "metadata" => self.write_metadata(body, parsed),
+                (body, _) => write_field(body, &self.unread, 0, name, value),
             }
-            _ => write_field(body, &self.unread, 0, name, value),
-        });
+        }
+        self.raw_status.inspect(|raw| object.key("status").extend(raw.as_bytes()));
+    }
+
+    fn write_metadata(&self, body: &mut Vec<u8>, parsed: &Map<String, Value>) {
+        let mut metadata = Fields::open(body);
+        for (name, value) in parsed.iter().filter(|(name, _)| self.annotations.is_empty() || *name != "annotations") {
+            write_json(metadata.key(name), value);
+        }
+        self.raw_metadata.iter().for_each(|(name, raw)| metadata.key(name).extend(raw.as_bytes()));
+        if !self.annotations.is_empty() {
+            let (mut annotations, own) = (Fields::open(metadata.key("annotations")), parsed.get("annotations"));
+            own.and_then(Value::as_object)
+                .into_iter()
+                .flatten()
+                .for_each(|(key, it)| write_json(annotations.key(key), it));
+            self.annotations.iter().for_each(|(key, text)| write_text(annotations.key(key), text));
+        }
     }
 }
 
@@ -273,32 +306,9 @@ fn write_field(body: &mut Vec<u8>, unread: &[Unread], depth: usize, name: &str, 
     match (inside.iter().find(|it| it.path.len() == depth + 1), value) {
         (Some(subtree), _) => body.extend(subtree.json.as_bytes()),
         (None, Value::Object(fields)) if !inside.is_empty() => {
-            write_object(body, fields, None, |body, name, value| write_field(body, &inside, depth + 1, name, value));
+            let mut object = Fields::open(body);
+            fields.iter().for_each(|(name, value)| write_field(object.key(name), &inside, depth + 1, name, value));
         }
         _ => write_json(body, value),
     }
-}
-
-fn write_object<'r>(
-    body: &mut Vec<u8>,
-    parsed: &Map<String, Value>,
-    raw: impl IntoIterator<Item = (&'r str, &'r str)>,
-    write_value: impl Fn(&mut Vec<u8>, &str, &Value),
-) {
-    body.push(b'{');
-    let start = body.len();
-    let write_key = |body: &mut Vec<u8>, name: &str| {
-        body.extend((body.len() > start).then_some(b','));
-        write_json(body, name);
-        body.push(b':');
-    };
-    for (name, value) in parsed {
-        write_key(body, name);
-        write_value(body, name, value);
-    }
-    for (name, json) in raw {
-        write_key(body, name);
-        body.extend(json.as_bytes());
-    }
-    body.push(b'}');
 }

@@ -73,3 +73,42 @@ pub(super) fn open<'a, R>(
 pub(crate) fn write_json(body: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(body, value).expect("JSON values always serialise, and memory cannot fail to be written");
 }
+
+/// As [`write_json`]. Most texts need no escape, and testing all their bytes at once is much quicker than one by one.
+pub(super) fn write_text(body: &mut Vec<u8>, text: &str) {
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return write_json(body, text);
+    }
+    body.push(b'"');
+    body.extend(text.as_bytes());
+    body.push(b'"');
+}
+
+/// A JSON object that is being written. Dropping this closes it.
+pub(super) struct Fields<'b> {
+    body: &'b mut Vec<u8>,
+    start: usize,
+}
+
+impl<'b> Fields<'b> {
+    pub fn open(body: &'b mut Vec<u8>) -> Self {
+        body.push(b'{');
+        Self { start: body.len(), body }
+    }
+
+    /// Begins a field, and returns where its value goes.
+    pub fn key(&mut self, name: &str) -> &mut Vec<u8> {
+        if self.body.len() > self.start {
+            self.body.push(b',');
+        }
+        write_text(self.body, name);
+        self.body.push(b':');
+        self.body
+    }
+}
+
+impl Drop for Fields<'_> {
+    fn drop(&mut self) {
+        self.body.push(b'}');
+    }
+}

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::{Hook, Parts, Role, Webhook, hook};
 use crate::admission::Admission;
-use crate::conversion::Purpose;
 use crate::guard::same_content;
 
 impl Webhook {
@@ -49,8 +48,7 @@ impl Webhook {
         let (settled, managers) = (defaulted(self.with_saved_data_moved_in(object)), entries_of(object));
         let has_moved = !same_content(&settled, object) || changes_status(&settled);
         let others = converter.versions_saved_on(object).into_iter().filter(|&other| {
-            let read =
-                converter.widened_for(object).convert_for(Purpose::default(), &managers, object.clone(), own, other);
+            let read = converter.convert_managed(object.clone(), &managers, own, other);
             converter.is_served(&versions[other].name)
                 && changes_status(&defaulted(converter.convert(read, other, own)))
         });

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::change::{Change, State};
+use super::list::Annotation;
 
 /// The index counts towards the cap on annotations. Past this many, a dropped field may stay for the guard to remove.
 pub(crate) const MOST_LISTED_PATHS: usize = 32;
@@ -82,20 +83,20 @@ impl Format {
         [&self.prefix, WITNESS, &hash(manager)].concat()
     }
 
-    pub fn write(&self, change: &Change) -> (String, Value) {
+    pub fn write(&self, change: &Change) -> Annotation<'static> {
         let mut key = String::with_capacity(self.prefix.len() + MAX_NAME);
         key.push_str(&self.prefix);
-        let (suffix, value) = match &change.state {
-            State::Present => ("", "{}".to_owned()),
-            State::Set(value) | State::Mistyped(value) => ("", text(value)),
-            State::Shown => ("", String::new()),
-            State::Absent => (ABSENT, String::new()),
-            State::Order(elements) => (ORDER, text(&JsonPath(elements))),
+        let (suffix, value): (_, Cow<str>) = match &change.state {
+            State::Present => ("", "{}".into()),
+            State::Set(value) | State::Mistyped(value) => ("", text(value).into()),
+            State::Shown => ("", "".into()),
+            State::Absent => (ABSENT, "".into()),
+            State::Order(elements) => (ORDER, text(&JsonPath(elements)).into()),
         };
         let mistyped = matches!(change.state, State::Mistyped(_));
         if spell(&change.path, &mut key) && !mistyped && key.len() - self.prefix.len() + suffix.len() <= MAX_NAME {
             key.push_str(suffix);
-            return (key, Value::String(value));
+            return (key.into(), value);
         }
         let path = text(&JsonPath(&change.path));
         key.truncate(self.prefix.len() + MAX_NAME - ABSENT.len() - HASH_DIGITS - 1);
@@ -103,14 +104,14 @@ impl Format {
             key.push('x');
         }
         let _ = write!(key, "_{}{suffix}", hash(&path));
-        let value = if value.is_empty() { value } else { format!(r#","value":{value}"#) };
+        let value = if value.is_empty() { String::new() } else { format!(r#","value":{value}"#) };
         let flag = if mistyped { r#","mistyped":true"# } else { "" };
-        (key, Value::String(format!(r#"{{"path":{path}{value}{flag}}}"#)))
+        (key.into(), format!(r#"{{"path":{path}{value}{flag}}}"#).into())
     }
 
     /// Lists the paths of `changes`, after what else `index` has to say. An earlier release passes over what it does not
     /// know.
-    pub fn write_index(&self, changes: &[Change], index: &Index) -> (String, Value) {
+    pub fn write_index(&self, changes: &[Change], index: &Index) -> Annotation<'static> {
         let listed =
             changes.iter().filter(|change| !matches!(change.state, State::Shown | State::Absent | State::Order(_)));
         let mut entries = Vec::new();
@@ -126,7 +127,7 @@ impl Format {
         entries.extend(index.hidden.iter().map(|hidden| IndexEntry::Hidden { hidden: JsonPath(hidden) }));
         entries.extend(index.spared.iter().map(|spared| IndexEntry::Spared { spared: JsonPath(spared) }));
         entries.extend(listed.map(|change| IndexEntry::Path(JsonPath(&change.path))));
-        (self.index_key(), text(&entries).into())
+        (self.index_key().into(), text(&entries).into())
     }
 }
 
@@ -244,9 +245,14 @@ fn unspell(name: &str) -> Option<Path<'_>> {
     Some(path)
 }
 
-/// [`decode`] for an entry of `metadata.annotations`, whichever version's prefix its key has.
+/// [`decode`] for an annotation, whichever version's prefix its key has.
+pub(super) fn decode_annotation<'a>(key: &'a str, text: &'a str) -> Decoded<'a> {
+    key.split_once('/').map_or(Decoded::Unknown, |(_, name)| decode(name, text))
+}
+
+/// The same for an entry of `metadata.annotations`.
 pub(crate) fn decode_entry<'a>(key: &'a str, value: &'a Value) -> Decoded<'a> {
-    key.split_once('/').zip(value.as_str()).map_or(Decoded::Unknown, |((_, name), text)| decode(name, text))
+    value.as_str().map_or(Decoded::Unknown, |text| decode_annotation(key, text))
 }
 
 fn decode_change<'a>(name: &'a str, text: &str) -> Option<Change<'a>> {

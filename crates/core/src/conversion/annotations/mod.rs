@@ -7,6 +7,7 @@ pub(crate) mod change;
 pub(crate) mod diff;
 pub(crate) mod format;
 pub(crate) mod keys;
+pub(crate) mod list;
 pub(crate) mod retired;
 pub(crate) mod saved;
 pub(crate) mod size;

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::change::{Change, State, well_typed};
 use super::diff::{Granularity, MAX_DEPTH, diff};
-use super::format::{Decoded, Format, Index, decode, decode_entry};
+use super::format::{Decoded, Format, Index, decode, decode_annotation};
+use super::list::{Annotation, Annotations};
 
 /// One version's data on an object of another version.
 #[derive(Default)]
@@ -19,14 +20,14 @@ pub(crate) struct Saved<'a> {
     pub index: Index<'a>,
     pub has_index: bool,
     /// The annotations that this release cannot place.
-    pub carried: Vec<(String, Value)>,
+    pub carried: Vec<Annotation<'static>>,
 }
 
 impl<'a> Saved<'a> {
-    pub fn read(format: &Format, schema: &Schema, annotations: &'a Map<String, Value>) -> Self {
+    pub fn read(format: &Format, schema: &Schema, annotations: &'a Annotations) -> Self {
         let mut saved = Self::default();
-        for (key, value) in annotations {
-            let (Some(name), Some(text)) = (key.strip_prefix(&format.prefix), value.as_str()) else { continue };
+        for (key, text) in annotations.iter() {
+            let Some(name) = key.strip_prefix(&format.prefix) else { continue };
             match decode(name, text) {
                 Decoded::Index(index) => {
                     (saved.index, saved.has_index) = (index, true);
@@ -36,7 +37,9 @@ impl<'a> Saved<'a> {
                 Decoded::Change(change) if fits(schema, &change) => saved.changes.push(change),
                 Decoded::Change(change) if root(&change.path) == "metadata" => {}
                 Decoded::Change(change) if saved.place_in_part(format, schema, &change).is_some() => {}
-                Decoded::Change(_) | Decoded::Unknown => saved.carried.push((key.clone(), value.clone())),
+                Decoded::Change(_) | Decoded::Unknown => {
+                    saved.carried.push((key.to_owned().into(), text.to_owned().into()))
+                }
             }
         }
         saved
@@ -44,8 +47,8 @@ impl<'a> Saved<'a> {
 
     /// Takes over what a version that is gone from the CRD has left, if this schema has a field of the same path and
     /// type. Returns whether it did.
-    pub fn inherit(&mut self, schema: &Schema, key: &'a str, value: &'a Value) -> bool {
-        let Decoded::Change(change) = decode_entry(key, value) else { return false };
+    pub fn inherit(&mut self, schema: &Schema, key: &'a str, text: &'a str) -> bool {
+        let Decoded::Change(change) = decode_annotation(key, text) else { return false };
         let place = schema.at(&change.path);
         let inherited = in_bounds(&change.path) && place.is_some() && fits(schema, &change);
         if inherited {

@@ -7,6 +7,8 @@ use crdhook_schema::write::metadata::{annotation_bytes, total_bytes};
 use crdhook_schema::{Schema, Segment, Type, json};
 use serde_json::{Map, Value};
 
+use super::list::Annotations;
+
 pub(crate) const METADATA_MAPS: [&str; 2] = ["annotations", "labels"];
 
 /// The guard adds this top-level field to raise an object's generation, and the API server prunes it before storage.
@@ -42,30 +44,20 @@ impl Mapped {
 }
 
 #[derive(Clone)]
-pub(crate) struct Unpacked {
+pub(crate) struct Unpacked<'a> {
     /// What mappings see. Its metadata, if it has any, is a name, labels and annotations, but no saved ones.
     pub content: Value,
     /// The saved annotations of every version.
-    pub saved: Map<String, Value>,
+    pub saved: Annotations<'a>,
     /// Whether apply had left an object or a list as `null`.
     pub has_emptied_parents: bool,
     /// What mappings do not see.
     rest: Map<String, Value>,
 }
 
-impl Unpacked {
-    pub fn new(mut object: Map<String, Value>, mapped: Mapped, is_saved_key: impl Fn(&str) -> bool) -> Self {
-        let mut saved = Map::new();
-        if let Some(annotations) = metadata_map(&mut object, "annotations")
-            && annotations.keys().any(|key| is_saved_key(key))
-        {
-            saved = take(annotations);
-            json::retain(&mut saved, |key, value| {
-                let is_saved = is_saved_key(key);
-                annotations.extend((!is_saved).then(|| (key.clone(), value.take())));
-                is_saved
-            });
-        }
+impl<'a> Unpacked<'a> {
+    /// The `saved` annotations have been [taken](take_annotations) from the object.
+    pub fn new(mut object: Map<String, Value>, saved: Annotations<'a>, mapped: Mapped) -> Self {
         let mut content = Map::new();
         object.retain(|name, value| {
             let hidden = !mapped.includes(name) || name == "metadata" || name == GENERATION_FIELD;
@@ -83,30 +75,53 @@ impl Unpacked {
     /// The size that its annotations will have.
     pub fn annotation_bytes(&self) -> usize {
         let unseen = self.rest.get("metadata").and_then(|metadata| metadata["annotations"].as_object());
-        total_bytes(&self.saved) + unseen.map_or(0, total_bytes) + annotation_bytes(&self.content)
+        self.saved.bytes() + unseen.map_or(0, total_bytes) + annotation_bytes(&self.content)
     }
 
-    pub fn into_object(self, api_version: &str) -> Value {
-        let Self { content, mut saved, rest: mut object, .. } = self;
-        let Value::Object(mut content) = content else { return content };
+    /// The object, and its saved annotations apart.
+    pub fn into_parts(self, api_version: &str) -> (Value, Annotations<'a>) {
+        let Self { content, saved, rest: mut object, .. } = self;
+        let Value::Object(mut content) = content else { return (content, saved) };
         if let Some(Value::Object(mut visible)) = content.remove("metadata") {
             for name in METADATA_MAPS {
                 let entries = visible.get_mut(name).and_then(Value::as_object_mut).map(take);
                 set_metadata_map(&mut object, name, entries.unwrap_or_default());
             }
         }
-        match metadata_map(&mut object, "annotations").map(take) {
-            Some(own) if saved.is_empty() => saved = own,
-            own => saved.extend(own.into_iter().flatten()),
-        }
-        set_metadata_map(&mut object, "annotations", saved);
+        let own = metadata_map(&mut object, "annotations").map(take);
+        set_metadata_map(&mut object, "annotations", own.unwrap_or_default());
         object.extend(content);
         match object.get_mut("apiVersion") {
             Some(Value::String(text)) => api_version.clone_into(text),
             _ => _ = object.insert("apiVersion".into(), api_version.into()),
         }
-        Value::Object(object)
+        (Value::Object(object), saved)
     }
+}
+
+/// Removes an object's annotations that have a `wanted` key.
+pub(crate) fn take_annotations(object: &mut Value, wanted: impl Fn(&str) -> bool) -> Annotations<'static> {
+    let (mut taken, object) = (Vec::new(), object.as_object_mut());
+    if let Some(annotations) = object.and_then(|object| metadata_map(object, "annotations")) {
+        annotations.retain(|key, value| match value {
+            Value::String(text) if wanted(key) => {
+                taken.push((key.clone().into(), take(text).into()));
+                false
+            }
+            _ => true,
+        });
+    }
+    taken.into_iter().collect()
+}
+
+/// Gives them back.
+pub(crate) fn with_annotations((mut object, annotations): (Value, Annotations)) -> Value {
+    if let Some(fields) = object.as_object_mut().filter(|_| !annotations.is_empty()) {
+        let mut all = metadata_map(fields, "annotations").map(take).unwrap_or_default();
+        all.append(&mut annotations.into_map());
+        set_metadata_map(fields, "annotations", all);
+    }
+    object
 }
 
 fn visible_metadata(object: &mut Map<String, Value>) -> Value {

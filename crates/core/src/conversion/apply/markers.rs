@@ -12,6 +12,7 @@ use ahash::{HashSet, HashSetExt};
 
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::{Granularity, diff, diff_within};
+use crate::conversion::annotations::list::Annotation;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::rewritten::RewrittenFields;
 
@@ -58,7 +59,7 @@ impl RewrittenFields {
 impl Hop<'_> {
     /// Markers for the fields of `source` that have their defaults. Saved data may say that the target version lacks such
     /// a field, which then has only an annotation there. A copy that apply has stripped of that data needs the same one.
-    pub(crate) fn markers_of_defaults(&self, source: &Value) -> Vec<(String, Value)> {
+    pub(crate) fn markers_of_defaults(&self, source: &Value) -> Vec<Annotation<'static>> {
         if self.from.defaults.is_empty() {
             return Vec::new();
         }

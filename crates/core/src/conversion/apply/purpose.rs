@@ -1,9 +1,10 @@
 //! Telling from an object's metadata why the API server wants it converted. A ConversionReview does not say.
 
 use crdhook_schema::managed_fields::Entry;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::conversion::annotations::diff::{Granularity, diff};
+use crate::conversion::annotations::list::Annotations;
 use crate::conversion::lens::hop::Hop;
 
 /// What one conversion is for, as far as the object shows. The default is a manifest's, which no cluster has seen.
@@ -84,7 +85,7 @@ impl Hop<'_> {
         plain: &Value,
         purpose: Purpose,
         fine: Granularity,
-    ) -> Map<String, Value> {
+    ) -> Annotations<'static> {
         let changes = diff(self.to.schema(), target, plain, self.granularities(purpose, fine));
         changes.iter().map(|change| self.to.format.write(change)).collect()
     }

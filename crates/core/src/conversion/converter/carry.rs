@@ -8,6 +8,7 @@ use super::restore::Options;
 use crate::conversion::annotations::change::Change;
 use crate::conversion::annotations::diff::{Granularity, diff};
 use crate::conversion::annotations::format::{Index, MOST_LISTED_PATHS};
+use crate::conversion::annotations::list::Annotation;
 use crate::conversion::annotations::unpacked::Unpacked;
 use crate::conversion::apply::pruning::paths_to_spare;
 use crate::conversion::apply::purpose::Purpose;
@@ -62,15 +63,16 @@ impl Hop<'_> {
         let worth_saving = self.mapping.without_unsaved(source, view, self.forward);
         let source = worth_saving.as_ref().unwrap_or(source);
         let mut lost = diff(self.from.schema(), source, view, self.granularities(options.purpose, options.fine));
+        let mut index = None;
         if let Job::Prune(applier) = job
             && options.fine != Granularity::Subtrees
         {
             if options.purpose == Purpose::STRIPPED {
                 object.saved.extend(self.markers_of_defaults(source));
             }
-            object.saved.extend(self.mark_for_pruning(&mut lost, [source, &target, view], hidden, applier, options));
+            index = self.mark_for_pruning(&mut lost, [source, &target, view], hidden, applier, options);
         }
-        object.saved.extend(lost.iter().map(|change| self.from.format.write(change)));
+        object.saved.extend(index.into_iter().chain(lost.iter().map(|change| self.from.format.write(change))));
         std::mem::replace(&mut object.content, target)
     }
 
@@ -102,7 +104,7 @@ impl Hop<'_> {
         hidden: Vec<FieldPath>,
         applier: Applier,
         options: Options,
-    ) -> Option<(String, Value)> {
+    ) -> Option<Annotation<'static>> {
         let spared = paths_to_spare(self, options.managers);
         if self.rewritten.is_empty() || !Step::WriteMarkers.is_on() {
             // An empty index still tells the way back to add no defaults. It also keeps `metadata` from being pruned to

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crdhook_schema::managed_fields::Entry;
-use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use crdhook_schema::{Crd, FieldPath, Schema, Version};
 use serde_json::{Map, Value};
 
@@ -23,12 +23,16 @@ pub(crate) use self::link::Link;
 use self::restore::Options;
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::Granularity;
+use crate::conversion::annotations::list::Annotations;
 use crate::conversion::annotations::retired;
-use crate::conversion::annotations::unpacked::{Mapped, Unpacked, settle_nulls};
+use crate::conversion::annotations::unpacked::{Mapped, Unpacked, settle_nulls, take_annotations, with_annotations};
 use crate::conversion::apply::purpose::Purpose;
 use crate::conversion::lens::hop::Hop;
 use crate::conversion::lens::side::{ItemIdentity, Side};
 use crate::conversion::{Common, ConversionError, Mapping, Safeguards};
+
+/// An object without its saved annotations, and those.
+type Apart<'a> = (Value, Annotations<'a>);
 
 /// Converts one CRD's objects. Its links form a tree over the versions, or there are none and objects are copied.
 #[derive(Clone)]
@@ -194,44 +198,49 @@ impl Converter {
 
     /// Converts an object as it is: it gains no defaults, and its annotations are as few as can be.
     pub fn convert(&self, object: Value, from: usize, to: usize) -> Value {
-        self.widened_for(&object).convert_for(Purpose::default(), &[], object, from, to)
+        self.convert_managed(object, &[], from, to)
     }
 
-    pub(crate) fn convert_for(
+    /// The same for an object whose edits its `managers` are known to show.
+    pub(crate) fn convert_managed(&self, object: Value, managers: &[Entry], from: usize, to: usize) -> Value {
+        let converter = self.widened_for(&object);
+        with_annotations(converter.convert_for(Purpose::default(), managers, self.apart(object), from, to))
+    }
+
+    pub(crate) fn convert_for<'a>(
         &self,
         mut purpose: Purpose,
         managers: &[Entry],
-        mut object: Value,
+        (mut object, mut saved): Apart<'a>,
         from: usize,
         to: usize,
-    ) -> Value {
+    ) -> Apart<'a> {
         if from == to || !object.is_object() {
-            return object;
+            return (object, saved);
         }
         if !self.has_mappings() {
             object["apiVersion"] = self.crd.versions[to].api_version.as_str().into();
             self.crd.versions[to].prune(&mut object);
-            return object;
+            return (object, saved);
         }
         // The answer to a dry run goes to the stored version and back, with the resourceVersion that marks a pruning.
-        let dry_run = self.take_dry_run_mark(&mut object).filter(|_| purpose.mid_write);
+        let dry_run = self.take_dry_run_mark(&mut saved).filter(|_| purpose.mid_write);
         if dry_run.is_some() {
             purpose = Purpose { in_cluster: true, ..Purpose::of(managers, false, &self.crd.versions[to].api_version) };
         }
         let saved_data_wins = self.safeguards.guarded && purpose.is_storage();
         let fine = if purpose.needs_field_annotations() { Granularity::Fields } else { Granularity::Subtrees };
         let goal = &self.crd.versions[to].api_version;
-        let mut converted = self.carry(object, from, to, Options { purpose, fine, saved_data_wins, managers, goal });
-        dry_run
-            .into_iter()
-            .filter(|&version| version != to)
-            .for_each(|version| self.mark_dry_run(&mut converted, version));
-        converted
+        let options = Options { purpose, fine, saved_data_wins, managers, goal };
+        let (object, mut saved) = self.carry((object, saved), from, to, options);
+        let used = || annotation_bytes(&object) + saved.bytes();
+        saved.extend(dry_run.filter(|&version| version != to).and_then(|version| self.dry_run_mark(version, used())));
+        (object, saved)
     }
 
-    fn carry(&self, object: Value, from: usize, to: usize, mut options: Options) -> Value {
-        let Value::Object(fields) = object else { return object };
-        let mut unpacked = self.unpack(fields);
+    fn carry<'a>(&self, (object, saved): Apart<'a>, from: usize, to: usize, mut options: Options) -> Apart<'a> {
+        let Value::Object(fields) = object else { return (object, saved) };
+        let mut unpacked = Unpacked::new(fields, saved, self.mapped);
         let refill = options.purpose.prunes_content || options.purpose.prunes_status || !unpacked.saved.is_empty();
         unpacked.has_emptied_parents = settle_nulls(&self.crd.versions[from].schema, &mut unpacked.content, refill);
         loop {
@@ -243,21 +252,29 @@ impl Converter {
                 Some((content, (coarser, saved))) if unpacked.annotation_bytes() > ANNOTATION_LIMIT => {
                     (unpacked.content, unpacked.saved, options.fine) = (content, saved, coarser);
                 }
-                _ => return unpacked.into_object(&self.crd.versions[to].api_version),
+                _ => return unpacked.into_parts(&self.crd.versions[to].api_version),
             }
         }
     }
 
     /// Whether an annotation for each field would fit, with room to spare. If not, apply cannot prune through `to` exactly.
     pub(crate) fn fits_field_by_field(&self, object: &Value, from: usize, to: usize) -> bool {
-        let mut unpacked = self.unpack(object.as_object().cloned().unwrap_or_default());
+        let mut unpacked = self.unpack(object.clone());
         let options = Options { purpose: Purpose::STRIPPED, fine: Granularity::Fields, ..Options::plain(&[]) };
         self.hops(from, to).for_each(|hop| drop(hop.carry(&mut unpacked, options, false)));
         unpacked.annotation_bytes() <= ANNOTATION_LIMIT * 3 / 4
     }
 
-    pub(crate) fn unpack(&self, object: Map<String, Value>) -> Unpacked {
-        Unpacked::new(object, self.mapped, |key| self.is_saved_key(key))
+    fn apart(&self, mut object: Value) -> Apart<'static> {
+        let saved = take_annotations(&mut object, |key| self.is_saved_key(key));
+        (object, saved)
+    }
+
+    pub(crate) fn unpack(&self, object: Value) -> Unpacked<'static> {
+        match self.apart(object) {
+            (Value::Object(fields), saved) => Unpacked::new(fields, saved, self.mapped),
+            (_, saved) => Unpacked::new(Map::new(), saved, self.mapped),
+        }
     }
 
     /// What mappings see of an object.

@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use crdhook_schema::managed_fields::{Entry, owned_within};
 use crdhook_schema::path::{find, root};
 use crdhook_schema::{FieldPath, FieldSet, Segment};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::conversion::annotations::change::{Change, State};
 use crate::conversion::annotations::diff::{Granularity, diff, diff_within};
 use crate::conversion::annotations::format::MOST_LISTED_PATHS;
 use crate::conversion::annotations::keys::version_of_saved;
+use crate::conversion::annotations::list::Annotations;
 use crate::conversion::annotations::retired;
 use crate::conversion::annotations::saved::Saved;
 use crate::conversion::apply::pruning;
@@ -45,7 +46,7 @@ impl<'a> Options<'a> {
 
 impl Hop<'_> {
     /// Both versions' annotations are taken out of `annotations`, but for those that this release cannot place.
-    pub fn restore(&self, sent: &Sent, annotations: &mut Map<String, Value>, options: Options) -> Restored {
+    pub fn restore(&self, sent: &Sent, annotations: &mut Annotations, options: Options) -> Restored {
         if annotations.is_empty() {
             return Restored { is_unedited: true, ..sent.there().into() };
         }
@@ -54,19 +55,14 @@ impl Hop<'_> {
         let mut carried = saved.carried;
         // An annotation for a field that the source version has a place for can only be forged. The others travel on.
         carried.extend(Saved::read(&self.from.format, self.from.schema(), annotations).carried);
-        let is_spent = |key: &String| self.to.format.owns(key) || self.from.format.owns(key);
-        if annotations.keys().all(is_spent) {
-            annotations.clear()
-        } else {
-            annotations.retain(|key, _| !is_spent(key))
-        }
-        inherited.iter().for_each(|key| _ = annotations.remove(key));
+        let is_own = |key: &str| self.to.format.owns(key) || self.from.format.owns(key);
+        annotations.retain(|key| !is_own(key) && inherited.binary_search_by(|it| it.as_str().cmp(key)).is_err());
         annotations.extend(carried);
         restored
     }
 
     /// As [`restore`](Self::restore), for an object that no apply is pruning, and with the annotations left as they are.
-    pub fn read_with(&self, sent: &Sent, annotations: &Map<String, Value>, managers: &[Entry]) -> Restored {
+    pub fn read_with(&self, sent: &Sent, annotations: &Annotations, managers: &[Entry]) -> Restored {
         self.restore_saved(sent, &self.read(annotations).0, Options::plain(managers))
     }
 
@@ -125,12 +121,12 @@ impl Hop<'_> {
     }
 
     /// What the annotations hold for the target version.
-    pub fn saved_changes<'a>(&self, annotations: &'a Map<String, Value>) -> Vec<Change<'a>> {
+    pub fn saved_changes<'a>(&self, annotations: &'a Annotations) -> Vec<Change<'a>> {
         self.read(annotations).0.changes
     }
 
     /// The target version's saved data, and the keys of those annotations that it has inherited.
-    fn read<'a>(&self, annotations: &'a Map<String, Value>) -> (Saved<'a>, Vec<String>) {
+    fn read<'a>(&self, annotations: &'a Annotations) -> (Saved<'a>, Vec<String>) {
         let mut saved = Saved::read(&self.to.format, self.to.schema(), annotations);
         let inherited = self.inherit(&mut saved, annotations);
         saved.changes.retain(|change| self.saves(root(&change.path)));
@@ -185,16 +181,16 @@ impl Hop<'_> {
         }
     }
 
-    /// Adds the data of versions that once stood between the two, and returns its keys.
-    fn inherit<'a>(&self, saved: &mut Saved<'a>, annotations: &'a Map<String, Value>) -> Vec<String> {
+    /// Adds the data of versions that once stood between the two, and returns its keys in order.
+    fn inherit<'a>(&self, saved: &mut Saved<'a>, annotations: &'a Annotations) -> Vec<String> {
         let ends = [self.from, self.to].map(|side| side.version.name.as_str());
-        let inherits = |(key, value): &(&'a String, &'a Value)| {
+        let inherits = |&(key, value): &(&'a str, &'a str)| {
             let version = version_of_saved(key);
             !self.versions.iter().any(|side| side.version.name == version)
                 && retired::lies_between(version, ends)
                 && saved.inherit(self.to.schema(), key, value)
         };
         let others = annotations.iter().filter(|(key, _)| !self.to.format.owns(key));
-        others.filter(inherits).map(|(key, _)| key.clone()).collect()
+        others.filter(inherits).map(|(key, _)| key.into()).collect()
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::Converter;
 use crate::conversion::annotations::format::{DRY_RUN, Format};
 use crate::conversion::annotations::keys::{self, is_index_key, saved_path};
+use crate::conversion::annotations::list::{Annotation, Annotations};
 use crate::conversion::annotations::saved::Saved;
 use crate::conversion::annotations::unpacked::Mapped;
 
@@ -37,9 +38,9 @@ impl Converter {
     }
 
     /// Whether a saved annotation fits its version's schema, if the CRD has that version.
-    pub(crate) fn can_place(&self, key: &str, value: &Value) -> bool {
+    pub(crate) fn can_place(&self, key: &String, value: &Value) -> bool {
         let Some(side) = self.sides.iter().find(|side| side.format.owns(key)) else { return true };
-        Saved::read(&side.format, side.schema(), &Map::from_iter([(key.into(), value.clone())])).carried.is_empty()
+        Saved::read(&side.format, side.schema(), &Annotations::borrowed([(key, value)])).carried.is_empty()
     }
 
     /// The indices of the versions whose data the object carries.
@@ -64,9 +65,14 @@ impl Converter {
     /// The converter for this object. An earlier release may have saved a part of its status or metadata, which today's
     /// mappings are spared. Those must travel then, or the saved values would be lost.
     pub(crate) fn widened_for(&self, object: &Value) -> Cow<'_, Self> {
-        let annotations = object["metadata"]["annotations"].as_object().filter(|_| self.mapped < Mapped::Everything);
-        let needs = |key: &String| Some(keys::needs(key)).filter(|it| *it > self.mapped && self.is_saved_key(key));
-        match annotations.into_iter().flat_map(Map::keys).filter_map(needs).max() {
+        let annotations = object["metadata"]["annotations"].as_object();
+        self.widened_by(annotations.into_iter().flat_map(Map::keys).map(String::as_str))
+    }
+
+    /// The same for an object whose annotations have these keys.
+    pub(crate) fn widened_by<'k>(&self, keys: impl Iterator<Item = &'k str>) -> Cow<'_, Self> {
+        let needs = |key: &str| Some(keys::needs(key)).filter(|it| *it > self.mapped && self.is_saved_key(key));
+        match keys.take_while(|_| self.mapped < Mapped::Everything).filter_map(needs).max() {
             Some(mapped) => Cow::Owned(Self { mapped, ..self.clone() }),
             None => Cow::Borrowed(self),
         }
@@ -94,19 +100,24 @@ impl Converter {
 
     /// Tells the conversions that follow that the object is the answer to a dry run in this version.
     pub(crate) fn mark_dry_run(&self, object: &mut Value, version: usize) {
-        let (mut saved, key) = (self.saved_annotations(object), self.sides[version].format.index_key());
-        if annotation_bytes(object) + key.len() + DRY_RUN.len() <= ANNOTATION_LIMIT {
-            saved.insert(key, DRY_RUN.into());
+        if let Some((key, mark)) = self.dry_run_mark(version, annotation_bytes(object)) {
+            let mut saved = self.saved_annotations(object);
+            saved.insert(key.into_owned(), mark.into());
             self.replace_saved(object, saved);
         }
     }
 
-    /// Removes [that mark](Self::mark_dry_run), and returns its version.
-    pub(crate) fn take_dry_run_mark(&self, object: &mut Value) -> Option<usize> {
-        let annotations = object.get_mut("metadata")?.get_mut("annotations")?.as_object_mut()?;
-        let (key, _) = annotations.iter().find(|(key, value)| *value == DRY_RUN && is_index_key(key))?;
-        let version = self.sides.iter().position(|side| side.format.owns(key))?;
-        annotations.remove(&key.clone());
+    /// [That mark](Self::mark_dry_run), if it fits beside the annotations that have `used` this many bytes.
+    pub(super) fn dry_run_mark(&self, version: usize, used: usize) -> Option<Annotation<'static>> {
+        let key = self.sides[version].format.index_key();
+        (used + key.len() + DRY_RUN.len() <= ANNOTATION_LIMIT).then(|| (key.into(), DRY_RUN.into()))
+    }
+
+    /// Removes that mark, and returns its version.
+    pub(super) fn take_dry_run_mark(&self, saved: &mut Annotations) -> Option<usize> {
+        let (key, _) = saved.iter().find(|(key, value)| *value == DRY_RUN && is_index_key(key))?;
+        let (version, mark) = (self.sides.iter().position(|side| side.format.owns(key))?, key.to_owned());
+        saved.retain(|key| key != mark);
         Some(version)
     }
 

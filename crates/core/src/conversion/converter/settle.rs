@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Converter;
 use super::restore::Options;
 use crate::conversion::annotations::diff::Granularity;
+use crate::conversion::annotations::unpacked::with_annotations;
 use crate::conversion::apply::purpose::Purpose;
 
 impl Converter {
@@ -15,10 +16,11 @@ impl Converter {
     pub(crate) fn settle(&self, object: &Value, version: usize, managers: Option<&[Entry]>) -> Value {
         let options = Options { saved_data_wins: managers.is_some(), ..Options::plain(managers.unwrap_or_default()) };
         let is_end = |end: usize| self.links.iter().filter(|link| link.ends().contains(&end)).count() == 1;
-        let (converter, mut settled) = (self.widened_for(object), object.clone());
+        let (converter, mut settled) = (self.widened_for(object), self.apart(object.clone()));
         for end in (0..self.sides.len()).filter(|&end| end != version && is_end(end)) {
             settled = converter.carry(converter.carry(settled, version, end, options), end, version, options);
         }
+        let settled = with_annotations(settled);
         let has_moved_status = self.crd.versions[version].status_subresource
             && settled.get("status") != object.get("status")
             && self.has_saved(object);
@@ -34,7 +36,7 @@ impl Converter {
             let [full, shown] =
                 [settled, &object].map(|it| self.content(&self.convert(it.clone(), version, hop.destination)));
             let mut saved = self.saved_annotations(&object);
-            saved.extend(hop.annotations_for(&full, &shown, Purpose::default(), Granularity::Subtrees));
+            saved.extend(hop.annotations_for(&full, &shown, Purpose::default(), Granularity::Subtrees).into_map());
             self.replace_saved(&mut object, saved);
         }
         object
