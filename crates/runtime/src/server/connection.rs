@@ -12,7 +12,7 @@ use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncWriteExt, copy, sink};
+use tokio::io::{AsyncWriteExt, BufReader, copy, sink};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -33,6 +33,11 @@ const LINGER: Duration = Duration::from_secs(2);
 /// answer, and repeats one that gets this. If none is, it logs an unsolicited response and drops the connection.
 const TRY_AGAIN: &str =
     "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+
+/// rustls asks for 4 KiB at a time, and each read of the socket is a system call.
+const READ_BYTES: usize = 32 * 1024;
+
+type Stream = TlsStream<BufReader<TcpStream>>;
 
 /// What all connections of a server share.
 pub(super) struct Connections {
@@ -61,7 +66,7 @@ impl Connections {
         let progress = Progress::new();
         // A handshake goes on when the server closes: the caller may have a call waiting, which it would fail.
         let mut stream = tokio::select! {
-            accepted = self.tls.accept(socket) => match accepted {
+            accepted = self.tls.accept(BufReader::with_capacity(READ_BYTES, socket)) => match accepted {
                 Ok(stream) => stream,
                 Err(error) => return tracing::debug!(%error, "a TLS handshake failed"),
             },
@@ -74,7 +79,7 @@ impl Connections {
     }
 
     /// Answers requests until either side ends the connection, or it is given up in the phase returned.
-    async fn exchange(&self, stream: &mut TlsStream<TcpStream>, progress: &Progress, admitted: bool) -> Option<Phase> {
+    async fn exchange(&self, stream: &mut Stream, progress: &Progress, admitted: bool) -> Option<Phase> {
         let identified = stream.get_ref().1.peer_certificates().is_some_and(|chain| !chain.is_empty());
         let service = service_fn(|request: Request<Incoming>| async move {
             let has_body = !request.body().is_end_stream();
@@ -138,7 +143,7 @@ impl Connections {
         }
     }
 
-    async fn close(&self, mut stream: TlsStream<TcpStream>, given_up: Option<Phase>) -> std::io::Result<()> {
+    async fn close(&self, mut stream: Stream, given_up: Option<Phase>) -> std::io::Result<()> {
         match given_up {
             Some(Phase::Head) => {
                 let problem = "the request's head came too slowly";
