@@ -19,6 +19,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Semaphore;
 
 use super::body::{self, BodyUnread, Refusal, Share};
+use super::cohort::Cohorts;
 use super::live::Live;
 use super::routes::{Routes, Series};
 use super::{Limits, Metrics, Overrides, Webhooks};
@@ -52,6 +53,7 @@ struct Shared {
     limits: Limits,
     bytes_in_flight: Arc<AtomicUsize>,
     large_workers: Arc<Semaphore>,
+    cohorts: Cohorts,
     reader: OnceLock<Box<dyn ObjectReader>>,
 }
 
@@ -70,6 +72,7 @@ impl Handler {
             limits,
             bytes_in_flight: Arc::default(),
             large_workers: Arc::new(Semaphore::new(LARGE_WORKERS)),
+            cohorts: Cohorts::default(),
             reader: OnceLock::new(),
         };
         Self {
@@ -157,7 +160,9 @@ impl Handler {
             |error: NotAReview| Refusal { is_read: true, ..Refusal::new(StatusCode::BAD_REQUEST, error.to_string()) };
         let (body, share) = body::read(body, self.limits(), &self.shared.bytes_in_flight).await?;
         let Some(mut share) = share else {
-            return self.shared.review(routes, route, &body).await.map(Bytes::from).map_err(not_a_review);
+            let has_company = || routes.all[route].in_flight.get() > 1;
+            let reply = self.shared.cohorts.run(has_company, || self.shared.review(routes, route, &body)).await;
+            return reply.map(Bytes::from).map_err(not_a_review);
         };
         // A large review would hold up every small one that shares its thread.
         let worker = self.shared.large_workers.clone().acquire_owned().await;

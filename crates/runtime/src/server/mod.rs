@@ -2,6 +2,7 @@
 
 mod admission;
 mod body;
+mod cohort;
 mod connection;
 mod handler;
 mod lifecycle;
