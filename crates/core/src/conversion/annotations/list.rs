@@ -72,8 +72,9 @@ impl<'a> Annotations<'a> {
 
 impl<'a, 'b: 'a> Extend<Annotation<'b>> for Annotations<'a> {
     fn extend<I: IntoIterator<Item = Annotation<'b>>>(&mut self, annotations: I) {
-        let count = self.0.len();
-        self.0.extend(annotations.into_iter().map(|annotation| -> Annotation<'a> { annotation }));
+        let (count, annotations) = (self.0.len(), annotations.into_iter());
+        self.0.reserve(annotations.size_hint().0);
+        annotations.for_each(|annotation| self.0.push(annotation));
         if self.0.len() > count {
             self.sort();
         }
