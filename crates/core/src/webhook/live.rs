@@ -48,9 +48,9 @@ impl Webhook {
         let (settled, managers) = (defaulted(self.with_saved_data_moved_in(object)), entries_of(object));
         let has_moved = !same_content(&settled, object) || changes_status(&settled);
         let others = converter.versions_saved_on(object).into_iter().filter(|&other| {
-            let read = converter.convert_managed(object.clone(), &managers, own, other);
+            let read = || converter.convert_managed(object.clone(), &managers, own, other);
             converter.is_served(&versions[other].name)
-                && changes_status(&defaulted(converter.convert(read, other, own)))
+                && changes_status(&defaulted(converter.convert(read(), other, own)))
         });
         has_moved.then_some(own).into_iter().chain(others).map(|version| &versions[version]).collect()
     }
