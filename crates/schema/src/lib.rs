@@ -9,6 +9,7 @@ pub mod compare;
 mod crd;
 pub mod defaults;
 pub mod definition;
+pub mod escapes;
 mod fault;
 mod field_set;
 pub mod fields;

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Number, Value};
-use wide::u8x16;
+
+use crate::escapes::{end_of_escaped_text, end_of_plain_text, end_of_string, unescape};
 
 /// How deep values may nest. It is serde_json's limit too.
 const MAX_DEPTH: u8 = 127;
 
-/// How many bytes are tested at once.
-const CHUNK: usize = 16;
+/// How many bytes of a [`Key`] are compared at once.
+const CHUNK: usize = size_of::<u128>();
 
 /// A position in a JSON text. After an error, it may be anywhere.
 #[derive(Clone, Copy)]
@@ -35,6 +36,30 @@ impl Key {
         let json = format!("{}:", Value::from(name));
         let chunk = |byte: fn(&u8) -> u8| std::array::from_fn(|at| json.as_bytes().get(at).map_or(0, byte));
         Self { head: u128::from_le_bytes(chunk(|byte| *byte)), mask: u128::from_le_bytes(chunk(|_| u8::MAX)), json }
+    }
+}
+
+/// A string that has been stepped over, and is still escaped.
+#[derive(Clone, Copy)]
+pub struct RawString<'a> {
+    pub json: &'a str,
+    start: usize,
+    /// How many more bytes its escapes take than what they stand for.
+    surplus: usize,
+}
+
+impl<'a> RawString<'a> {
+    #[inline(always)]
+    pub fn text(self) -> Result<Cow<'a, str>> {
+        match self.surplus {
+            0 => Ok(Cow::Borrowed(&self.json[1..self.json.len() - 1])),
+            _ => unescape(self.json).map(Cow::Owned).ok_or(Malformed::Unexpected(self.start)),
+        }
+    }
+
+    /// The length of its text.
+    pub fn bytes(self) -> usize {
+        self.json.len() - 2 - self.surplus
     }
 }
 
@@ -140,12 +165,14 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
+        self.raw_string()?.text()
+    }
+
+    #[inline(always)]
+    pub fn raw_string(&mut self) -> Result<RawString<'a>> {
         self.peek();
-        let start = self.at;
-        match self.skip_string()? {
-            false => Ok(Cow::Borrowed(&self.text[start + 1..self.at - 1])),
-            true => unescape(&self.text[start..self.at]).map(Cow::Owned).ok_or(Malformed::Unexpected(start)),
-        }
+        let (start, surplus) = (self.at, self.skip_string()?);
+        Ok(RawString { json: &self.text[start..self.at], start, surplus })
     }
 
     /// `None` for `null`.
@@ -190,22 +217,28 @@ impl<'a> Scanner<'a> {
     /// Steps over a value, however deep it is, and returns its JSON.
     #[inline]
     pub fn skip(&mut self) -> Result<&'a str> {
-        self.spanned(Self::skip_value).map(|(json, ())| json)
+        self.peek();
+        let start = self.at;
+        match end_of_field_set(self.text.as_bytes(), start) {
+            Some(end) => self.at = end,
+            None => self.skip_value()?,
+        }
+        Ok(&self.text[start..self.at])
     }
 
     /// As [`skip`](Self::skip), and much quicker if the value is an object whose JSON is the `likely` one.
     #[inline]
     pub fn skip_like(&mut self, likely: Option<&str>) -> Result<&'a str> {
-        let is_like = |scanner: &mut Self| likely.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
-        self.spanned(|scanner| if is_like(scanner) { Ok(()) } else { scanner.skip_value() }).map(|(json, ())| json)
+        match likely.filter(|it| it.starts_with('{') && self.skip_exactly(it)) {
+            Some(json) => Ok(&self.text[self.at - json.len()..self.at]),
+            None => self.skip(),
+        }
     }
 
     #[inline(always)]
     fn skip_value(&mut self) -> Result<()> {
         match self.peek() {
             b'"' => self.skip_string().map(drop),
-            // The leaves of `managedFields`.
-            b'{' if self.skip_exactly("{}") => Ok(()),
             _ => self.skip_other(),
         }
     }
@@ -251,31 +284,24 @@ impl<'a> Scanner<'a> {
         Ok(self.expect(close)?)
     }
 
-    /// Returns whether the text has an escape.
+    /// Returns how many more bytes its escapes take than what they stand for.
     #[inline(always)]
-    pub fn skip_string(&mut self) -> Result<bool> {
+    pub fn skip_string(&mut self) -> Result<usize> {
         self.expect(b'"')?;
         self.at = end_of_plain_text(self.text.as_bytes(), self.at);
-        let has_escape = self.text.as_bytes().get(self.at) != Some(&b'"');
-        if has_escape {
-            self.skip_escaped_text()?;
+        if self.text.as_bytes().get(self.at) != Some(&b'"') {
+            return self.skip_escaped_text();
         }
         self.at += 1;
-        Ok(has_escape)
+        Ok(0)
     }
 
-    #[inline(never)]
-    fn skip_escaped_text(&mut self) -> Result<()> {
-        let bytes = self.text.as_bytes();
-        loop {
-            self.at += match &bytes[self.at..] {
-                [b'"', ..] => return Ok(()),
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', rest @ ..] if rest.get(..4).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit)) => 6,
-                _ => return Err(self.unexpected()),
-            };
-            self.at = end_of_plain_text(bytes, self.at);
-        }
+    #[cold]
+    fn skip_escaped_text(&mut self) -> Result<usize> {
+        let (end, surplus) =
+            end_of_escaped_text(self.text.as_bytes(), self.at).map_err(|at| Self { at, ..*self }.unexpected())?;
+        self.at = end + 1;
+        Ok(surplus)
     }
 
     #[inline(always)]
@@ -293,40 +319,28 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// The text of a well-formed string. Saved annotations are JSON in JSON, so the usual escape is a quote's.
-#[inline(never)]
-fn unescape(json: &str) -> Option<String> {
-    let (mut text, mut start, mut at) = (String::with_capacity(json.len()), 1, 1);
+/// The end of compact JSON that has nothing but objects, as in `managedFields`. Those are about as long as what they describe.
+fn end_of_field_set(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let mut depth = 0usize;
     loop {
-        at = end_of_plain_text(json.as_bytes(), at);
-        text.push_str(&json[start..at]);
-        match json.as_bytes()[at..] {
-            [b'\\', b'"' | b'\\', ..] => (start, at) = (at + 1, at + 2),
-            [b'\\', ..] => return serde_json::from_str(json).ok(),
-            _ => return Some(text),
+        match bytes.get(at..at + 2)? {
+            b"{\"" => depth += 1,
+            b"{}" => {
+                at += 2;
+                while depth > 0 && *bytes.get(at)? == b'}' {
+                    (at, depth) = (at + 1, depth - 1);
+                }
+                if depth == 0 {
+                    return Some(at);
+                }
+                (bytes.get(at..at + 2)? == b",\"").then_some(())?;
+            }
+            _ => return None,
         }
+        (at, _) = end_of_string(bytes, at + 2).ok()?;
+        (*bytes.get(at + 1)? == b':').then_some(())?;
+        at += 2;
     }
-}
-
-/// Where the next quote, backslash or control character is.
-#[inline(always)]
-fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(chunk) = bytes.get(at..at + CHUNK).and_then(<[u8]>::first_chunk) {
-        let chunk = u8x16::from_array(*chunk);
-        let equal = |byte| chunk.simd_eq(u8x16::splat(byte));
-        let is_control = chunk.min(u8x16::splat(b' ' - 1)).simd_eq(chunk);
-        let found = (equal(b'"') | equal(b'\\') | is_control).to_bitmask();
-        if found != 0 {
-            return at + found.trailing_zeros() as usize;
-        }
-        at += CHUNK;
-    }
-    end_of_plain_tail(bytes, at)
-}
-
-#[cold]
-fn end_of_plain_tail(bytes: &[u8], at: usize) -> usize {
-    at + bytes[at..].iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
 }
 
 #[cfg(test)]
@@ -351,10 +365,11 @@ mod tests {
     #[test]
     fn damaged_json_is_read_or_refused_as_by_serde_json() {
         let sound = r#"{"a": [0,-1.5e3, 18446744073709551616,true,false,null,{},[]],"é\u00e9\"":{"b":"0123456789\\ \ud83d\ude00 안녕"}}"#;
+        let field_set = r#"{"f:a":{".":{},"k:{\"name\":\"a long name\"}":{"f:b":{}}},"f:c":{}}"#;
         let pieces = Vec::from_iter("{}[]\",:\\u01-.eEtnd é\n\t\0\x1f\x7f".chars());
         let mut random = StdRng::seed_from_u64(1);
         let mut well_formed = 0;
-        for _ in 0..20_000 {
+        for sound in [sound, field_set].into_iter().cycle().take(20_000) {
             let mut text = Vec::from_iter(sound.chars());
             for _ in 0..random.random_range(0..3) {
                 let (at, piece) = (random.random_range(0..text.len()), pieces[random.random_range(0..pieces.len())]);
