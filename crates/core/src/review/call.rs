@@ -51,6 +51,8 @@ impl<'a> Call<'a> {
                         new.parse_around(scanner, common.property(field), &may_stay)
                     };
                     call.object = scanner.optional(|scanner| Object::read(scanner, None, parse))?;
+                    // An old object with the same annotations then gets a copy of them.
+                    call.object.iter_mut().try_for_each(Object::parse_annotations)?;
                 }
                 "oldObject" => {
                     let parse =
@@ -59,6 +61,7 @@ impl<'a> Call<'a> {
                             None => scanner.value(),
                         };
                     call.old_object = scanner.optional(|scanner| Object::read(scanner, call.object.as_mut(), parse))?;
+                    call.old_object.iter_mut().try_for_each(Object::parse_annotations)?;
                 }
                 _ => _ = scanner.skip()?,
             }
@@ -67,7 +70,6 @@ impl<'a> Call<'a> {
         if !call.objects().all(|object| object.is_well_formed()) {
             return Err(Unreadable::NoObject);
         }
-        call.objects().for_each(|object| object.parse_annotations(|_| true));
         if let Some(new) = &mut call.object {
             new.parse_additions(call.old_object.as_ref(), &may_stay);
         }

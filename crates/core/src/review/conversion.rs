@@ -6,13 +6,14 @@ use std::mem::take;
 use crdhook_schema::message::clip;
 use crdhook_schema::panics::{self, Panic};
 use crdhook_schema::scanner::{Malformed, Scanner};
-use crdhook_schema::write::metadata::annotation_bytes;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::{Value, json};
 
 use super::object::Object;
 use super::wire::{self, NotAReview, Unreadable, write_json};
 use crate::Webhook;
 use crate::conversion::Purpose;
+use crate::sabotage::Step;
 
 const ENVELOPE: [&str; 2] = ["apiextensions.k8s.io/v1", "ConversionReview"];
 const OPENING: &[u8] = br#"{"kind":"ConversionReview","response":{"result":"#;
@@ -118,9 +119,10 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
 
     fn push(&mut self, scanner: &mut Scanner<'a>, desired: &str) -> Result<(), Failure> {
         let mut start = *scanner;
-        let (mut object, mut conversion) = self.convert(scanner, desired, true)?;
-        // Saved data can replace all that is around a subtree.
-        if !object.has_placeholders_in(&object.value) {
+        let (mut object, mut conversion) = self.convert(scanner, desired, Step::SkipCommonSubtrees.is_on())?;
+        // Saved data can replace all that is around a subtree. And it may take less room, if conversion sees how little is left.
+        let is_crowded = conversion.annotation_bytes > ANNOTATION_LIMIT && object.unread_annotation_bytes() > 0;
+        if is_crowded || !object.has_placeholders_in(&object.value) {
             (object, conversion) = self.convert(&mut start, desired, false)?;
         }
         (self.observe)(conversion);
@@ -133,7 +135,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         Ok(())
     }
 
-    /// Reads and converts one object. With `skips`, what the versions have in common stays unread.
+    /// Reads and converts one object. With `skips`, what the versions have in common and no mapping reads stays unread.
     fn convert(
         &self,
         scanner: &mut Scanner<'a>,
@@ -158,8 +160,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
             return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
         };
-        let (converter, crd) = (webhook.converter().widened_by(object.annotations.keys()), webhook.crd());
-        object.parse_annotations(|key| !converter.is_saved_key(key));
+        let (converter, crd) = (webhook.converter().widened_by(object.annotation_keys()), webhook.crd());
         let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
         let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
         let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
@@ -168,6 +169,10 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
         };
         let unparsed = |error: Malformed| fail(&error.to_string());
+        object.part_saved(&converter).map_err(unparsed)?;
+        if converter.mapped.includes("metadata") || !skips {
+            object.parse_annotations().map_err(unparsed)?;
+        }
         if converter.mapped.includes("metadata") {
             object.parse_metadata(|name| matches!(name, "name" | "namespace" | "labels")).map_err(unparsed)?;
         }
@@ -176,12 +181,11 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         }
         object.parse_where_saved(&converter);
 
-        let (apart, managers) = ((object.value.take(), take(&mut object.annotations)), object.entries());
-        (object.value, object.annotations) =
-            panics::catch(|| converter.convert_for(purpose, managers, apart, from, to))
-                .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
+        let (apart, managers) = ((object.value.take(), take(&mut object.saved)), object.entries());
+        (object.value, object.saved) = panics::catch(|| converter.convert_for(purpose, managers, apart, from, to))
+            .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
         // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
-        let saved_bytes = object.annotations.bytes();
+        let saved_bytes = object.saved.bytes();
         if object.value.get("metadata").is_none_or(|metadata| saved_bytes > 0 && !metadata.is_object()) {
             object.value["metadata"] = json!({});
         }
@@ -190,7 +194,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             from: &crd.versions[from].name,
             to: &crd.versions[to].name,
             saved_bytes,
-            annotation_bytes: annotation_bytes(&object.value) + saved_bytes,
+            annotation_bytes: annotation_bytes(&object.value) + object.unread_annotation_bytes() + saved_bytes,
         };
         Ok((object, conversion))
     }

@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 
 use crdhook_schema::FieldPath;
+use crdhook_schema::escapes::write_string;
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::find;
-use crdhook_schema::scanner::{Malformed, Scanner};
+use crdhook_schema::scanner::{Malformed, RawString, Scanner};
 use serde_json::{Map, Value};
 
 use super::unread::{self, EARLIER_PLACEHOLDER, PLACEHOLDER, Unread};
-use super::wire::{Fields, write_json, write_text};
+use super::wire::{Fields, write_json};
 use crate::conversion::{Annotations, Common, Converter};
+
+type UnreadAnnotations<'a> = Vec<(Cow<'a, str>, RawString<'a>)>;
 
 /// An object whose status and metadata stay raw until they are asked for.
 #[derive(Default)]
@@ -20,8 +23,10 @@ pub(super) struct Object<'a> {
     pub managed_fields: Option<Vec<Entry<'a>>>,
     /// The subtrees for which `value` has placeholders.
     pub unread: Vec<Unread<'a>>,
-    /// The annotations that have not been [moved](Self::parse_annotations) into `value`.
-    pub annotations: Annotations<'a>,
+    /// The saved annotations, if they have been [taken apart](Self::part_saved) from the others.
+    pub saved: Annotations<'a>,
+    /// The annotations that are neither there nor in `value`. kubectl keeps a copy of the whole manifest in one.
+    unread_annotations: UnreadAnnotations<'a>,
     raw_metadata: Vec<(Cow<'a, str>, &'a str)>,
     raw_status: Option<&'a str>,
     /// The text of all the annotations.
@@ -47,7 +52,7 @@ impl<'a> Object<'a> {
                     return scanner.skip_like(likely).map(|raw| object.raw_status = Some(raw));
                 }
                 "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner, new.as_deref())?,
-                "metadata" => scanner.value().inspect(|_| object.annotations = Annotations::default())?,
+                "metadata" => scanner.value().inspect(|_| object.unread_annotations.clear())?,
                 "apiVersion" | "kind" => scanner.value()?,
                 name => parse(scanner, name, &mut object, new.as_deref_mut())?,
             };
@@ -62,12 +67,12 @@ impl<'a> Object<'a> {
         const USUAL_METADATA: usize = 10;
         let mut parsed = Map::new();
         (self.raw_metadata, self.raw_annotations) = (Vec::with_capacity(USUAL_METADATA), None);
-        self.annotations = Annotations::default();
+        self.unread_annotations.clear();
         scanner.fields(|scanner, name| {
             let raw = match &*name {
                 "annotations" => {
                     let (raw, (texts, value)) = scanner.spanned(|scanner| Self::read_annotations(scanner, new))?;
-                    (self.raw_annotations, self.annotations) = (Some(raw), texts);
+                    (self.raw_annotations, self.unread_annotations) = (Some(raw), texts);
                     return Ok(_ = parsed.insert(name.into_owned(), value));
                 }
                 "managedFields" => self.read_entries(scanner, new.map_or(&[], Self::entries))?,
@@ -80,31 +85,55 @@ impl<'a> Object<'a> {
     }
 
     /// The annotations, and what else stands in their place or among them.
-    fn read_annotations(scanner: &mut Scanner<'a>, new: Option<&Self>) -> Result<(Annotations<'a>, Value), Malformed> {
+    fn read_annotations(
+        scanner: &mut Scanner<'a>,
+        new: Option<&Self>,
+    ) -> Result<(UnreadAnnotations<'a>, Value), Malformed> {
         const USUAL_ANNOTATIONS: usize = 16;
         if scanner.peek() != b'{' {
-            return Ok((Annotations::default(), scanner.value()?));
+            return Ok((Vec::new(), scanner.value()?));
         }
         let is_the_same =
             |new: &&Self| new.raw_annotations.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
         if let Some(new) = new.filter(is_the_same) {
-            return Ok((new.annotations.clone(), new.value["metadata"]["annotations"].clone()));
+            return Ok((new.unread_annotations.clone(), new.value["metadata"]["annotations"].clone()));
         }
         let (mut texts, mut others) = (Vec::with_capacity(USUAL_ANNOTATIONS), Map::new());
         scanner.fields(|scanner, key| match scanner.peek() {
-            b'"' => scanner.string().map(|text| texts.push((key, text))),
+            b'"' => scanner.raw_string().map(|text| texts.push((key, text))),
             _ => scanner.value().map(|value| _ = others.insert(key.into_owned(), value)),
         })?;
-        Ok((texts.into_iter().collect(), others.into()))
+        Ok((texts, others.into()))
     }
 
-    /// Moves the annotations with a `wanted` key into `value`.
-    pub fn parse_annotations(&mut self, wanted: impl Fn(&str) -> bool) {
-        let place = self.value.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations"));
-        if let Some(Value::Object(parsed)) = place.filter(|_| !self.annotations.is_empty()) {
-            // Their keys are long and alike, which makes inserting them one by one slow.
-            parsed.append(&mut self.annotations.extract(wanted).collect());
+    pub fn annotation_keys(&self) -> impl Iterator<Item = &str> {
+        self.unread_annotations.iter().map(|(key, _)| &**key)
+    }
+
+    /// Moves the saved annotations into [`saved`](Self::saved).
+    pub fn part_saved(&mut self, converter: &Converter) -> Result<(), Malformed> {
+        let mut saved = Vec::with_capacity(self.unread_annotations.len());
+        for (key, raw) in self.unread_annotations.extract_if(.., |(key, _)| converter.is_saved_key(key)) {
+            saved.push((key, raw.text()?));
         }
+        self.saved = saved.into_iter().collect();
+        Ok(())
+    }
+
+    /// Moves the unread annotations into `value`.
+    pub fn parse_annotations(&mut self) -> Result<(), Malformed> {
+        let place = self.value.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations"));
+        if let Some(Value::Object(parsed)) = place.filter(|_| !self.unread_annotations.is_empty()) {
+            let entry = |(key, raw): (Cow<str>, RawString)| Ok((key.into_owned(), raw.text()?.into()));
+            // Their keys are long and alike, which makes inserting them one by one slow.
+            parsed.append(&mut self.unread_annotations.drain(..).map(entry).collect::<Result<_, _>>()?);
+        }
+        Ok(())
+    }
+
+    /// The size of the unread annotations, as the API server counts it.
+    pub fn unread_annotation_bytes(&self) -> usize {
+        self.unread_annotations.iter().map(|(key, raw)| key.len() + raw.bytes()).sum()
     }
 
     fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
@@ -183,6 +212,9 @@ impl<'a> Object<'a> {
 
     /// Parses the subtrees that saved annotations may belong to.
     pub fn parse_where_saved(&mut self, converter: &Converter) {
+        if self.saved.is_empty() {
+            return;
+        }
         let saved = Vec::from_iter(self.unread_paths().into_iter().filter(|path| self.may_have_saved(converter, path)));
         self.parse_unread(|subtree| saved.contains(&subtree.path));
     }
@@ -201,7 +233,7 @@ impl<'a> Object<'a> {
         let parsed = || Annotations::borrowed(converter.saved_entries(&self.value));
         // One search of the whole text rules out most subtrees.
         (!is_plain || json.contains(name) || json.contains(r"\u"))
-            && self.annotations.iter().chain(parsed().iter()).any(may_name_it)
+            && self.saved.iter().chain(parsed().iter()).any(may_name_it)
     }
 
     pub fn unread_paths(&self) -> Vec<&'a FieldPath> {
@@ -269,18 +301,30 @@ impl<'a> Object<'a> {
 
     fn write_metadata(&self, body: &mut Vec<u8>, parsed: &Map<String, Value>) {
         let mut metadata = Fields::open(body);
-        for (name, value) in parsed.iter().filter(|(name, _)| self.annotations.is_empty() || *name != "annotations") {
+        for (name, value) in parsed.iter().filter(|(name, _)| *name != "annotations") {
             write_json(metadata.key(name), value);
         }
         self.raw_metadata.iter().for_each(|(name, raw)| metadata.key(name).extend(raw.as_bytes()));
-        if !self.annotations.is_empty() {
-            let (mut annotations, own) = (Fields::open(metadata.key("annotations")), parsed.get("annotations"));
-            own.and_then(Value::as_object)
-                .into_iter()
-                .flatten()
-                .for_each(|(key, it)| write_json(annotations.key(key), it));
-            self.annotations.iter().for_each(|(key, text)| write_text(annotations.key(key), text));
+        match parsed.get("annotations") {
+            Some(Value::Object(parsed)) => self.write_annotations(metadata.key("annotations"), parsed),
+            _ if !self.saved.is_empty() || !self.unread_annotations.is_empty() => {
+                self.write_annotations(metadata.key("annotations"), &Map::new())
+            }
+            other => other.into_iter().for_each(|mistyped| write_json(metadata.key("annotations"), mistyped)),
         }
+    }
+
+    fn write_annotations(&self, body: &mut Vec<u8>, parsed: &Map<String, Value>) {
+        let mut annotations = Fields::open(body);
+        // A mapping may have written one with a saved annotation's key.
+        for (key, value) in parsed.iter().filter(|(key, _)| !self.saved.contains(key)) {
+            match value {
+                Value::String(text) => write_string(annotations.key(key), text),
+                mistyped => write_json(annotations.key(key), mistyped),
+            }
+        }
+        self.unread_annotations.iter().for_each(|(key, raw)| annotations.key(key).extend(raw.json.as_bytes()));
+        self.saved.iter().for_each(|(key, text)| write_string(annotations.key(key), text));
     }
 }
 

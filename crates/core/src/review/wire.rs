@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crdhook_schema::escapes::write_string;
 use crdhook_schema::message::clip;
 use crdhook_schema::scanner::{Malformed, Scanner};
 use serde::Serialize;
@@ -74,16 +75,6 @@ pub(crate) fn write_json(body: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) 
     serde_json::to_writer(body, value).expect("JSON values always serialise, and memory cannot fail to be written");
 }
 
-/// As [`write_json`]. Most texts need no escape, and testing all their bytes at once is much quicker than one by one.
-pub(super) fn write_text(body: &mut Vec<u8>, text: &str) {
-    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
-        return write_json(body, text);
-    }
-    body.push(b'"');
-    body.extend(text.as_bytes());
-    body.push(b'"');
-}
-
 /// A JSON object that is being written. Dropping this closes it.
 pub(super) struct Fields<'b> {
     body: &'b mut Vec<u8>,
@@ -101,7 +92,7 @@ impl<'b> Fields<'b> {
         if self.body.len() > self.start {
             self.body.push(b',');
         }
-        write_text(self.body, name);
+        write_string(self.body, name);
         self.body.push(b':');
         self.body
     }

@@ -1,5 +1,6 @@
 use crdhook::Webhook;
 use crdhook::conversion::{Mapping, review};
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::{Value, json};
 
 use crate::mappings::{self, thing};
@@ -212,4 +213,53 @@ fn any_order_of_a_review_s_fields_gives_the_same_and_counts_each_object_once() {
     });
     assert_eq!(replies[0]["response"]["convertedObjects"][2], thing("v2", json!({"greeting": {"text": "hi"}})));
     assert!(replies.iter().all(|reply| *reply == replies[0]));
+}
+
+/// Only v2 has `spec.labels`, and no rule reads the metadata.
+fn with_labels_in_v2() -> Webhook {
+    let labels = json!({"type": "object", "additionalProperties": mappings::text()});
+    let crd = mappings::crd(&[json!({}), json!({"labels": labels})].map(mappings::object));
+    crdhook::rules::parse("rules", "conversions: [{from: v1, to: v2}]", &[crd]).unwrap().remove(0)
+}
+
+#[test]
+fn an_annotation_that_no_mapping_reads_is_copied_as_it_was_sent() {
+    let mut object = thing("v2", json!({"labels": {"a": "b"}}));
+    object["metadata"]["annotations"] = json!({"own": "{\"<\"}\n"});
+    let body = request("v1", &[object.clone()]).replace('<', r"\u003c");
+    let reply = review(&[with_labels_in_v2()], body.as_bytes(), |_| {}).unwrap().body;
+    assert!(String::from_utf8(reply).unwrap().contains(r#""own":"{\"\u003c\"}\n""#));
+    let expected = with_labels_in_v2().convert(object, "v1").unwrap();
+    assert_eq!(respond(with_labels_in_v2(), &body)["convertedObjects"], json!([expected]));
+}
+
+#[test]
+fn such_an_annotation_counts_towards_the_limit() {
+    let labels = Value::from_iter((0..100).map(|index| (format!("l{index}"), "v")));
+    let mut object = thing("v2", json!({"labels": labels}));
+    object["metadata"] = json!({"uid": "1", "resourceVersion": "1", "managedFields": managers(&[("Apply", "v2")])});
+    for (room, has_one_for_each_field) in [(20_000, true), (3_000, false)] {
+        object["metadata"]["annotations"] = json!({"own": "\"".repeat(ANNOTATION_LIMIT - room)});
+        let (body, mut reported) = (request("v1", &[object.clone()]), Vec::new());
+        review(&[with_labels_in_v2()], body.as_bytes(), |it| reported.push(it.annotation_bytes)).unwrap();
+        let converted = &respond(with_labels_in_v2(), &body)["convertedObjects"][0];
+        assert_eq!(reported, [annotation_bytes(converted)]);
+        assert!(annotation_bytes(converted) <= ANNOTATION_LIMIT);
+        assert_eq!(converted["metadata"]["annotations"].as_object().unwrap().len() > 100, has_one_for_each_field);
+    }
+}
+
+#[test]
+fn a_mapping_cannot_write_a_second_annotation_with_a_saved_one_s_key() {
+    const KEY: &str = "v2.things.example.com/spec.size";
+    let crd = mappings::crd(&[json!({}), json!({"size": mappings::integer()})].map(mappings::object));
+    let backward = |mut newer: Value| {
+        newer["metadata"]["annotations"][KEY] = "1".into();
+        newer
+    };
+    let webhook = Webhook::builder(crd).convert("v1", "v2", |older: Value| older, backward).build().unwrap();
+    let body = request("v1", &[thing("v2", json!({"size": 2}))]);
+    let reply = String::from_utf8(review(&[webhook], body.as_bytes(), |_| {}).unwrap().body).unwrap();
+    assert_eq!(reply.matches(&format!(r#""{KEY}":"#)).count(), 1, "{reply}");
+    assert!(reply.contains(&format!(r#""{KEY}":"2""#)), "{reply}");
 }

@@ -22,8 +22,8 @@ impl<'a> Annotations<'a> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.iter().map(|(key, _)| key)
+    pub fn contains(&self, key: &str) -> bool {
+        self.0.binary_search_by(|(own, _)| (**own).cmp(key)).is_ok()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -39,14 +39,8 @@ impl<'a> Annotations<'a> {
         self.0.retain(|(key, _)| keeps(key));
     }
 
-    /// Takes out those with a `wanted` key, as the entries of a JSON map.
-    pub fn extract(&mut self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (String, Value)> {
-        let extracted = self.0.extract_if(.., move |(key, _)| wanted(key));
-        extracted.map(|(key, value)| (key.into_owned(), value.into()))
-    }
-
-    pub fn into_map(mut self) -> Map<String, Value> {
-        self.extract(|_| true).collect()
+    pub fn into_map(self) -> Map<String, Value> {
+        self.into_iter().map(|(key, value)| (key.into_owned(), value.into())).collect()
     }
 
     pub fn into_owned(self) -> Annotations<'static> {
