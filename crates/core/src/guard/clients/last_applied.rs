@@ -26,6 +26,9 @@ impl MovedManifest {
         let manager = write
             .manager
             .filter(|_| was != is && write.subresource.is_none() && Step::FinishClientSideApply.is_on())?;
+        // Most manifests stay in their version, which kubectl writes first. They need not be parsed.
+        let api_version = &converter.crd().versions[write.version].api_version;
+        let was = was.filter(|was| !was.starts_with(&format!(r#"{{"apiVersion":"{api_version}","#)));
         let (last, manifest) = (json::parse(was?).ok()?, json::parse(is?).ok()?);
         let (from, to) = (converter.version_of(&last).ok()?, converter.version_of(&manifest).ok()?);
         let is_server_side = write.managed_fields[0].iter().any(|entry| entry.is_apply() && entry.manager() == manager);
