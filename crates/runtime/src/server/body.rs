@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
+use crdhook_schema::escapes::end_of_string;
 use futures::FutureExt;
 use http::StatusCode;
 use http_body_util::BodyExt;
@@ -142,18 +143,16 @@ fn working_memory(body: &[u8]) -> usize {
     // A review holds its request, which holds objects: directly for admission, in a list for conversion.
     const OBJECT_DEPTH: usize = 3;
     let (mut largest, mut size, mut depth) = (0, 0, 0usize);
-    let mut bytes = body.iter();
-    while let Some(byte) = bytes.next() {
+    let mut at = 0;
+    while let Some(byte) = body.get(at) {
+        at += 1;
         match byte {
             b'"' => {
-                while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {
-                    size += 1;
-                    if *byte == b'\\' && bytes.next() == Some(&b'u') {
-                        bytes.nth(3);
-                    }
-                }
+                // Nothing beyond a malformed string is parsed.
+                let Ok((end, surplus)) = end_of_string(body, at) else { break };
+                (size, at) = (size + (end - at - surplus), end + 1);
             }
-            b'{' if bytes.as_slice().first() == Some(&b'}') => _ = bytes.next(),
+            b'{' if body.get(at) == Some(&b'}') => at += 1,
             b'{' => (size, depth) = (size + MAP_BYTES, depth + 1),
             b'}' => {
                 depth = depth.saturating_sub(1);
@@ -166,4 +165,16 @@ fn working_memory(body: &[u8]) -> usize {
         }
     }
     body.len() * 3 + largest.max(size) * COPIES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_counts_by_its_text_and_not_by_what_that_looks_like() {
+        let parsed = |json: &str| working_memory(json.as_bytes()) - 3 * json.len();
+        assert_eq!(parsed(r#""{\"a\":[\u003c,\\""#), parsed(r#""123456789""#));
+        assert!(parsed(r#"["\\",{"a":1}]"#) > 100 * parsed(r#""\\""#));
+    }
 }
