@@ -12,7 +12,7 @@ use crate::conversion::annotations::format::{DRY_RUN, Format};
 use crate::conversion::annotations::keys::{self, is_index_key, saved_path};
 use crate::conversion::annotations::list::{Annotation, Annotations};
 use crate::conversion::annotations::saved::Saved;
-use crate::conversion::annotations::unpacked::Mapped;
+use crate::conversion::annotations::unpacked::{Mapped, with_annotations};
 
 /// A field that an object carries in an annotation, because the object's own version has no place for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,11 +100,8 @@ impl Converter {
 
     /// Tells the conversions that follow that the object is the answer to a dry run in this version.
     pub(crate) fn mark_dry_run(&self, object: &mut Value, version: usize) {
-        if let Some((key, mark)) = self.dry_run_mark(version, annotation_bytes(object)) {
-            let mut saved = self.saved_annotations(object);
-            saved.insert(key.into_owned(), mark.into());
-            self.replace_saved(object, saved);
-        }
+        let mark = self.dry_run_mark(version, annotation_bytes(object));
+        *object = with_annotations((object.take(), mark.into_iter().collect()));
     }
 
     /// [That mark](Self::mark_dry_run), if it fits beside the annotations that have `used` this many bytes.
