@@ -5,11 +5,12 @@ use serde_json::{Value, from_slice};
 
 use crate::calls::in_turn;
 use crate::client::{Connection, request};
-use crate::reviews::{self, CONVERT, DEFAULT, GUARD, VALIDATE, admission, conversion, stored};
+use crate::reviews::{self, CONVERT, DEFAULT, GUARD, VALIDATE, admission, applied_by_kubectl, conversion, stored};
 use crate::servers::{Certificate, OtherCore, Server};
 use crate::subjects;
 
 const IMAGE: &str = "/spec/pod/spec/containers/0/image";
+const APPLIED: &str = "one from kubectl apply";
 
 pub async fn run(certificate: &Certificate) {
     let hello = Server::start("hello-webhook", certificate, true).await;
@@ -30,6 +31,7 @@ pub async fn run(certificate: &Certificate) {
         ("a status that differs", &status, stored(0)),
         ("managers in two versions", &hello, reviews::managed_in_two_versions()),
         ("a pod template", &pod, reviews::with_pod()),
+        (APPLIED, &pod, applied_by_kubectl(reviews::with_pod())),
         ("typed functions that ignore one", &typed_with_pod, reviews::with_pod()),
     ] {
         let down = conversion([object], "v1alpha1");
@@ -39,10 +41,14 @@ pub async fn run(certificate: &Certificate) {
     let older = hello_operator::webhook::hello(Policy::default()).convert(stored(0), "v1alpha1").unwrap();
     let mut older_with_pod = older.clone();
     older_with_pod["spec"]["pod"] = reviews::with_pod()["spec"]["pod"].take();
-    let edit = |old: &Value, field: &str| {
+    let edited = |old: &Value, field: &str| {
         let mut edited = old.clone();
         *edited.pointer_mut(field).unwrap() = "Good morning".into();
-        admission(&edited, Some(old))
+        edited
+    };
+    let edit = |old: &Value, field: &str| admission(&edited(old, field), Some(old));
+    let apply = |old: &Value, field: &str| {
+        admission(&applied_by_kubectl(edited(old, field)), Some(&applied_by_kubectl(old.clone())))
     };
     calls.extend([
         ("typed functions", "validate", &typed, VALIDATE, reviews::update()),
@@ -53,6 +59,8 @@ pub async fn run(certificate: &Certificate) {
         ("a pod template", "validate a creation", &pod, VALIDATE, admission(&reviews::with_pod(), None)),
         ("a pod template", "validate a new image", &pod, VALIDATE, edit(&reviews::with_pod(), IMAGE)),
         ("a pod template", "guard a new image", &pod, GUARD, edit(&older_with_pod, IMAGE)),
+        (APPLIED, "validate", &pod, VALIDATE, apply(&reviews::with_pod(), "/spec/greeting/text")),
+        (APPLIED, "guard an edit", &pod, GUARD, apply(&older_with_pod, "/spec/message")),
         (
             "typed functions that ignore one",
             "validate a new image",

@@ -1,6 +1,7 @@
 //! The calls that are measured, shaped as the API server sends them.
 
-use serde_json::{Value, json};
+use crdhook_schema::write::metadata::LAST_APPLIED;
+use serde_json::{Map, Value, json};
 
 pub const VALIDATE: &str = "/validate-examples-com-v1-hello";
 pub const DEFAULT: &str = "/mutate-examples-com-v1-hello";
@@ -95,6 +96,30 @@ pub fn with_pod() -> Value {
     object["spec"]["pod"] =
         json!({"spec": {"containers": Value::from_iter((0..5).map(container)), "volumes": [volume]}});
     object
+}
+
+/// The object as `kubectl apply` leaves it: with a copy of its manifest, and with a manager for each field of its pod.
+pub fn applied_by_kubectl(mut object: Value) -> Value {
+    let metadata = json!({"name": object["metadata"]["name"]});
+    let manifest =
+        json!({"apiVersion": object["apiVersion"], "kind": "Hello", "metadata": metadata, "spec": object["spec"]});
+    object["metadata"]["annotations"][LAST_APPLIED] = format!("{manifest}\n").into();
+    let pod = field_set(&object["spec"]["pod"]);
+    let entry = &mut object["metadata"]["managedFields"][0];
+    (entry["operation"], entry["fieldsV1"]["f:spec"]["f:pod"]) = ("Update".into(), pod);
+    object
+}
+
+/// As `managedFields` names all that is in the value, if its lists are keyed by `name`.
+fn field_set(value: &Value) -> Value {
+    let fields = value.as_object().into_iter().flatten().map(|(name, field)| (format!("f:{name}"), field));
+    let items = value.as_array().into_iter().flatten();
+    let items = items.filter_map(|item| Some((format!("k:{}", json!({"name": item.get("name")?})), item)));
+    let mut set = Map::from_iter(fields.chain(items).map(|(key, member)| (key, field_set(member))));
+    if !set.is_empty() {
+        set.insert(".".into(), json!({}));
+    }
+    set.into()
 }
 
 pub fn admission(object: &Value, old: Option<&Value>) -> String {
