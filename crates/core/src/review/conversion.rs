@@ -120,8 +120,9 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
     fn push(&mut self, scanner: &mut Scanner<'a>, desired: &str) -> Result<(), Failure> {
         let mut start = *scanner;
         let (mut object, mut conversion) = self.convert(scanner, desired, Step::SkipCommonSubtrees.is_on())?;
-        // Saved data can replace all that is around a subtree. And it may take less room, if conversion sees how little is left.
+        // Conversion saves more coarsely where room is short, but it has not seen the unread annotations.
         let is_crowded = conversion.annotation_bytes > ANNOTATION_LIMIT && object.unread_annotation_bytes() > 0;
+        // Saved data can replace all that is around a subtree.
         if is_crowded || !object.has_placeholders_in(&object.value) {
             (object, conversion) = self.convert(&mut start, desired, false)?;
         }
