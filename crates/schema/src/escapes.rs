@@ -58,14 +58,6 @@ pub fn end_of_string(bytes: &[u8], at: usize) -> Result<(usize, usize), usize> {
 pub(crate) fn end_of_escaped_text(bytes: &[u8], mut at: usize) -> Result<(usize, usize), usize> {
     let mut surplus = 0;
     loop {
-        // Where each quote follows a backslash, and each backslash has a quote after it, nothing else needs a look.
-        while let Some([quotes, backslashes, 0]) = bytes[at..].first_chunk().map(special_bytes)
-            && quotes == (backslashes << 1) & 0xffff
-        {
-            at += CHUNK - (backslashes >> (CHUNK - 1)) as usize;
-            surplus += quotes.count_ones() as usize;
-        }
-        at = end_of_plain_text(bytes, at);
         let (written, meant) = match &bytes[at..] {
             [b'"', ..] => return Ok((at, surplus)),
             [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => (2, 1),
@@ -73,6 +65,19 @@ pub(crate) fn end_of_escaped_text(bytes: &[u8], mut at: usize) -> Result<(usize,
             _ => return Err(at),
         };
         (at, surplus) = (at + written, surplus + written - meant);
+        if bytes.get(at) == Some(&b'\\') {
+            continue;
+        }
+        let is_json_in_json = bytes[at - 1] == b'"';
+        // Where each quote follows a backslash, and each backslash has a quote after it, nothing else needs a look.
+        while is_json_in_json
+            && let Some([quotes, backslashes, 0]) = bytes[at..].first_chunk().map(special_bytes)
+            && quotes == (backslashes << 1) & 0xffff
+        {
+            at += CHUNK - (backslashes >> (CHUNK - 1)) as usize;
+            surplus += quotes.count_ones() as usize;
+        }
+        at = end_of_plain_text(bytes, at);
     }
 }
 
