@@ -70,6 +70,13 @@ impl ControlPlane {
         std::fs::read_to_string(self.folder.join("etcd-url")).unwrap().trim_end().to_owned()
     }
 
+    /// Runs etcdctl, and returns what it prints.
+    pub fn etcdctl(&self, args: &[&str]) -> String {
+        let mut etcdctl = Command::new(pinned("etcdctl"));
+        etcdctl.env("NO_PROXY", "127.0.0.1").args(["--endpoints", &self.etcd_url(), "--command-timeout=60s"]);
+        run(etcdctl.args(args), "").success()
+    }
+
     /// A new administrator's client on the current runtime. It never retries, so tests see every failure.
     pub fn client(&self) -> kube::Client {
         client_for(&self.kubeconfig())

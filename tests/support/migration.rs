@@ -11,10 +11,7 @@ use super::{ControlPlane, HELLO_CRD, Process, Serving, eventually, hello_object,
 
 /// Every Hello as etcd holds it, by name.
 pub fn stored_hellos(plane: &ControlPlane) -> BTreeMap<String, Value> {
-    let mut etcdctl = Command::new(pinned("etcdctl"));
-    etcdctl.env("NO_PROXY", "127.0.0.1").args(["--endpoints", &plane.etcd_url(), "--command-timeout=60s"]);
-    let values = run(etcdctl.args(["get", "--prefix", "--print-value-only", "/registry/examples.com/hellos/"]), "");
-    let values = values.success();
+    let values = plane.etcdctl(&["get", "--prefix", "--print-value-only", "/registry/examples.com/hellos/"]);
     let hellos = serde_json::Deserializer::from_str(&values).into_iter::<Value>().map(Result::unwrap);
     hellos.map(|hello| (hello["metadata"]["name"].as_str().unwrap().to_owned(), hello)).collect()
 }

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::{Installation, logs};
-use crate::support::{ControlPlane, Process, Resource, client_for, eventually, free_port, pinned, run, yaml};
+use crate::support::{ControlPlane, Process, Resource, client_for, eventually, free_port, pinned, yaml};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn stored_versions_are_trimmed_only_once_the_lagging_server_has_caught_up() {
@@ -25,9 +25,9 @@ async fn stored_versions_are_trimmed_only_once_the_lagging_server_has_caught_up(
     let through_it = Resource::new(client_for(&kubeconfig), "lagging.example.com/v2", "things").namespace("default");
     eventually("the second API server", async || through_it.get("one").await).await;
     let stored_as = || {
-        let mut etcdctl = Command::new(pinned("etcdctl"));
-        etcdctl.env("NO_PROXY", "127.0.0.1").args(["--endpoints", &it.plane.etcd_url(), "get", "--print-value-only"]);
-        yaml(&run(etcdctl.arg("/registry/lagging.example.com/things/default/one"), "").success())["apiVersion"].take()
+        let stored =
+            it.plane.etcdctl(&["get", "--print-value-only", "/registry/lagging.example.com/things/default/one"]);
+        yaml(&stored)["apiVersion"].take()
     };
 
     held.send_replace(true);
