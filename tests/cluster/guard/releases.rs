@@ -1,5 +1,7 @@
 //! Saved data prevails over a later release's defaults and tables.
 
+use std::time::Duration;
+
 use crdhook::conversion::Safeguards;
 use serde_json::{Value, json};
 
@@ -156,6 +158,39 @@ async fn saved_status_stays_when_a_new_rule_places_a_part_of_it_and_goes_when_th
         things.label("v1").await;
     }
     things.uninstall().await;
+}
+
+#[tokio::test]
+async fn status_that_waits_to_move_in_is_neither_lost_nor_brought_back_where_one_version_has_defaults() {
+    for defaulted in ["v1", "v2"] {
+        let group = format!("waits-{defaulted}.example.com");
+        let fields = json!({"spec": {"size": "int", "tier": "text"}, "status": {"phase": "text", "url": "text"}});
+        let definition = Definition::new(&group, json!({"v1": fields, "v2": fields}), json!([]))
+            .with("defaults", json!({defaulted: [{"field": "spec.tier", "value": "basic"}]}));
+        let things = Served::start(&definition.storing("v1")).await;
+        // As a replica of a release whose v1 had no `url` stores it.
+        let mut earlier = things.create("v1", json!({"size": 1})).await;
+        earlier["metadata"]["annotations"] = json!({format!("v2.things.{group}/status.url"): r#""u""#});
+        earlier["metadata"].as_object_mut().unwrap().remove("resourceVersion");
+        earlier["status"] = json!({"phase": "a"});
+        // A webhook that has just started would move the status in by itself.
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        let key = format!("/registry/{group}/things/{}/a", things.namespace);
+        things.plane.etcdctl(&["put", &key, &earlier.to_string()]);
+        let mut status = json!({"phase": "a", "url": "u"});
+        assert_eq!(things.get("v2").await["status"], status);
+        if defaulted == "v2" {
+            things.at("v1").patch("a", &json!({"spec": {"size": 2, "tier": null}})).await.unwrap();
+            assert_eq!(things.spec("v2").await, json!({"size": 2, "tier": "basic"}));
+        } else {
+            for url in [json!("other"), Value::Null] {
+                things.at("v1").subresource("status").patch("a", &json!({"status": {"url": url}})).await.unwrap();
+            }
+            status = json!({"phase": "a"});
+        }
+        assert_eq!(things.get("v2").await["status"], status, "with defaults in {defaulted}");
+        things.uninstall().await;
+    }
 }
 
 #[tokio::test]

@@ -18,6 +18,8 @@ pub(crate) struct Mutation {
     pub loss: Option<&'static str>,
     /// Whether the stored object's annotations must be written anew before this write to a subresource is exact.
     pub has_stale_annotations: bool,
+    /// The versions in which the stored object should be [updated first](Guarded::update_first_in).
+    pub update_first_in: Vec<usize>,
 }
 
 pub(crate) fn mutate(admission: &Admission, request: &Request) -> Mutation {
@@ -52,7 +54,7 @@ fn is_dry_run_through_storage(admission: &Admission, request: &Request) -> bool 
 fn guarded(admission: &Admission, request: &Request) -> Mutation {
     let Request { object, old, version, subresource, manager, managed_fields, unread, .. } = *request;
     let write = Write { object, old, version, subresource, manager, managed_fields, unread };
-    let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations } =
+    let Guarded { object, mut warnings, mut losses, is_refusable, has_stale_annotations, update_first_in } =
         guard::guard(&admission.converter, write);
     // Mutating hooks come before validation, whose message about a mistyped value is the one that helps.
     let mistyped = |object| request.mistyped_count(&admission.crd().versions[version], object);
@@ -70,5 +72,5 @@ fn guarded(admission: &Admission, request: &Request) -> Mutation {
         };
     }
     warnings.extend(losses.iter().map(Loss::explanation));
-    Mutation { object, warnings, faults: Vec::new(), loss, has_stale_annotations }
+    Mutation { object, warnings, faults: Vec::new(), loss, has_stale_annotations, update_first_in }
 }

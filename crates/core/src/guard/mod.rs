@@ -56,6 +56,9 @@ pub(crate) struct Guarded {
     pub is_refusable: bool,
     /// Whether the write is exact only once the stored object's annotations have been written anew, which it cannot do.
     pub has_stale_annotations: bool,
+    /// The versions in which the stored object should be updated first, so that its saved status moves in. If a later hook
+    /// patches this write in another version, conversion moves that status in, and the API server then discards it.
+    pub update_first_in: Vec<usize>,
 }
 
 impl Write<'_> {

@@ -67,6 +67,10 @@ impl<'a> Update<'a> {
             if write.subresource.is_none() && !self.has_the_stored_annotations {
                 guarded.warnings.extend(ignored_annotation(converter, write, [old, &object]));
             }
+            if write.subresource.is_none() && views.has_placed_status && self.version().storage {
+                guarded.update_first_in =
+                    converter.versions_that_move_status_in(old, write.version, write.managed_fields[1]);
+            }
         }
         // Controllers must always be able to write status and metadata, and to let an object go.
         guarded.is_refusable = (involves_content || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))

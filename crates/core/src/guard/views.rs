@@ -14,6 +14,8 @@ pub(super) struct Views<'a> {
     pub carried: Annotations<'static>,
     /// Whether every saved value is back in its version, and none has a place in the client's that it did not have.
     pub is_settled: bool,
+    /// Whether a saved value has a place in a status, which it can take only by a write in another version.
+    pub has_placed_status: bool,
 }
 
 /// The object in one other version.
@@ -43,10 +45,18 @@ impl<'a> Views<'a> {
         let lacking = converter.hops_away(origin, origin).next().filter(|hop| hop.lacks_defaults(hop.from, &own));
         lacking.iter().for_each(|hop| hop.fill_defaults(hop.from, &mut own));
         let options = Options::plain(write.managed_fields[1]);
-        let mut search = Search { converter, origin, options, keeps_annotations, untaken: carried, is_unedited: true };
+        let mut search = Search {
+            converter,
+            origin,
+            options,
+            keeps_annotations,
+            untaken: carried,
+            is_unedited: true,
+            has_placed_status: false,
+        };
         let neighbours = search.beyond(origin, &own);
         let is_settled = search.is_unedited && search.untaken.is_empty() && lacking.is_none();
-        Self { own, neighbours, carried: search.untaken, is_settled }
+        Self { own, neighbours, carried: search.untaken, is_settled, has_placed_status: search.has_placed_status }
     }
 }
 
@@ -58,6 +68,7 @@ struct Search<'a> {
     /// The annotations that no hop has taken yet.
     untaken: Annotations<'static>,
     is_unedited: bool,
+    has_placed_status: bool,
 }
 
 impl<'a> Search<'a> {
@@ -68,6 +79,7 @@ impl<'a> Search<'a> {
             let seen = hop.there_with_every_item(content);
             let restored = hop.restore(&Sent::mapped(&hop, content, &seen), &mut self.untaken, self.options);
             self.is_unedited &= restored.is_unedited;
+            self.has_placed_status |= restored.completed.is_some();
             let further = self.beyond(hop.destination, &restored.target);
             View { hop, full: restored.target, seen, lasting_annotations, further }
         };

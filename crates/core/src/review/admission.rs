@@ -93,12 +93,25 @@ async fn answer(webhook: &Webhook, hook: &Hook, request: &Request<'_>, reader: O
     if hook.role == Role::Validate {
         return judge(webhook, request).await;
     }
-    let Mutation { object, warnings, faults, loss, has_stale_annotations } = mutate(webhook.admission(), request);
-    if let Some(old) = request.old.filter(|_| has_stale_annotations && !request.dry_run) {
-        match scale::rewrite_object(reader, webhook.crd(), &webhook.crd().versions[request.version], old).await {
-            Ok(true) => return Response::default(),
-            Ok(false) => return stale("they stayed as they were"),
-            Err(error) => return stale(&with_sources(&*error)),
+    let Mutation { object, warnings, faults, loss, has_stale_annotations, update_first_in } =
+        mutate(webhook.admission(), request);
+    if let Some(old) = request.old.filter(|_| !request.dry_run) {
+        let rewrite_in =
+            |version: usize| scale::rewrite_object(reader, webhook.crd(), &webhook.crd().versions[version], old);
+        if has_stale_annotations {
+            return rewrite_in(request.version)
+                .await
+                .map_or_else(|error| stale(&*error, &hook.version), |()| Response::default());
+        }
+        // Only our own defaulters are known to patch in another version. For a mere chance of that, no write is refused.
+        let defaults_elsewhere =
+            |other: &Hook| other.role == Role::Mutate && !other.exact && other.version != hook.version;
+        for version in update_first_in {
+            if let Err(error) = rewrite_in(version).await
+                && webhook.hooks().iter().any(defaults_elsewhere)
+            {
+                return stale(&*error, &webhook.crd().versions[version].name);
+            }
         }
     }
     // The patch would be for the object, and a review of `/scale` holds a Scale.

@@ -39,8 +39,11 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
         || (webhook.converts() && call.old_object.as_ref().is_some_and(maps_status))
         || webhook.crd().versions.iter().any(ties_status_to_the_rest)
         || (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)));
+    let may_rewrite_old_object = hook.role == Role::Mutate
+        && version == Some(webhook.crd().storage_index())
+        && call.old_object.as_ref().is_some_and(|old| maps_status(old) && converter.has_saved(&old.value));
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
-    let all_metadata = !is_plain_write || any_function(&|reads| reads.metadata);
+    let all_metadata = !is_plain_write || any_function(&|reads| reads.metadata) || may_rewrite_old_object;
     for object in call.objects() {
         object
             .parse_metadata(|name| all_metadata || WRITTEN_METADATA.contains(&name) || name == "deletionTimestamp")?;

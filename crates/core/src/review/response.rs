@@ -1,8 +1,10 @@
 //! The answer to an AdmissionReview, worded and bounded so that all of it reaches the client.
 
+use std::error::Error;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use crdhook_schema::message::clip;
+use crdhook_schema::message::{clip, with_sources};
 use crdhook_schema::{Crd, Fault, FaultKind};
 use serde_json::{Value, json};
 
@@ -85,11 +87,11 @@ pub(super) fn failed(cause: &str) -> Response {
     Response::denied(Verdict::Denied(FaultKind::Internal), status(500, "InternalError", message))
 }
 
-pub(super) fn stale(cause: &str) -> Response {
+pub(super) fn stale(cause: &dyn Error, version: &str) -> Response {
     let message = format!(
-        "the object's saved annotations are out of date, and could not be rewritten ({}); send the object an empty patch, \
-         and try again",
-        clip(cause, CAUSE_BYTES)
+        "the object's saved annotations are out of date, and could not be rewritten ({}); send the object an empty patch \
+         in {version}, and try again",
+        clip(&with_sources(cause), CAUSE_BYTES)
     );
     Response::denied(Verdict::Denied(FaultKind::Forbidden), status(409, "Conflict", message))
 }

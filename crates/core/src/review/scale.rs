@@ -1,5 +1,5 @@
-//! What a write to a subresource needs from the cluster. A review of `/scale` holds a number of replicas and not the
-//! object, so that is read. And neither `/scale` nor `/status` can change annotations, so stale ones are rewritten first.
+//! What a review needs from the cluster. One of `/scale` holds a number of replicas and not the object, so that is read.
+//! And where a write cannot change both the annotations and what they speak of, the stored object is rewritten first.
 
 use std::error::Error;
 
@@ -34,19 +34,20 @@ pub(super) async fn read_object(
     Ok(object.filter(|object| object["metadata"]["uid"] == scale["metadata"]["uid"]))
 }
 
-/// Has the annotations of `old` written anew, and says whether the stored object is another by now. The write under
+/// Has the annotations of `old` written anew, and fails unless the stored object is another by now. The write under
 /// review then conflicts: the API server tries a patch again by itself, and a client that replaces does.
 pub(super) async fn rewrite_object(
     reader: Option<&dyn ObjectReader>,
     crd: &Crd,
     version: &Version,
     old: &Value,
-) -> Result<bool, Failure> {
+) -> Result<(), Failure> {
     let reader = reader.ok_or("the webhook has no client")?;
-    let Some(stored) = read_object(reader, crd, version, old).await? else { return Ok(true) };
+    let Some(stored) = read_object(reader, crd, version, old).await? else { return Ok(()) };
     let revision = &old["metadata"]["resourceVersion"];
-    Ok(stored["metadata"]["resourceVersion"] != *revision
-        || reader.rewrite(&path(crd, version, old)?).await? != *revision)
+    let is_another = stored["metadata"]["resourceVersion"] != *revision
+        || reader.rewrite(&path(crd, version, old)?).await? != *revision;
+    if is_another { Ok(()) } else { Err("they stayed as they were".into()) }
 }
 
 fn path(crd: &Crd, version: &Version, object: &Value) -> Result<String, Failure> {

@@ -51,7 +51,7 @@ pub struct Call<'a> {
     pub version: &'a str,
     /// Such as `status`; empty for the main resource.
     pub subresource: &'a str,
-    /// Whether the client sent another spec or other annotations than the object has.
+    /// Whether the client sent another spec or other annotations than the object has, or those hold saved status.
     pub changes_the_rest: bool,
 }
 
@@ -87,7 +87,7 @@ pub struct Subresource {
     pub name: &'static str,
     /// The versions that have it, which the hook's own need not be among.
     pub versions: Vec<String>,
-    /// Whether the hook needs only those writes that bring another spec or other annotations than the object has.
+    /// Whether the hook needs only the writes that [change the rest](Call::changes_the_rest).
     pub only_if_the_rest_differs: bool,
 }
 

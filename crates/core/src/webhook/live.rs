@@ -40,18 +40,10 @@ impl Webhook {
         let Some(own) = converter.version_of(object).ok().filter(|_| converter.has_saved(object)) else {
             return Vec::new();
         };
-        let defaulted = |mut moved: Value| {
-            versions[own].schema.apply_defaults(&mut moved);
-            moved
-        };
-        let changes_status = |moved: &Value| moved.get("status") != object.get("status");
-        let (settled, managers) = (defaulted(self.with_saved_data_moved_in(object)), entries_of(object));
-        let has_moved = !same_content(&settled, object) || changes_status(&settled);
-        let others = converter.versions_saved_on(object).into_iter().filter(|&other| {
-            let read = || converter.convert_managed(object.clone(), &managers, own, other);
-            converter.is_served(&versions[other].name)
-                && changes_status(&defaulted(converter.convert(read(), other, own)))
-        });
+        let mut settled = self.with_saved_data_moved_in(object);
+        versions[own].schema.apply_defaults(&mut settled);
+        let has_moved = !same_content(&settled, object) || settled.get("status") != object.get("status");
+        let others = converter.versions_that_move_status_in(object, own, &entries_of(object));
         has_moved.then_some(own).into_iter().chain(others).map(|version| &versions[version]).collect()
     }
 

@@ -28,9 +28,11 @@ impl ApiServer<'_> {
         };
         let differs =
             |pointer| object.as_ref().and_then(|it| it.pointer(pointer)) != old.and_then(|it| it.pointer(pointer));
-        let changes_the_rest = differs("/spec") || differs("/metadata/annotations");
+        let saves_status = |old| webhook.saved_fields(old).iter().any(|field| field.path.starts_with("status"));
+        let changes_the_rest =
+            differs("/spec") || differs("/metadata/annotations") || (request.status && old.is_some_and(saves_status));
         let call = Call { operation, version: &version.name, subresource: request.subresource(), changes_the_rest };
-        let client = webhooks::Client { object: old, asks_for_rewrite: &self.asks_for_rewrite };
+        let client = webhooks::Client { object: old, rewritten_in: &self.rewritten_in };
         for hook in call.chain(webhook.hooks(), role) {
             let Some(own) = self.crd.version(&hook.version) else { continue };
             let review = self.review(operation, request, [version, own], [object.as_ref(), old])?;

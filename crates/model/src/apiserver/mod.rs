@@ -8,7 +8,7 @@ mod webhooks;
 mod write;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use crdhook_core::{Role, Webhook};
 use crdhook_schema::{Crd, Schema, Version};
@@ -31,7 +31,7 @@ pub struct ApiServer<'a> {
     objects: HashMap<String, (u64, Value)>,
     revision: u64,
     is_foreign: bool,
-    asks_for_rewrite: AtomicBool,
+    rewritten_in: OnceLock<String>,
 }
 
 impl<'a> ApiServer<'a> {
@@ -47,7 +47,7 @@ impl<'a> ApiServer<'a> {
             objects: HashMap::new(),
             revision: 0,
             is_foreign: false,
-            asks_for_rewrite: AtomicBool::new(false),
+            rewritten_in: OnceLock::new(),
         }
     }
 
@@ -99,9 +99,14 @@ impl<'a> ApiServer<'a> {
     }
 
     /// The webhook has patched the object while it reviewed this request, which so finds another resourceVersion.
-    fn retry_after_rewrite(&mut self, request: &Request, rejection: Option<Rejection>) -> Result<Reply, Rejection> {
+    fn retry_after_rewrite(
+        &mut self,
+        request: &Request,
+        version: &str,
+        rejection: Option<Rejection>,
+    ) -> Result<Reply, Rejection> {
         let (revision, nothing) = (self.revision, json!({}));
-        self.send(&Request { body: &nothing, ..Request::new(Verb::Patch, request.version, request.name) })?;
+        self.send(&Request { body: &nothing, ..Request::new(Verb::Patch, version, request.name) })?;
         match rejection {
             _ if self.revision == revision => Err(Rejection::new(500, "the webhook's patch has rewritten nothing")),
             Some(rejection) => Err(rejection),
@@ -134,8 +139,8 @@ impl Backend for ApiServer<'_> {
             }
             _ => {
                 let written = self.written(request, version, &mut warnings);
-                if self.asks_for_rewrite.swap(false, Ordering::Relaxed) {
-                    return self.retry_after_rewrite(request, written.err());
+                if let Some(rewritten_in) = self.rewritten_in.take() {
+                    return self.retry_after_rewrite(request, &rewritten_in, written.err());
                 }
                 let stored = self.to_storage(&written?)?;
                 if self.objects.get(request.name).is_none_or(|(_, old)| *old != stored) {

@@ -1,7 +1,7 @@
 //! Calling webhooks as the API server does: with reviews, and nothing else.
 
 use std::error::Error;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -73,8 +73,8 @@ pub(crate) fn convert(webhook: &dyn ConversionWebhook, object: &Value, api_versi
 /// The webhook's own way to the object that is being written.
 pub(super) struct Client<'a> {
     pub object: Option<&'a Value>,
-    /// Set when the webhook patches the object. The model does that once the review is over.
-    pub asks_for_rewrite: &'a AtomicBool,
+    /// The version in which the webhook has patched the object. The model does that once the review is over.
+    pub rewritten_in: &'a OnceLock<String>,
 }
 
 impl ObjectReader for Client<'_> {
@@ -82,8 +82,8 @@ impl ObjectReader for Client<'_> {
         Box::pin(async { Ok(self.object.cloned()) })
     }
 
-    fn rewrite<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {
-        self.asks_for_rewrite.store(true, Ordering::Relaxed);
+    fn rewrite<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Value, Box<dyn Error + Send + Sync>>> {
+        self.rewritten_in.get_or_init(|| path.split('/').nth(3).unwrap_or_default().into());
         Box::pin(async { Ok("rewritten".into()) })
     }
 }

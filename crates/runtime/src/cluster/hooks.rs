@@ -14,9 +14,6 @@ use crate::server::tls::Bundle;
 
 /// The name of the one entry of `matchConditions` that is ours.
 pub(super) const OWN_CONDITION: &str = "crdhook.dev/more-than-status";
-/// An ordinary write to `/status` fails this, and so goes through while the webhook is down.
-const BRINGS_MORE_THAN_STATUS: &str = "!has(request.subResource) || request.subResource != 'status' \
-    || object.?spec != oldObject.?spec || object.metadata.?annotations != oldObject.metadata.?annotations";
 
 pub(super) fn kind(role: Role) -> &'static str {
     match role {
@@ -119,13 +116,24 @@ fn entry(release: &Release, hook: &Hook, settings: &Registration, bundle: &Bundl
         entry["reinvocationPolicy"] = if hook.reinvoke { "IfNeeded" } else { "Never" }.into();
     }
     if !is_converted_elsewhere && hook.subresources.iter().any(|subresource| subresource.only_if_the_rest_differs) {
-        entry["matchConditions"] = json!([{"name": OWN_CONDITION, "expression": BRINGS_MORE_THAN_STATUS}]);
+        entry["matchConditions"] = json!([{"name": OWN_CONDITION, "expression": involves_more_than_status(crd)}]);
     }
     let has_selector = settings.namespace_selector.as_ref().is_some_and(|it| *it != Default::default());
     if crd.is_foreign() && !has_selector {
         entry["namespaceSelector"] = sparing_our_own_pods(settings);
     }
     entry
+}
+
+/// An ordinary write to `/status` fails this, and so goes through while the webhook is down. An earlier release may have
+/// saved some status, which would show again once such a write removes the field.
+fn involves_more_than_status(crd: &Crd) -> String {
+    let is_saved_status = format!("key.matches('[.]{}([.]{})?/status')", crd.plural, crd.group);
+    format!(
+        "!has(request.subResource) || request.subResource != 'status' || object.?spec != oldObject.?spec \
+         || object.metadata.?annotations != oldObject.metadata.?annotations \
+         || oldObject.metadata.?annotations.orValue({{}}).exists(key, {is_saved_status})"
+    )
 }
 
 /// A hook on Pods that is down would refuse the pods that could bring it back: its own, and the cluster network's.

@@ -27,6 +27,17 @@ impl Converter {
         if has_moved_status { converter.with_status_saved(&settled, version, object.get("status")) } else { settled }
     }
 
+    /// The versions in which an update would change the status of an object that is stored in its `own`.
+    pub(crate) fn versions_that_move_status_in(&self, object: &Value, own: usize, managers: &[Entry]) -> Vec<usize> {
+        let moves_status_in = |&other: &usize| {
+            let mut stored = self.convert(self.convert_managed(object.clone(), managers, own, other), other, own);
+            self.crd.versions[own].schema.apply_defaults(&mut stored);
+            stored.get("status") != object.get("status")
+        };
+        let saved_for = self.versions_saved_on(object).into_iter();
+        saved_for.filter(|&other| self.is_served(&self.crd.versions[other].name)).filter(moves_status_in).collect()
+    }
+
     /// The object with the status that it had, and annotations for what has moved into it. The API server would discard
     /// the one change and store the other.
     fn with_status_saved(&self, settled: &Value, version: usize, status: Option<&Value>) -> Value {
