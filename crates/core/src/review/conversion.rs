@@ -121,7 +121,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         let mut start = *scanner;
         let (mut object, mut conversion) = self.convert(scanner, desired, Step::SkipCommonSubtrees.is_on())?;
         // Conversion saves more coarsely where room is short, but it has not seen the unread annotations.
-        let is_crowded = conversion.annotation_bytes > ANNOTATION_LIMIT && object.unread_annotation_bytes() > 0;
+        let is_crowded = conversion.annotation_bytes > ANNOTATION_LIMIT && object.raw_annotations.bytes() > 0;
         // Saved data can replace all that is around a subtree.
         if is_crowded || !object.has_placeholders_in(&object.value) {
             (object, conversion) = self.convert(&mut start, desired, false)?;
@@ -161,7 +161,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             let (kind, version) = (&object.value["kind"], &object.value["apiVersion"]);
             return Err(fail(&format!("this webhook does not serve kind {kind} of {version}")));
         };
-        let (converter, crd) = (webhook.converter().widened_by(object.annotation_keys()), webhook.crd());
+        let (converter, crd) = (webhook.converter().widened_by(object.raw_annotations.keys()), webhook.crd());
         let from = converter.version_of(&object.value).map_err(|error| fail(&error.to_string()))?;
         let to = converter.version_index(desired).map_err(|error| fail(&error.to_string()))?;
         let [in_cluster, mid_write] = ["uid", "resourceVersion"].map(|field| object.raw(field).is_some());
@@ -170,7 +170,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             _ => Purpose { in_cluster, ..Purpose::of(object.entries(), mid_write, &crd.versions[to].api_version) },
         };
         let unparsed = |error: Malformed| fail(&error.to_string());
-        object.part_saved(&converter).map_err(unparsed)?;
+        object.saved = object.raw_annotations.take_saved(&converter).map_err(unparsed)?;
         if converter.mapped.includes("metadata") || !skips {
             object.parse_annotations().map_err(unparsed)?;
         }
@@ -195,7 +195,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             from: &crd.versions[from].name,
             to: &crd.versions[to].name,
             saved_bytes,
-            annotation_bytes: annotation_bytes(&object.value) + object.unread_annotation_bytes() + saved_bytes,
+            annotation_bytes: annotation_bytes(&object.value) + object.raw_annotations.bytes() + saved_bytes,
         };
         Ok((object, conversion))
     }

@@ -1,6 +1,7 @@
 //! The two protocols that the API server speaks to a webhook.
 
 pub mod admission;
+mod annotations;
 mod call;
 pub mod conversion;
 mod object;

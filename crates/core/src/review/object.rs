@@ -3,17 +3,15 @@
 use std::borrow::Cow;
 
 use crdhook_schema::FieldPath;
-use crdhook_schema::escapes::write_string;
 use crdhook_schema::managed_fields::Entry;
 use crdhook_schema::path::find;
-use crdhook_schema::scanner::{Malformed, RawString, Scanner};
+use crdhook_schema::scanner::{Malformed, Scanner};
 use serde_json::{Map, Value};
 
+use super::annotations::RawAnnotations;
 use super::unread::{self, EARLIER_PLACEHOLDER, PLACEHOLDER, Unread};
 use super::wire::{Fields, write_json};
 use crate::conversion::{Annotations, Common, Converter};
-
-type UnreadAnnotations<'a> = Vec<(Cow<'a, str>, RawString<'a>)>;
 
 /// An object whose status and metadata stay raw until they are asked for.
 #[derive(Default)]
@@ -23,14 +21,12 @@ pub(super) struct Object<'a> {
     pub managed_fields: Option<Vec<Entry<'a>>>,
     /// The subtrees for which `value` has placeholders.
     pub unread: Vec<Unread<'a>>,
-    /// The saved annotations, if they have been [taken apart](Self::part_saved) from the others.
+    /// The saved annotations, if they have been taken apart from the others.
     pub saved: Annotations<'a>,
-    /// The annotations that are neither there nor in `value`. kubectl keeps a copy of the whole manifest in one.
-    unread_annotations: UnreadAnnotations<'a>,
+    /// The annotations that are neither there nor in `value`.
+    pub raw_annotations: RawAnnotations<'a>,
     raw_metadata: Vec<(Cow<'a, str>, &'a str)>,
     raw_status: Option<&'a str>,
-    /// The text of all the annotations.
-    raw_annotations: Option<&'a str>,
 }
 
 impl<'a> Object<'a> {
@@ -52,7 +48,7 @@ impl<'a> Object<'a> {
                     return scanner.skip_like(likely).map(|raw| object.raw_status = Some(raw));
                 }
                 "metadata" if scanner.peek() == b'{' => object.read_metadata(scanner, new.as_deref())?,
-                "metadata" => scanner.value().inspect(|_| object.unread_annotations.clear())?,
+                "metadata" => scanner.value().inspect(|_| object.raw_annotations = RawAnnotations::default())?,
                 "apiVersion" | "kind" => scanner.value()?,
                 name => parse(scanner, name, &mut object, new.as_deref_mut())?,
             };
@@ -66,13 +62,18 @@ impl<'a> Object<'a> {
     fn read_metadata(&mut self, scanner: &mut Scanner<'a>, new: Option<&Self>) -> Result<Value, Malformed> {
         const USUAL_METADATA: usize = 10;
         let mut parsed = Map::new();
-        (self.raw_metadata, self.raw_annotations) = (Vec::with_capacity(USUAL_METADATA), None);
-        self.unread_annotations.clear();
+        (self.raw_metadata, self.raw_annotations) = (Vec::with_capacity(USUAL_METADATA), RawAnnotations::default());
         scanner.fields(|scanner, name| {
             let raw = match &*name {
                 "annotations" => {
-                    let (raw, (texts, value)) = scanner.spanned(|scanner| Self::read_annotations(scanner, new))?;
-                    (self.raw_annotations, self.unread_annotations) = (Some(raw), texts);
+                    let is_the_same = |new: &&Self| {
+                        !new.raw_annotations.json.is_empty() && scanner.skip_exactly(new.raw_annotations.json)
+                    };
+                    let value;
+                    (self.raw_annotations, value) = match new.filter(is_the_same) {
+                        Some(new) => (new.raw_annotations.clone(), new.value["metadata"]["annotations"].clone()),
+                        None => RawAnnotations::read(scanner)?,
+                    };
                     return Ok(_ = parsed.insert(name.into_owned(), value));
                 }
                 "managedFields" => self.read_entries(scanner, new.map_or(&[], Self::entries))?,
@@ -84,56 +85,9 @@ impl<'a> Object<'a> {
         Ok(parsed.into())
     }
 
-    /// The annotations, and what else stands in their place or among them.
-    fn read_annotations(
-        scanner: &mut Scanner<'a>,
-        new: Option<&Self>,
-    ) -> Result<(UnreadAnnotations<'a>, Value), Malformed> {
-        const USUAL_ANNOTATIONS: usize = 16;
-        if scanner.peek() != b'{' {
-            return Ok((Vec::new(), scanner.value()?));
-        }
-        let is_the_same =
-            |new: &&Self| new.raw_annotations.is_some_and(|it| it.starts_with('{') && scanner.skip_exactly(it));
-        if let Some(new) = new.filter(is_the_same) {
-            return Ok((new.unread_annotations.clone(), new.value["metadata"]["annotations"].clone()));
-        }
-        let (mut texts, mut others) = (Vec::with_capacity(USUAL_ANNOTATIONS), Map::new());
-        scanner.fields(|scanner, key| match scanner.peek() {
-            b'"' => scanner.raw_string().map(|text| texts.push((key, text))),
-            _ => scanner.value().map(|value| _ = others.insert(key.into_owned(), value)),
-        })?;
-        Ok((texts, others.into()))
-    }
-
-    pub fn annotation_keys(&self) -> impl Iterator<Item = &str> {
-        self.unread_annotations.iter().map(|(key, _)| &**key)
-    }
-
-    /// Moves the saved annotations into [`saved`](Self::saved).
-    pub fn part_saved(&mut self, converter: &Converter) -> Result<(), Malformed> {
-        let mut saved = Vec::with_capacity(self.unread_annotations.len());
-        for (key, raw) in self.unread_annotations.extract_if(.., |(key, _)| converter.is_saved_key(key)) {
-            saved.push((key, raw.text()?));
-        }
-        self.saved = saved.into_iter().collect();
-        Ok(())
-    }
-
-    /// Moves the unread annotations into `value`.
+    /// Moves the raw annotations into `value`.
     pub fn parse_annotations(&mut self) -> Result<(), Malformed> {
-        let place = self.value.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations"));
-        if let Some(Value::Object(parsed)) = place.filter(|_| !self.unread_annotations.is_empty()) {
-            let entry = |(key, raw): (Cow<str>, RawString)| Ok((key.into_owned(), raw.text()?.into()));
-            // Their keys are long and alike, which makes inserting them one by one slow.
-            parsed.append(&mut self.unread_annotations.drain(..).map(entry).collect::<Result<_, _>>()?);
-        }
-        Ok(())
-    }
-
-    /// The size of the unread annotations, as the API server counts it.
-    pub fn unread_annotation_bytes(&self) -> usize {
-        self.unread_annotations.iter().map(|(key, raw)| key.len() + raw.bytes()).sum()
+        self.raw_annotations.parse_into(&mut self.value)
     }
 
     fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
@@ -212,23 +166,22 @@ impl<'a> Object<'a> {
 
     /// Parses the subtrees that saved annotations may belong to.
     pub fn parse_where_saved(&mut self, converter: &Converter) {
-        if self.saved.is_empty() {
-            return;
-        }
-        let saved = Vec::from_iter(self.unread_paths().into_iter().filter(|path| self.may_have_saved(converter, path)));
+        let paths = self.unread.iter().map(|subtree| subtree.path);
+        let saved = Vec::from_iter(paths.filter(|path| self.may_have_saved(converter, path)));
         self.parse_unread(|subtree| saved.contains(&subtree.path));
     }
 
     /// Whether its saved annotations may hold something of this subtree. An earlier release, or one that has seen other
     /// content, may have written them.
     pub fn may_have_saved(&self, converter: &Converter, subtree: &FieldPath) -> bool {
-        let Some(json) = self.raw_annotations else { return false };
-        let name = subtree.last().and_then(|last| last.name()).unwrap_or_default();
+        if self.saved.is_empty() && !converter.has_saved(&self.value) {
+            return false;
+        }
+        let (json, name) = (self.raw_annotations.json, subtree.last().and_then(|last| last.name()).unwrap_or_default());
         // JSON may spell any other name with escapes.
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         let may_name_it = |(key, value): (&str, &str)| {
-            let is_named = || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name)) || value.contains(name);
-            converter.is_saved_key(key) && (!is_plain || is_named())
+            !is_plain || key.rsplit('/').next().is_some_and(|spelt| spelt.contains(name)) || value.contains(name)
         };
         let parsed = || Annotations::borrowed(converter.saved_entries(&self.value));
         // One search of the whole text rules out most subtrees.
@@ -306,25 +259,12 @@ impl<'a> Object<'a> {
         }
         self.raw_metadata.iter().for_each(|(name, raw)| metadata.key(name).extend(raw.as_bytes()));
         match parsed.get("annotations") {
-            Some(Value::Object(parsed)) => self.write_annotations(metadata.key("annotations"), parsed),
-            _ if !self.saved.is_empty() || !self.unread_annotations.is_empty() => {
-                self.write_annotations(metadata.key("annotations"), &Map::new())
+            Some(Value::Object(parsed)) => self.raw_annotations.write(metadata.key("annotations"), parsed, &self.saved),
+            _ if !self.saved.is_empty() || !self.raw_annotations.is_empty() => {
+                self.raw_annotations.write(metadata.key("annotations"), &Map::new(), &self.saved)
             }
             other => other.into_iter().for_each(|mistyped| write_json(metadata.key("annotations"), mistyped)),
         }
-    }
-
-    fn write_annotations(&self, body: &mut Vec<u8>, parsed: &Map<String, Value>) {
-        let mut annotations = Fields::open(body);
-        // A mapping may have written one with a saved annotation's key.
-        for (key, value) in parsed.iter().filter(|(key, _)| !self.saved.contains(key)) {
-            match value {
-                Value::String(text) => write_string(annotations.key(key), text),
-                mistyped => write_json(annotations.key(key), mistyped),
-            }
-        }
-        self.unread_annotations.iter().for_each(|(key, raw)| annotations.key(key).extend(raw.json.as_bytes()));
-        self.saved.iter().for_each(|(key, text)| write_string(annotations.key(key), text));
     }
 }
 
