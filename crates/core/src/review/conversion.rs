@@ -6,7 +6,7 @@ use std::mem::take;
 use crdhook_schema::message::clip;
 use crdhook_schema::panics::{self, Panic};
 use crdhook_schema::scanner::{Malformed, Scanner};
-use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
+use crdhook_schema::write::metadata::annotation_bytes;
 use serde_json::{Value, json};
 
 use super::object::Object;
@@ -120,10 +120,8 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
     fn push(&mut self, scanner: &mut Scanner<'a>, desired: &str) -> Result<(), Failure> {
         let mut start = *scanner;
         let (mut object, mut conversion) = self.convert(scanner, desired, Step::SkipCommonSubtrees.is_on())?;
-        // Conversion saves more coarsely where room is short, but it has not seen the unread annotations.
-        let is_crowded = conversion.annotation_bytes > ANNOTATION_LIMIT && object.raw_annotations.bytes() > 0;
         // Saved data can replace all that is around a subtree.
-        if is_crowded || !object.has_placeholders_in(&object.value) {
+        if !object.has_placeholders_in(&object.value) {
             (object, conversion) = self.convert(&mut start, desired, false)?;
         }
         (self.observe)(conversion);
@@ -183,8 +181,10 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
         object.parse_where_saved(&converter);
 
         let (apart, managers) = ((object.value.take(), take(&mut object.saved)), object.entries());
-        (object.value, object.saved) = panics::catch(|| converter.convert_for(purpose, managers, apart, from, to))
-            .map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
+        let unseen_bytes = object.raw_annotations.bytes();
+        let convert = || converter.convert_for(purpose, managers, apart, unseen_bytes, [from, to]);
+        (object.value, object.saved) =
+            panics::catch(convert).map_err(|panic| Failure { panic: Some(panic), ..fail("the mapping panicked") })?;
         // Apply may strip an object of all its metadata, yet the API server takes no reply without any.
         let saved_bytes = object.saved.bytes();
         if object.value.get("metadata").is_none_or(|metadata| saved_bytes > 0 && !metadata.is_object()) {
@@ -195,7 +195,7 @@ impl<'a, F: FnMut(Conversion)> Reply<'a, F> {
             from: &crd.versions[from].name,
             to: &crd.versions[to].name,
             saved_bytes,
-            annotation_bytes: annotation_bytes(&object.value) + object.raw_annotations.bytes() + saved_bytes,
+            annotation_bytes: annotation_bytes(&object.value) + unseen_bytes + saved_bytes,
         };
         Ok((object, conversion))
     }

@@ -4,14 +4,10 @@ use crdhook::Webhook;
 use crdhook::apiserver::ApiServer;
 use crdhook::replay::replay;
 use crdhook::scenario::Scenario;
+use crdhook_schema::write::metadata::annotation_bytes;
 use serde_json::{Value, json};
 
 use crate::mappings::{self, crd, list, object, text, thing};
-
-fn annotation_bytes(object: &Value) -> usize {
-    let annotations = object["metadata"]["annotations"].as_object().unwrap();
-    annotations.iter().map(|(key, value)| key.len() + value.as_str().unwrap().len()).sum()
-}
 
 #[test]
 fn a_hidden_subtree_takes_little_more_than_its_json() {

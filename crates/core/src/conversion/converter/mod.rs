@@ -204,16 +204,17 @@ impl Converter {
     /// The same for an object whose edits its `managers` are known to show.
     pub(crate) fn convert_managed(&self, object: Value, managers: &[Entry], from: usize, to: usize) -> Value {
         let converter = self.widened_for(&object);
-        with_annotations(converter.convert_for(Purpose::default(), managers, self.apart(object), from, to))
+        with_annotations(converter.convert_for(Purpose::default(), managers, self.apart(object), 0, [from, to]))
     }
 
+    /// `unseen_bytes` is the size of the annotations that the caller has kept back.
     pub(crate) fn convert_for<'a>(
         &self,
         mut purpose: Purpose,
         managers: &[Entry],
         (mut object, mut saved): Apart<'a>,
-        from: usize,
-        to: usize,
+        unseen_bytes: usize,
+        [from, to]: [usize; 2],
     ) -> Apart<'a> {
         if from == to || !object.is_object() {
             return (object, saved);
@@ -231,9 +232,9 @@ impl Converter {
         let saved_data_wins = self.safeguards.guarded && purpose.is_storage();
         let fine = if purpose.needs_field_annotations() { Granularity::Fields } else { Granularity::Subtrees };
         let goal = &self.crd.versions[to].api_version;
-        let options = Options { purpose, fine, saved_data_wins, managers, goal };
+        let options = Options { purpose, fine, saved_data_wins, managers, goal, unseen_bytes };
         let (object, mut saved) = self.carry((object, saved), from, to, options);
-        let used = || annotation_bytes(&object) + saved.bytes();
+        let used = || annotation_bytes(&object) + saved.bytes() + unseen_bytes;
         saved.extend(dry_run.filter(|&version| version != to).and_then(|version| self.dry_run_mark(version, used())));
         (object, saved)
     }
@@ -249,7 +250,9 @@ impl Converter {
             // Fine annotations are an aid to apply, and must not be what makes a conversion fail. The guard finishes a
             // pruning that coarse ones leave undone.
             match sources.reduce(|first, _| first).zip(retry) {
-                Some((content, (coarser, saved))) if unpacked.annotation_bytes() > ANNOTATION_LIMIT => {
+                Some((content, (coarser, saved)))
+                    if unpacked.annotation_bytes() + options.unseen_bytes > ANNOTATION_LIMIT =>
+                {
                     (unpacked.content, unpacked.saved, options.fine) = (content, saved, coarser);
                 }
                 _ => return unpacked.into_parts(&self.crd.versions[to].api_version),

@@ -35,12 +35,21 @@ pub(crate) struct Options<'a> {
     pub managers: &'a [Entry<'a>],
     /// The apiVersion in which the last hop ends.
     pub goal: &'a str,
+    /// The size of the annotations that the object has besides those that conversion is given.
+    pub unseen_bytes: usize,
 }
 
 impl<'a> Options<'a> {
     /// For an object that may have been edited, and that no apply is pruning.
     pub fn plain(managers: &'a [Entry<'a>]) -> Self {
-        Self { purpose: Purpose::default(), fine: Granularity::Subtrees, saved_data_wins: false, managers, goal: "" }
+        Self {
+            purpose: Purpose::default(),
+            fine: Granularity::Subtrees,
+            saved_data_wins: false,
+            managers,
+            goal: "",
+            unseen_bytes: 0,
+        }
     }
 }
 
