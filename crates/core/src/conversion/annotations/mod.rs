@@ -10,5 +10,4 @@ pub(crate) mod keys;
 pub(crate) mod list;
 pub(crate) mod retired;
 pub(crate) mod saved;
-pub(crate) mod size;
 pub(crate) mod unpacked;
