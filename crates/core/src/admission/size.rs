@@ -5,11 +5,10 @@ use crdhook_schema::{Fault, FaultKind};
 use serde_json::Value;
 
 use super::{Admission, Request};
-use crate::conversion::is_plainly_small;
 
 pub(super) fn annotation_fault(admission: &Admission, request: &Request) -> Option<Fault> {
     let (crd, converter) = (admission.crd(), &admission.converter);
-    if !converter.has_mappings() || is_plainly_small(crd, request.object) {
+    if !converter.has_mappings() || converter.is_plainly_small(request.object) {
         return None;
     }
     let size_in = |object: &Value, version| annotation_bytes(&admission.convert(object, request.version, version));

@@ -27,7 +27,6 @@ pub(crate) use converter::Link;
 pub use converter::identities::{identities_line, lacks_identity};
 pub(crate) use converter::restore::Options;
 pub use converter::saved::SavedField;
-pub(crate) use converter::size::is_plainly_small;
 pub(crate) use lens::hop::Hop;
 pub(crate) use lens::side::ItemIdentity;
 pub use mapping::Mapping;

@@ -8,7 +8,7 @@ mod link;
 pub(crate) mod restore;
 pub(crate) mod saved;
 mod settle;
-pub(crate) mod size;
+mod size;
 pub(crate) mod stranded;
 
 use std::ptr;

@@ -1,18 +1,25 @@
 //! A quick bound on the size of an object's saved annotations.
 
-use crdhook_schema::Crd;
-use crdhook_schema::write::metadata::ANNOTATION_LIMIT;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::Value;
 
-/// Whether the object would fit even if every value in it were saved at every step, twice over.
-pub(crate) fn is_plainly_small(crd: &Crd, object: &Value) -> bool {
-    // A key's prefix and name, and the wrapping around a value.
-    let overhead = crd.name.len() + 128;
-    let fields = object.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
-    let content: usize = fields.map(|(name, value)| saved_size(value, overhead + name.len())).sum();
-    let labels = saved_size(&object["metadata"]["labels"], overhead);
-    let annotations = saved_size(&object["metadata"]["annotations"], overhead);
-    (content + labels + annotations).saturating_mul(2 * (crd.versions.len() - 1)) <= ANNOTATION_LIMIT
+use super::Converter;
+use crate::conversion::annotations::unpacked::METADATA_MAPS;
+
+impl Converter {
+    /// Whether the object would fit even if every value that mappings see were saved at every step, twice over.
+    pub(crate) fn is_plainly_small(&self, object: &Value) -> bool {
+        // A key's prefix and name, and the wrapping around a value.
+        let overhead = self.crd.name.len() + 128;
+        let fields = object.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
+        let content: usize = fields.map(|(name, value)| saved_size(value, overhead + name.len())).sum();
+        let metadata: usize = match self.widened_for(object).mapped.includes("metadata") {
+            true => METADATA_MAPS.iter().map(|map| saved_size(&object["metadata"][map], overhead)).sum(),
+            false => self.saved_entries(object).map(|(key, value)| saved_size(value, overhead + key.len())).sum(),
+        };
+        let saved = (content + metadata).saturating_mul(2 * (self.crd.versions.len() - 1));
+        saved.saturating_add(annotation_bytes(object)) <= ANNOTATION_LIMIT
+    }
 }
 
 fn saved_size(value: &Value, overhead: usize) -> usize {

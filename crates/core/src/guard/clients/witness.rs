@@ -11,8 +11,8 @@ use crdhook_schema::managed_fields::{Entry, entries_of, to_json};
 use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, annotation_bytes};
 use serde_json::Value;
 
+use crate::conversion::Converter;
 use crate::conversion::annotations::keys::is_witness_key;
-use crate::conversion::{Converter, is_plainly_small};
 use crate::guard::{Write, same_content};
 
 /// Whether the API server has pruned this manager's annotation.
@@ -27,7 +27,7 @@ pub(in crate::guard) fn renewed(converter: &Converter, write: Write, object: &Va
     let [sent, _] = write.managed_fields;
     let had_any = converter.saved_entries(object).any(|(key, _)| is_witness_key(key));
     let spans_versions = || sent.iter().any(|entry| entry.api_version() != sent[0].api_version());
-    if write.subresource.is_some() || !(had_any || (spans_versions() && !is_plainly_small(converter.crd(), object))) {
+    if write.subresource.is_some() || !(had_any || (spans_versions() && !converter.is_plainly_small(object))) {
         return None;
     }
     let mut entries: Vec<Entry> =
