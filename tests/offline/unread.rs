@@ -10,6 +10,7 @@ use crdhook::schema::Version;
 use crdhook::verify::Verifier;
 use crdhook::{FieldPath, Role, Webhook, admission, rules};
 use crdhook_core::sabotage::Step;
+use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, LAST_APPLIED};
 use futures::FutureExt;
 use serde_json::{Value, json};
 
@@ -292,6 +293,60 @@ fn what_a_write_changes_is_skipped_only_if_all_versions_validate_it_alike() {
             let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
             assert_eq!(reviewed.verdict != admission::Verdict::Allowed, is_read, "{operation} with {keyword}");
         }
+    }
+}
+
+/// Half a surrogate pair can be stepped over and not parsed, so the verdict shows whether the manifest was.
+#[test]
+fn kubectl_s_manifest_is_parsed_only_where_something_may_read_it() {
+    let plain = renaming(&[]);
+    let validating = |rule| renaming(&[]).with("validations", json!({"v2": [{"rule": rule}]}));
+    let mapping = renaming(&[json!({"move": {"from": "metadata.annotations[c]", "to": "spec.c", "cast": "integer"}})]);
+    let object = |manifest: Option<(&str, &str)>| {
+        let annotations = manifest.map(|(version, rest)| {
+            json!({LAST_APPLIED: format!(r#"{{"apiVersion":"unread.example.com/{version}",{rest} HALF"#)})
+        });
+        let metadata = json!({"name": "a", "annotations": annotations.unwrap_or(json!({}))});
+        json!({"apiVersion": "unread.example.com/v2", "kind": "Thing", "metadata": metadata, "spec": {"c": 1}})
+    };
+    for (definition, role, was, is, is_read) in [
+        (&plain, Role::Mutate, "v2", Some(("v2", "edited")), false),
+        (&plain, Role::Mutate, "v1", Some(("v1", "")), false),
+        (&plain, Role::Mutate, "v1", Some(("v2", "")), true),
+        (&plain, Role::Mutate, "v2", None, true),
+        (&plain, Role::Validate, "v1", Some(("v2", "")), false),
+        (&validating("self.metadata.name != ''"), Role::Validate, "v2", Some(("v2", "")), false),
+        (&validating("size(self.metadata.annotations) > 0"), Role::Validate, "v2", Some(("v2", "")), true),
+        (&mapping, Role::Validate, "v2", Some(("v2", "")), true),
+    ] {
+        let webhook = definition.webhook();
+        let hook = webhook.hooks().iter().find(|hook| hook.role == role && hook.version == "v2").unwrap();
+        let (new, old, options) = (object(is), object(Some((was, ""))), json!({"fieldManager": "kubectl"}));
+        let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": old, "options": options});
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let body = body.to_string().replace("HALF", r"\ud83d");
+        let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
+        let expected = if is_read { admission::Verdict::Malformed } else { admission::Verdict::Allowed };
+        assert_eq!(reviewed.verdict, expected, "{role:?} from {was} to {is:?}, by {}", definition.rules);
+    }
+}
+
+#[test]
+fn a_manifest_that_is_not_parsed_counts_to_the_byte() {
+    let webhook = renaming(&[]).webhook();
+    let hook = webhook.hooks().iter().find(|hook| hook.role == Role::Validate).unwrap();
+    let room = ANNOTATION_LIMIT - LAST_APPLIED.len() - "v2.things.unread.example.com/spec.c1".len();
+    for (bytes, is_allowed) in [(room, true), (room + 1, false)] {
+        let start = "{\"é\":\n1,\"\\";
+        let metadata =
+            json!({"name": "a", "annotations": {LAST_APPLIED: start.to_owned() + &"\"".repeat(bytes - start.len())}});
+        let object =
+            json!({"apiVersion": "unread.example.com/v2", "kind": "Thing", "metadata": metadata, "spec": {"c": 1}});
+        let request = json!({"uid": "1", "operation": "CREATE", "object": object});
+        let body =
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+        let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
+        assert_eq!(reviewed.verdict == admission::Verdict::Allowed, is_allowed, "{bytes}");
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) struct Reads {
     /// The metadata that the API server fills in.
     pub metadata: bool,
     pub status: bool,
+    pub annotations: bool,
     /// All that it reads or writes, if it has said so.
     fields: Option<Vec<FieldPath>>,
     ignored: Ignored,
@@ -42,17 +43,19 @@ pub(crate) struct Reads {
 
 impl Reads {
     fn of<T: DeserializeOwned>(extent: Extent) -> Self {
-        let reads = |field| match (extent, decode::expected_at::<T>(&[])) {
-            (Extent::Content | Extent::Written, _) => false,
-            (Extent::Whole, Some(Expected::Struct(fields))) => fields.contains(&field),
-            (Extent::Whole, _) => true,
+        let has = |field| match decode::expected_at::<T>(&[]) {
+            Some(Expected::Struct(fields)) => fields.contains(&field),
+            _ => true,
         };
-        Self { metadata: reads("metadata"), status: reads("status"), fields: None, ignored: Ignored::default() }
+        let [metadata, status] = ["metadata", "status"].map(|field| extent == Extent::Whole && has(field));
+        let annotations = extent != Extent::Content && has("metadata");
+        Self { metadata, status, annotations, fields: None, ignored: Ignored::default() }
     }
 
     pub fn only(fields: Vec<FieldPath>) -> Self {
-        let reads = |name: &str| fields.iter().any(|field| field.overlaps(&name.into()));
-        Self { metadata: reads("metadata"), status: reads("status"), fields: Some(fields), ignored: Ignored::default() }
+        let reads = |path: &str| fields.iter().any(|field| field.overlaps(&path.into()));
+        let [metadata, status, annotations] = ["metadata", "status", "metadata.annotations"].map(reads);
+        Self { metadata, status, annotations, fields: Some(fields), ignored: Ignored::default() }
     }
 
     pub fn includes(&self, field: &FieldPath) -> bool {

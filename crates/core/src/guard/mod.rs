@@ -87,7 +87,7 @@ pub(crate) fn reads_every_field(converter: &Converter, write: Write) -> bool {
     converter.has_mappings()
         && ((sent.is_empty() && !stored.is_empty())
             || Apply::across_versions(converter, write).is_some_and(|apply| !apply.only_changes_values())
-            || MovedManifest::of(converter, write, old).is_some())
+            || MovedManifest::may_be_in(converter, write, old))
 }
 
 /// Whether two objects differ in nothing but metadata and status.

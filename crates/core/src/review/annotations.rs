@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crdhook_schema::escapes::write_string;
 use crdhook_schema::scanner::{Malformed, RawString, Scanner};
+use crdhook_schema::write::metadata::LAST_APPLIED;
 use serde_json::{Map, Value};
 
 use super::wire::{Fields, write_json};
@@ -61,6 +62,23 @@ impl<'a> RawAnnotations<'a> {
             let entry = |(key, raw): (Cow<str>, RawString)| Ok((key.into_owned(), raw.text()?.into()));
             // Their keys are long and alike, which makes inserting them one by one slow.
             parsed.append(&mut self.unread.drain(..).map(entry).collect::<Result<_, _>>()?);
+        }
+        Ok(())
+    }
+
+    /// As [`parse_into`](Self::parse_into), but kubectl's manifest stays unread, and the object gets a placeholder. That has
+    /// the manifest's length and its first field, and differs from the one in the `new` object if the manifests do.
+    pub fn parse_around_manifest(&mut self, object: &mut Value, new: Option<&Self>) -> Result<(), Malformed> {
+        let manifest = self.unread.extract_if(.., |(key, _)| key == LAST_APPLIED).last();
+        self.parse_into(object)?;
+        if let Some((key, raw)) = manifest {
+            let is_earlier = new.is_some_and(|new| new.unread.iter().all(|(_, later)| later.json != raw.json));
+            // No escape has a comma in it.
+            let start = raw.json.find(',').map(|comma| [&raw.json[..=comma], "\""].concat());
+            let start: String = start.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+            let rest = if is_earlier { "-" } else { "+" }.repeat(raw.bytes() - start.len());
+            object["metadata"]["annotations"][LAST_APPLIED] = (start + &rest).into();
+            self.unread.push((key, raw));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crdhook_schema::scanner::Scanner;
+use crdhook_schema::scanner::{Malformed, Scanner};
 
 use super::object::Object;
 use super::wire::Unreadable;
@@ -52,7 +52,9 @@ impl<'a> Call<'a> {
                     };
                     call.object = scanner.optional(|scanner| Object::read(scanner, None, parse))?;
                     // An old object with the same annotations then gets a copy of them.
-                    call.object.iter_mut().try_for_each(Object::parse_annotations)?;
+                    if let Some(Object { raw_annotations, value, .. }) = &mut call.object {
+                        raw_annotations.parse_around_manifest(value, None)?;
+                    }
                 }
                 "oldObject" => {
                     let parse =
@@ -61,7 +63,6 @@ impl<'a> Call<'a> {
                             None => scanner.value(),
                         };
                     call.old_object = scanner.optional(|scanner| Object::read(scanner, call.object.as_mut(), parse))?;
-                    call.old_object.iter_mut().try_for_each(Object::parse_annotations)?;
                 }
                 _ => _ = scanner.skip()?,
             }
@@ -70,12 +71,28 @@ impl<'a> Call<'a> {
         if !call.objects().all(|object| object.is_well_formed()) {
             return Err(Unreadable::NoObject);
         }
+        if let Some(Object { raw_annotations, value, .. }) = &mut call.old_object {
+            raw_annotations.parse_around_manifest(value, call.object.as_ref().map(|new| &new.raw_annotations))?;
+        }
         if let Some(new) = &mut call.object {
             new.parse_additions(call.old_object.as_ref(), &may_stay);
         }
         (call.uid, call.operation) =
             (uid.ok_or(Unreadable::Missing("uid"))?, operation.ok_or(Unreadable::Missing("operation"))?);
         Ok(call)
+    }
+
+    /// Puts kubectl's manifests in the place of their placeholders.
+    pub fn parse_manifests(&mut self) -> Result<(), Malformed> {
+        self.object.iter_mut().try_for_each(Object::parse_annotations)?;
+        match (&self.object, self.old_object.as_mut().filter(|old| old.has_unread_manifest())) {
+            (Some(new), Some(old)) if new.raw_annotations.json == old.raw_annotations.json => {
+                old.raw_annotations = new.raw_annotations.clone();
+                old.value["metadata"]["annotations"] = new.value["metadata"]["annotations"].clone();
+                Ok(())
+            }
+            (_, old) => old.map_or(Ok(()), Object::parse_annotations),
+        }
     }
 
     pub fn objects(&mut self) -> impl Iterator<Item = &mut Object<'a>> {

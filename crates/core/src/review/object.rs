@@ -90,6 +90,11 @@ impl<'a> Object<'a> {
         self.raw_annotations.parse_into(&mut self.value)
     }
 
+    /// In admission, kubectl's manifest is the one annotation that may stay raw.
+    pub fn has_unread_manifest(&self) -> bool {
+        !self.raw_annotations.is_empty()
+    }
+
     fn read_entries(&mut self, scanner: &mut Scanner<'a>, likely: &[Entry<'a>]) -> Result<&'a str, Malformed> {
         let (mut entries, mut trial) = (Vec::new(), *scanner);
         let each = |item: &mut Scanner<'a>| Entry::read(item, likely.get(entries.len())).map(|it| entries.push(it));

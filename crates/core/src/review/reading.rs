@@ -51,10 +51,25 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
             object.parse_status(None)?;
         }
     }
-    if call.objects().any(|object| !object.unread.is_empty()) && needs_whole_objects(&call, webhook, hook) {
+    if call.objects().any(|object| object.has_unread_manifest())
+        && (any_function(&|reads| reads.annotations) || needs_manifests(&call, webhook))
+    {
+        call.parse_manifests()?;
+    }
+    let has_placeholders = |object: &mut Object| !object.unread.is_empty() || object.has_unread_manifest();
+    if call.objects().any(has_placeholders) && needs_whole_objects(&call, webhook, hook) {
         call.objects().for_each(|object| object.parse_unread(|_| true));
+        call.parse_manifests()?;
     }
     Ok(call)
+}
+
+/// Whether a mapping may read kubectl's manifest, or the guard may put back one that the new object lacks.
+fn needs_manifests(call: &Call, webhook: &Webhook) -> bool {
+    let maps_metadata = |object: &Object| webhook.converter().widened_for(&object.value).mapped.includes("metadata");
+    !Step::SkipCommonSubtrees.is_on()
+        || !call.object.as_ref().is_some_and(Object::has_unread_manifest)
+        || (webhook.converts() && call.object.iter().chain(&call.old_object).any(maps_metadata))
 }
 
 /// Whether the mutating hook needs a status that the update leaves as it was: because a patch might take it for absent,

@@ -20,16 +20,22 @@ pub(in crate::guard) struct MovedManifest {
 }
 
 impl MovedManifest {
-    /// `None` for any other write. `kubectl apply set-last-applied` changes the annotation too, but names no manager.
-    pub fn of(converter: &Converter, write: Write, old: &Value) -> Option<Self> {
-        let [was, is] = [old, write.object].map(|object| object["metadata"]["annotations"][LAST_APPLIED].as_str());
-        let manager = write
-            .manager
-            .filter(|_| was != is && write.subresource.is_none() && Step::FinishClientSideApply.is_on())?;
-        // Most manifests stay in their version, which kubectl writes first. They need not be parsed.
+    /// `false` for most other writes, by no more than the first field of each manifest: kubectl writes the version there.
+    /// `kubectl apply set-last-applied` changes the annotation too, but names no manager.
+    pub fn may_be_in(converter: &Converter, write: Write, old: &Value) -> bool {
+        let [Some(was), Some(is)] = [old, write.object].map(last_applied) else { return false };
         let api_version = &converter.crd().versions[write.version].api_version;
-        let was = was.filter(|was| !was.starts_with(&format!(r#"{{"apiVersion":"{api_version}","#)));
-        let (last, manifest) = (json::parse(was?).ok()?, json::parse(is?).ok()?);
+        write.manager.is_some()
+            && write.subresource.is_none()
+            && Step::FinishClientSideApply.is_on()
+            && was != is
+            && !was.starts_with(&format!(r#"{{"apiVersion":"{api_version}","#))
+    }
+
+    /// `None` for any other write.
+    pub fn of(converter: &Converter, write: Write, old: &Value) -> Option<Self> {
+        let manager = write.manager.filter(|_| Self::may_be_in(converter, write, old))?;
+        let (last, manifest) = (json::parse(last_applied(old)?).ok()?, json::parse(last_applied(write.object)?).ok()?);
         let (from, to) = (converter.version_of(&last).ok()?, converter.version_of(&manifest).ok()?);
         let is_server_side = write.managed_fields[0].iter().any(|entry| entry.is_apply() && entry.manager() == manager);
         if from == to || to != write.version || is_server_side {
@@ -66,6 +72,10 @@ impl MovedManifest {
             _ => true,
         });
     }
+}
+
+fn last_applied(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][LAST_APPLIED].as_str()
 }
 
 /// kubectl has deleted every path of the last manifest that the new one lacks, even where this version means another field
