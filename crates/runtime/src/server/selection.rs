@@ -15,6 +15,10 @@ pub(crate) const GUARD_ONLY_REVIEW: &str = "v1beta1";
 pub(crate) type Selection = Box<dyn Fn(&Value) -> bool + Send + Sync>;
 
 pub(super) fn is_for_the_guard_only(body: &[u8]) -> bool {
+    // Most calls open with this, and need not be read to their end.
+    if body.starts_with(br#"{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","#) {
+        return false;
+    }
     let api_version = str::from_utf8(body).ok().and_then(|text| Scanner::new(text).string_in("apiVersion").ok()?);
     api_version.is_some_and(|version| version.ends_with(GUARD_ONLY_REVIEW))
 }
