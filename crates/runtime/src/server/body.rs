@@ -16,6 +16,18 @@ use super::Limits;
 
 /// A body up to this size needs no share of the memory budget, so large ones can never crowd it out.
 pub(super) const SMALL_BYTES: usize = 64 * 1024;
+/// A body up to this size may be no more work than a small one. An update by `kubectl apply` is six times its manifest.
+const ORDINARY_BYTES: usize = 4 * SMALL_BYTES;
+/// The charge for each byte of a body, which covers its reply too.
+const BODY_AND_REPLY: usize = 3;
+
+/// A request's body, and its share of the budget if it is not small.
+pub(super) struct Received {
+    pub bytes: Bytes,
+    pub share: Option<Share>,
+    /// Whether its review may take more time and memory than that of any small body.
+    pub is_large: bool,
+}
 
 /// A request that is turned away before it is read as a review.
 pub(super) struct Refusal {
@@ -78,13 +90,8 @@ impl Drop for Share {
     }
 }
 
-/// The body, and for a large one its share of the budget. The share grows as bytes arrive, so a slow caller holds only
-/// what it has sent.
-pub(super) async fn read<B>(
-    body: B,
-    limits: &Limits,
-    in_use: &Arc<AtomicUsize>,
-) -> Result<(Bytes, Option<Share>), Refusal>
+/// The share grows as bytes arrive, so a slow caller holds only what it has sent.
+pub(super) async fn read<B>(body: B, limits: &Limits, in_use: &Arc<AtomicUsize>) -> Result<Received, Refusal>
 where
     B: Body<Data = Bytes, Error: std::fmt::Display>,
 {
@@ -122,16 +129,26 @@ where
         if size > SMALL_BYTES {
             share.get_or_insert_with(|| Share { in_use: in_use.clone(), bytes: 0 }).grow_to(size, limits)?;
         } else if read.is_empty() && size == declared {
-            return Ok((data, None));
+            return Ok(Received { bytes: data, share: None, is_large: false });
         }
         let expected = if size > SMALL_BYTES { declared } else { declared.min(SMALL_BYTES) };
         read.reserve(expected.saturating_sub(read.len()));
         read.extend_from_slice(&data);
     }
+    let is_large = share.is_some() && !is_ordinary(&read);
     if let Some(share) = &mut share {
-        share.grow_to(working_memory(&read), limits)?;
+        share.grow_to(if is_large { working_memory(&read) } else { read.len() * BODY_AND_REPLY }, limits)?;
     }
-    Ok((read.into(), share))
+    Ok(Received { bytes: read.into(), share, is_large })
+}
+
+/// Whether a body has no more values than a small one can have maps, which cost the most. What only looks like a value,
+/// inside a string, counts too: telling those apart takes longer than reviewing such a body.
+fn is_ordinary(body: &[u8]) -> bool {
+    const MOST_VALUES: usize = SMALL_BYTES / r#"{"":}"#.len();
+    // A sum that fits a byte is made sixteen at a time.
+    let values = |part: &[u8]| part.iter().map(|byte| u8::from(matches!(byte, b',' | b'[' | b'{'))).sum::<u8>();
+    body.len() <= ORDINARY_BYTES && body.chunks(224).map(|part| usize::from(values(part))).sum::<usize>() <= MOST_VALUES
 }
 
 /// About the most memory that answering a review takes: the body, the reply, and several parsed copies of its largest
@@ -164,12 +181,25 @@ fn working_memory(body: &[u8]) -> usize {
             _ => {}
         }
     }
-    body.len() * 3 + largest.max(size) * COPIES
+    body.len() * BODY_AND_REPLY + largest.max(size) * COPIES
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_body_that_passes_for_ordinary_takes_about_as_much_memory_as_a_small_one_can() {
+        let costliest_small = working_memory(r#"{"":"#.repeat(SMALL_BYTES / 5).as_bytes());
+        for piece in [r#"{"":"#, "[", "0,", r#"{"a":[0,0]},"#, r#""text""#] {
+            let counts = Vec::from_iter(0..1_000_000 / piece.len());
+            let most = counts.partition_point(|&count| is_ordinary(piece.repeat(count).as_bytes())) - 1;
+            assert!(
+                most > 3_000 && working_memory(piece.repeat(most).as_bytes()) <= costliest_small,
+                "{most} of {piece}"
+            );
+        }
+    }
 
     #[test]
     fn a_string_counts_by_its_text_and_not_by_what_that_looks_like() {

@@ -1,6 +1,7 @@
 //! From an HTTP request to the review functions, and back.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::time::Instant;
@@ -10,6 +11,7 @@ use bytes::Bytes;
 use crdhook_core::NotAReview;
 use crdhook_core::review::admission::{ObjectReader, Verdict};
 use crdhook_core::review::conversion;
+use futures::FutureExt;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderValue, Method, Response, StatusCode};
@@ -18,7 +20,7 @@ use hyper::body::Body;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Semaphore;
 
-use super::body::{self, BodyUnread, Refusal, Share};
+use super::body::{self, BodyUnread, Received, Refusal, Share};
 use super::cohort::Cohorts;
 use super::live::Live;
 use super::routes::{Routes, Series};
@@ -158,20 +160,22 @@ impl Handler {
     {
         let not_a_review =
             |error: NotAReview| Refusal { is_read: true, ..Refusal::new(StatusCode::BAD_REQUEST, error.to_string()) };
-        let (body, share) = body::read(body, self.limits(), &self.shared.bytes_in_flight).await?;
-        let Some(mut share) = share else {
+        let Received { bytes: body, share, is_large } =
+            body::read(body, self.limits(), &self.shared.bytes_in_flight).await?;
+        if !is_large {
             let has_company = || routes.all[route].in_flight.get() > 1;
             let reply = self.shared.cohorts.run(has_company, || self.shared.review(routes, route, &body)).await;
-            return reply.map(Bytes::from).map_err(not_a_review);
-        };
+            return reply.map(|reply| held(reply, share)).map_err(not_a_review);
+        }
         // A large review would hold up every small one that shares its thread.
         let worker = self.shared.large_workers.clone().acquire_owned().await;
         let (shared, routes, runtime) = (self.shared.clone(), routes.clone(), tokio::runtime::Handle::current());
         let work = tokio::task::spawn_blocking(move || {
-            let reply = runtime.block_on(shared.review(&routes, route, &body))?;
-            drop((body, worker));
-            share.shrink_to(reply.len());
-            Ok(Bytes::from_owner(HeldReply { reply, _share: share }))
+            let mut review = pin!(shared.review(&routes, route, &body));
+            let at_once = review.as_mut().now_or_never();
+            // A review that waits may be waiting for another: the API server converts an object that we read or patch.
+            drop(worker);
+            at_once.unwrap_or_else(|| runtime.block_on(review)).map(|reply| held(reply, share))
         });
         let stopped = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the review did not finish");
         work.await.map_err(stopped)?.map_err(not_a_review)
@@ -255,7 +259,13 @@ fn reply(status: StatusCode, content_type: &'static str, body: Bytes) -> Respons
     response
 }
 
-/// A large reply counts against the memory budget until it has been sent.
+/// The reply to a body that had a share of the memory budget counts against that until it has been sent.
+fn held(reply: Vec<u8>, share: Option<Share>) -> Bytes {
+    let Some(mut share) = share else { return reply.into() };
+    share.shrink_to(reply.len());
+    Bytes::from_owner(HeldReply { reply, _share: share })
+}
+
 struct HeldReply {
     reply: Vec<u8>,
     _share: Share,

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crdhook_core::Webhook;
+use crdhook_core::{Report, Webhook};
 use crdhook_schema::Crd;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -263,6 +263,28 @@ async fn large_requests_share_a_budget_that_small_ones_do_not_need() {
     server.post("/convert", &small()).await.is(200, "Success");
     drop(hog);
     tokio::time::timeout(patience, until(200)).await.unwrap();
+}
+
+#[tokio::test]
+async fn large_reviews_that_wait_hold_up_no_other() {
+    const CALLS: usize = 5;
+    let all_have_begun = Arc::new(tokio::sync::Barrier::new(CALLS));
+    let waits = move |_: Value, _| {
+        let all_have_begun = all_have_begun.clone();
+        async move {
+            all_have_begun.wait().await;
+            Report::default()
+        }
+    };
+    let server = Running::start(|_| {}).await;
+    server
+        .webhooks
+        .replace(vec![Webhook::builder(webhook().crd().clone()).validate_async("v2", waits).build().unwrap()]);
+    let review = admission(json!({"container": {"image": "x".repeat(300_000)}}));
+    let replies = futures::future::join_all((0..CALLS).map(|_| server.post(VALIDATE, &review)));
+    for reply in tokio::time::timeout(Duration::from_secs(60), replies).await.unwrap() {
+        reply.is(200, "\"allowed\":true");
+    }
 }
 
 #[tokio::test]
