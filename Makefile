@@ -3,10 +3,11 @@ IMG ?= hello-operator:0.1.0
 RELEASED_IMG ?= hello-operator:released
 OLDEST_KUBERNETES = 1.30.3
 SCRIPTS = .ci/run install.sh $(shell find hack -type f)
+RELEASE_FOLDER = $(or $(CARGO_TARGET_DIR),target)/release
 # Set PROGRAMS_DIR to measure programs that are already built.
-RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(or $(CARGO_TARGET_DIR),target)/release))
-# `cargo bench` builds the programs again with the tests' features, over the plain ones.
-MEASURED = $(RELEASE_PROGRAMS)$(if $(PROGRAMS_DIR),,/plain)
+RELEASE_PROGRAMS = $(abspath $(or $(PROGRAMS_DIR),$(RELEASE_FOLDER)))
+# There crdhook is a link to hello-webhook, as in the image.
+MEASURED = $(RELEASE_PROGRAMS)$(if $(PROGRAMS_DIR),,/linked)
 
 .PHONY: help build release programs run test lint fuzz generate image dist deploy e2e released-image e2e-releases soak bench bench-controller verify-examples bench-check
 
@@ -70,7 +71,7 @@ deny: ## Check the dependencies' licences and sources, and that each is used
 
 lint: ## Check formatting, clippy and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets --test e2e --test soak --test scale -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --features benchmark --test e2e --test soak --test scale -- -D warnings
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
 	shellcheck $(SCRIPTS)
@@ -106,9 +107,11 @@ fuzz: ## Fuzz the parsers and the conversion laws; TARGETS=manifests FUZZ_SECOND
 soak: release ## Write in both versions while parts fail; DURATION=10m RATE=20 SEED=1
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test soak -- --nocapture
 
-bench: release ## Measure the webhook beside two baselines; PARTS="calls paths corpus growth limits cluster" PLOT=FILE.svg
+bench: ## Measure the webhook beside two baselines; PARTS="calls paths corpus growth limits cluster" PLOT=FILE.svg
+	$(if $(PROGRAMS_DIR),,$(CARGO) build --locked --workspace --bin hello-webhook --release)
 	$(if $(PROGRAMS_DIR),,mkdir -p $(MEASURED) && ln -f $(RELEASE_PROGRAMS)/hello-webhook $(MEASURED) && ln -sf hello-webhook $(MEASURED)/crdhook)
-	$(if $(wildcard $(CORPUS)),CORPUS_DIR=$(CORPUS)) PROGRAMS_DIR=$(MEASURED) $(CARGO) bench --locked --workspace --bench webhook -- $(PARTS)
+	$(CARGO) build --locked --workspace --features benchmark --example benchmark --release
+	$(if $(wildcard $(CORPUS)),CORPUS_DIR=$(CORPUS)) PROGRAMS_DIR=$(MEASURED) $(RELEASE_FOLDER)/examples/benchmark $(PARTS)
 
 bench-controller: release ## Measure the controller's time and memory; HELLOS=1000,10000
 	PROGRAMS_DIR=$(RELEASE_PROGRAMS) $(CARGO) test --locked --workspace --test scale controller -- --nocapture

@@ -28,7 +28,7 @@ use hello_operator::policy::PolicyArgs;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    let args: Vec<String> = std::env::args().skip(1).collect();
     if let [verb, kind, port, folder] = &args[..]
         && verb == "baseline"
     {

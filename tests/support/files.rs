@@ -15,7 +15,7 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn program(name: &str) -> PathBuf {
     let path = match std::env::var_os("PROGRAMS_DIR") {
         Some(folder) => Path::new(&folder).join(name),
-        None => Path::new(env!("CARGO_BIN_EXE_hello-echo")).with_file_name(name),
+        None => Path::new(option_env!("CARGO_BIN_EXE_hello-echo").unwrap_or_default()).with_file_name(name),
     };
     assert!(path.is_file(), "{} is missing: run `cargo build --workspace --bins --examples`", path.display());
     path
