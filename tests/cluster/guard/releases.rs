@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crdhook::conversion::Safeguards;
+use crdhook::{Role, admission};
 use serde_json::{Value, json};
 
 use super::export;
@@ -160,22 +161,31 @@ async fn saved_status_stays_when_a_new_rule_places_a_part_of_it_and_goes_when_th
     things.uninstall().await;
 }
 
+/// Two versions with the same fields, of which v1 is stored and one has a default.
+fn with_defaults_in(version: &str) -> Definition {
+    let fields = json!({"spec": {"size": "int", "tier": "text"}, "status": {"phase": "text", "url": "text"}});
+    Definition::new(&format!("waits-{version}.example.com"), json!({"v1": fields, "v2": fields}), json!([]))
+        .with("defaults", json!({version: [{"field": "spec.tier", "value": "basic"}]}))
+        .storing("v1")
+}
+
+/// The object as a release whose v1 had no `status.url` stores it.
+fn with_saved_url(mut object: Value) -> Value {
+    let (group, _) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+    object["metadata"]["annotations"] = json!({format!("v2.things.{group}/status.url"): r#""u""#});
+    object["metadata"].as_object_mut().unwrap().remove("resourceVersion");
+    object["status"] = json!({"phase": "a"});
+    object
+}
+
 #[tokio::test]
 async fn status_that_waits_to_move_in_is_neither_lost_nor_brought_back_where_one_version_has_defaults() {
     for defaulted in ["v1", "v2"] {
-        let group = format!("waits-{defaulted}.example.com");
-        let fields = json!({"spec": {"size": "int", "tier": "text"}, "status": {"phase": "text", "url": "text"}});
-        let definition = Definition::new(&group, json!({"v1": fields, "v2": fields}), json!([]))
-            .with("defaults", json!({defaulted: [{"field": "spec.tier", "value": "basic"}]}));
-        let things = Served::start(&definition.storing("v1")).await;
-        // As a replica of a release whose v1 had no `url` stores it.
-        let mut earlier = things.create("v1", json!({"size": 1})).await;
-        earlier["metadata"]["annotations"] = json!({format!("v2.things.{group}/status.url"): r#""u""#});
-        earlier["metadata"].as_object_mut().unwrap().remove("resourceVersion");
-        earlier["status"] = json!({"phase": "a"});
+        let things = Served::start(&with_defaults_in(defaulted)).await;
+        let earlier = with_saved_url(things.create("v1", json!({"size": 1})).await);
         // A webhook that has just started would move the status in by itself.
         tokio::time::sleep(Duration::from_millis(1500)).await;
-        let key = format!("/registry/{group}/things/{}/a", things.namespace);
+        let key = format!("/registry/{}/things/{}/a", things.files.group, things.namespace);
         things.plane.etcdctl(&["put", &key, &earlier.to_string()]);
         let mut status = json!({"phase": "a", "url": "u"});
         assert_eq!(things.get("v2").await["status"], status);
@@ -190,6 +200,27 @@ async fn status_that_waits_to_move_in_is_neither_lost_nor_brought_back_where_one
         }
         assert_eq!(things.get("v2").await["status"], status, "with defaults in {defaulted}");
         things.uninstall().await;
+    }
+}
+
+#[tokio::test]
+async fn with_no_client_to_move_status_in_only_a_write_that_a_defaulter_would_take_it_from_is_refused() {
+    for (defaulted, is_refused) in [("v1", false), ("v2", true)] {
+        let webhook = with_defaults_in(defaulted).webhook();
+        let webhook = webhook.with_safeguards(Safeguards::default().guarded(true));
+        let api_version = &webhook.crd().storage_version().api_version;
+        let [old, new] = [1, 2].map(|size| {
+            with_saved_url(
+                json!({"apiVersion": api_version, "kind": "Thing", "metadata": {"name": "a"}, "spec": {"size": size}}),
+            )
+        });
+        let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": old});
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let guard = webhook.hooks().iter().find(|hook| hook.role == Role::Mutate && hook.version == "v1").unwrap();
+        let reply = admission::review(&webhook, guard, body.to_string().as_bytes()).await.unwrap().body;
+        let reply = String::from_utf8(reply).unwrap();
+        assert_eq!(reply.contains("send the object an empty patch in v2"), is_refused, "{reply}");
+        assert_eq!(reply.contains(r#""allowed":true"#), !is_refused, "{reply}");
     }
 }
 
