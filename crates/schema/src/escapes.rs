@@ -1,5 +1,5 @@
 //! The inside of JSON strings. Saved annotations, kubectl's last manifest and the keys in `managedFields` are all JSON in
-//! JSON, with an escaped quote every few bytes. serde_json takes about twice as long over those.
+//! JSON, with an escaped quote every few bytes. serde_json is slow over those.
 
 use std::io::Write;
 

@@ -27,7 +27,9 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
     // The faults of what an update leaves alone would all be ratcheted. What a write changes, the API server validates in
     // the client's version.
     let may_stay = |place: &Common| {
-        !place.is_constrained && place.path.as_ref().is_some_and(|path| !any_function(&|reads| reads.includes(path)))
+        Step::SkipCommonSubtrees.is_on()
+            && !place.is_constrained
+            && place.path.as_ref().is_some_and(|path| !any_function(&|reads| reads.includes(path)))
     };
     let mut call = Call::read(request, &converter.common, may_stay)?;
 

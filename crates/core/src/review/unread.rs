@@ -6,7 +6,6 @@ use crdhook_schema::scanner::{Malformed, Scanner};
 use serde_json::{Map, Value};
 
 use crate::conversion::Common;
-use crate::sabotage::Step;
 
 /// Any single value would do, since a placeholder is known by its place. This one equals nothing that an API server sends.
 pub(super) const PLACEHOLDER: u64 = u64::MAX;
@@ -26,7 +25,7 @@ pub(super) struct Unread<'a> {
 impl<'a> Unread<'a> {
     /// Steps over the next value, if it is plain.
     pub fn skip(scanner: &mut Scanner<'a>, place: &'a Common) -> Option<Self> {
-        let (path, mut trial) = (place.path.as_ref().filter(|_| Step::SkipCommonSubtrees.is_on())?, *scanner);
+        let (path, mut trial) = (place.path.as_ref()?, *scanner);
         let (json, ()) = trial.spanned(|trial| place.skip_plain(trial)).ok()?;
         *scanner = trial;
         Some(Self { place, path, json })
