@@ -7,7 +7,7 @@ use super::Converter;
 use crate::conversion::annotations::unpacked::METADATA_MAPS;
 
 impl Converter {
-    /// Whether the object would fit even if every value that mappings see were saved at every step, twice over.
+    /// Whether the object would fit twice over, even if every value that mappings see were saved at every step.
     pub(crate) fn is_plainly_small(&self, object: &Value) -> bool {
         // A key's prefix and name, and the wrapping around a value.
         let overhead = self.crd.name.len() + 128;
@@ -17,8 +17,8 @@ impl Converter {
             true => METADATA_MAPS.iter().map(|map| saved_size(&object["metadata"][map], overhead)).sum(),
             false => self.saved_entries(object).map(|(key, value)| saved_size(value, overhead + key.len())).sum(),
         };
-        let saved = (content + metadata).saturating_mul(2 * (self.crd.versions.len() - 1));
-        saved.saturating_add(annotation_bytes(object)) <= ANNOTATION_LIMIT
+        let saved = (content + metadata).saturating_mul(self.crd.versions.len() - 1);
+        saved.saturating_add(annotation_bytes(object)) <= ANNOTATION_LIMIT / 2
     }
 }
 
