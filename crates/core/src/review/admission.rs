@@ -93,32 +93,41 @@ async fn answer(webhook: &Webhook, hook: &Hook, request: &Request<'_>, reader: O
     if hook.role == Role::Validate {
         return judge(webhook, request).await;
     }
-    let Mutation { object, warnings, faults, loss, has_stale_annotations, update_first_in } =
-        mutate(webhook.admission(), request);
-    if let Some(old) = request.old.filter(|_| !request.dry_run) {
-        let rewrite_in =
-            |version: usize| scale::rewrite_object(reader, webhook.crd(), &webhook.crd().versions[version], old);
-        if has_stale_annotations {
-            return rewrite_in(request.version)
-                .await
-                .map_or_else(|error| stale(&*error, &hook.version), |()| Response::default());
-        }
-        // Only our own defaulters are known to patch in another version. For a mere chance of that, no write is refused.
-        let defaults_elsewhere =
-            |other: &Hook| other.role == Role::Mutate && !other.exact && other.version != hook.version;
-        for version in update_first_in {
-            if let Err(error) = rewrite_in(version).await
-                && webhook.hooks().iter().any(defaults_elsewhere)
-            {
-                return stale(&*error, &webhook.crd().versions[version].name);
-            }
-        }
+    let mutation = mutate(webhook.admission(), request);
+    if let Some(response) = rewrite_first(webhook, request, &mutation, reader).await {
+        return response;
     }
+    let Mutation { object, warnings, faults, loss, .. } = mutation;
     // The patch would be for the object, and a review of `/scale` holds a Scale.
     let object = object.filter(|_| request.subresource != Some("scale"));
     let patch = object.and_then(|mutated| patch::between(request.object, request.managed_fields[0], &mutated));
     let denial = faults.first().map(|first| (Verdict::Denied(first.kind), denial(webhook.crd(), request, &faults)));
     Response { denial, patch, warnings, loss }
+}
+
+/// Has the stored object rewritten where the guard asks for that. Returns the answer to the write, if that settles it.
+async fn rewrite_first(
+    webhook: &Webhook,
+    request: &Request<'_>,
+    mutation: &Mutation,
+    reader: Option<&dyn ObjectReader>,
+) -> Option<Response> {
+    let (crd, old) = (webhook.crd(), request.old.filter(|_| !request.dry_run)?);
+    let own = &crd.versions[request.version];
+    if mutation.has_stale_annotations {
+        let rewritten = scale::rewrite_object(reader, crd, own, old).await;
+        return Some(rewritten.map_or_else(|error| stale(&*error, &own.name), |()| Response::default()));
+    }
+    // Only our own defaulters are known to patch in another version. For a mere chance of that, no write is refused.
+    let defaults_elsewhere = |hook: &Hook| hook.role == Role::Mutate && !hook.exact && hook.version != own.name;
+    for version in mutation.update_first_in.iter().map(|&index| &crd.versions[index]) {
+        if let Err(error) = scale::rewrite_object(reader, crd, version, old).await
+            && webhook.hooks().iter().any(defaults_elsewhere)
+        {
+            return Some(stale(&*error, &version.name));
+        }
+    }
+    None
 }
 
 /// Judges a write to a subresource as an update of the whole object.
