@@ -185,10 +185,16 @@ async fn status_that_waits_to_move_in_is_neither_lost_nor_brought_back_where_one
         let earlier = with_saved_url(things.create("v1", json!({"size": 1})).await);
         // A webhook that has just started would move the status in by itself.
         tokio::time::sleep(Duration::from_millis(1500)).await;
-        let key = format!("/registry/{}/things/{}/a", things.files.group, things.namespace);
-        things.plane.etcdctl(&["put", &key, &earlier.to_string()]);
+        let mut finalized = earlier.clone();
+        (finalized["metadata"]["name"], finalized["metadata"]["finalizers"]) = ("b".into(), json!(["example.com/b"]));
+        for (name, object) in [("a", earlier), ("b", finalized)] {
+            let key = format!("/registry/{}/things/{}/{name}", things.files.group, things.namespace);
+            things.plane.etcdctl(&["put", &key, &object.to_string()]);
+        }
         let mut status = json!({"phase": "a", "url": "u"});
         assert_eq!(things.get("v2").await["status"], status);
+        let released = things.at("v1").patch("b", &json!({"metadata": {"finalizers": null}})).await.unwrap();
+        assert_eq!((&released["status"], released["metadata"].get("finalizers")), (&status, None));
         if defaulted == "v2" {
             things.at("v1").patch("a", &json!({"spec": {"size": 2, "tier": null}})).await.unwrap();
             assert_eq!(things.spec("v2").await, json!({"size": 2, "tier": "basic"}));
@@ -205,11 +211,11 @@ async fn status_that_waits_to_move_in_is_neither_lost_nor_brought_back_where_one
 
 #[tokio::test]
 async fn with_no_client_to_move_status_in_only_a_write_that_a_defaulter_would_take_it_from_is_refused() {
-    for (defaulted, is_refused) in [("v1", false), ("v2", true)] {
+    for (defaulted, size, is_refused) in [("v1", 2, false), ("v2", 2, true), ("v2", 1, false)] {
         let webhook = with_defaults_in(defaulted).webhook();
         let webhook = webhook.with_safeguards(Safeguards::default().guarded(true));
         let api_version = &webhook.crd().storage_version().api_version;
-        let [old, new] = [1, 2].map(|size| {
+        let [old, new] = [1, size].map(|size| {
             with_saved_url(
                 json!({"apiVersion": api_version, "kind": "Thing", "metadata": {"name": "a"}, "spec": {"size": size}}),
             )

@@ -62,15 +62,17 @@ impl<'a> Update<'a> {
             converter.replace_saved(before.to_mut(), converter.saved_annotations(write.object));
         }
         let only_finalizes = !is_edit && removes_a_finalizer(&object, old);
+        let mut may_have_placed_status = only_finalizes && !converter.is_spec_only() && !is_final(&object);
         if !only_finalizes && let Some(views) = self.settled_views(&mut before, &mut object) {
             is_corrected |= rebase(converter, write, &before, &views, &mut object, &mut guarded);
             if write.subresource.is_none() && !self.has_the_stored_annotations {
                 guarded.warnings.extend(ignored_annotation(converter, write, [old, &object]));
             }
-            if write.subresource.is_none() && views.has_placed_status && self.version().storage {
-                guarded.update_first_in =
-                    converter.versions_that_move_status_in(old, write.version, write.managed_fields[1]);
-            }
+            may_have_placed_status = views.has_placed_status;
+        }
+        if may_have_placed_status && write.subresource.is_none() && self.version().storage {
+            guarded.update_first_in =
+                converter.versions_that_move_status_in(old, write.version, write.managed_fields[1]);
         }
         // Controllers must always be able to write status and metadata, and to let an object go.
         guarded.is_refusable = (involves_content || (!guarded.losses.is_empty() && self.edits_another_spec(&object)))

@@ -16,6 +16,7 @@ pub use super::scale::ObjectReader;
 use super::wire::{self, NotAReview, Unreadable};
 use super::{patch, reading, scale};
 use crate::admission::{Mutation, Report, Request, mutate, validate};
+use crate::guard::same_content;
 use crate::{Hook, Role, Subresource, Webhook};
 
 const ENVELOPE: [&str; 2] = ["admission.k8s.io/v1", "AdmissionReview"];
@@ -118,11 +119,12 @@ async fn rewrite_first(
         let rewritten = scale::rewrite_object(reader, crd, own, old).await;
         return Some(rewritten.map_or_else(|error| stale(&*error, &own.name), |()| Response::default()));
     }
-    // Only our own defaulters are known to patch in another version. For a mere chance of that, no write is refused.
+    // A write is refused only if it is likely to be patched in another version, as our own defaulters do to an edit.
     let defaults_elsewhere = |hook: &Hook| hook.role == Role::Mutate && !hook.exact && hook.version != own.name;
     for version in mutation.update_first_in.iter().map(|&index| &crd.versions[index]) {
         if let Err(error) = scale::rewrite_object(reader, crd, version, old).await
             && webhook.hooks().iter().any(defaults_elsewhere)
+            && !same_content(request.object, old)
         {
             return Some(stale(&*error, &version.name));
         }
