@@ -14,6 +14,7 @@ fn a_hidden_subtree_takes_little_more_than_its_json() {
     let translations: Value = (0..50).map(|n| json!({"language": format!("l{n}"), "text": "hello"})).collect();
     let greeting = json!({"translations": translations});
     let older = mappings::moved().convert(thing("v2", json!({"greeting": greeting})), "v1").unwrap();
+    assert_ne!(annotation_bytes(&older), 0);
     assert!(annotation_bytes(&older) * 10 <= greeting.to_string().len() * 13, "{older}");
 }
 
@@ -27,7 +28,7 @@ fn an_order_costs_only_its_keys() {
     let older =
         thing("v1", json!({"all": (["b", "c", "a"].map(|name| json!({"name": name, "text": "x".repeat(5000)})))}));
     let newer = webhook.convert(older.clone(), "v2").unwrap();
-    assert!(annotation_bytes(&newer) < 300, "{}", newer["metadata"]);
+    assert!((1..300).contains(&annotation_bytes(&newer)), "{}", newer["metadata"]);
     assert_eq!(webhook.convert(newer, "v1").unwrap(), older);
 }
 
