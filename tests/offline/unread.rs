@@ -14,7 +14,7 @@ use crdhook_schema::write::metadata::{ANNOTATION_LIMIT, LAST_APPLIED};
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use crate::support::{Definition, generated, moving, projects, repository, schema};
+use crate::support::{Definition, admission_review, generated, moving, projects, repository, schema};
 
 fn pod() -> Value {
     let port = json!({"number": "count", "protocol": "text=TCP"});
@@ -288,8 +288,7 @@ fn what_a_write_changes_is_skipped_only_if_all_versions_validate_it_alike() {
         let hook = webhook.hooks().iter().find(|hook| hook.role == Role::Validate && hook.version == "v2").unwrap();
         for (operation, old) in [("CREATE", Value::Null), ("UPDATE", object(1))] {
             let request = json!({"uid": "1", "operation": operation, "object": object(1001), "oldObject": old});
-            let body =
-                json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+            let body = admission_review(&request);
             let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
             assert_eq!(reviewed.verdict != admission::Verdict::Allowed, is_read, "{operation} with {keyword}");
         }
@@ -323,8 +322,7 @@ fn kubectl_s_manifest_is_parsed_only_where_something_may_read_it() {
         let hook = webhook.hooks().iter().find(|hook| hook.role == role && hook.version == "v2").unwrap();
         let (new, old, options) = (object(is), object(Some((was, ""))), json!({"fieldManager": "kubectl"}));
         let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": old, "options": options});
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let body = body.to_string().replace("HALF", r"\ud83d");
+        let body = admission_review(&request).replace("HALF", r"\ud83d");
         let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
         let expected = if is_read { admission::Verdict::Malformed } else { admission::Verdict::Allowed };
         assert_eq!(reviewed.verdict, expected, "{role:?} from {was} to {is:?}, by {}", definition.rules);
@@ -343,8 +341,7 @@ fn a_manifest_that_is_not_parsed_counts_to_the_byte() {
         let object =
             json!({"apiVersion": "unread.example.com/v2", "kind": "Thing", "metadata": metadata, "spec": {"c": 1}});
         let request = json!({"uid": "1", "operation": "CREATE", "object": object});
-        let body =
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+        let body = admission_review(&request);
         let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
         assert_eq!(reviewed.verdict == admission::Verdict::Allowed, is_allowed, "{bytes}");
     }
@@ -385,8 +382,8 @@ fn the_guard_carries_no_edit_over_that_stays_in_what_all_versions_share() {
     };
     let calls_for = |new: Value| {
         let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": object("x", "Never")});
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let reviewed = admission::review(&webhook, hook, body.to_string().as_bytes()).now_or_never().unwrap().unwrap();
+        let body = admission_review(&request);
+        let reviewed = admission::review(&webhook, hook, body.as_bytes()).now_or_never().unwrap().unwrap();
         let response = serde_json::from_slice::<Value>(&reviewed.body).unwrap()["response"].take();
         assert_eq!(response, json!({"uid": "1", "allowed": true}));
         calls.swap(0, Ordering::Relaxed)

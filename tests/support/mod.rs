@@ -11,6 +11,7 @@ mod migration;
 mod operator;
 mod process;
 mod resource;
+mod reviews;
 mod schemas;
 mod served;
 mod serving;
@@ -30,6 +31,7 @@ pub use migration::{migrate_killed_halfway_under_edits, stored_hellos, stored_ve
 pub use operator::{CONTROLLER_USER, Controller, ECHO_IMAGE, hello};
 pub use process::{Output, Process, free_port, http_get, run};
 pub use resource::{Reply, Resource};
+pub use reviews::admission_review;
 pub use schemas::{Definition, moving, schema};
 pub use served::Served;
 pub use serving::{Serving, called_by, hello_plane, uninstall};

@@ -7,7 +7,7 @@ use crdhook::{Role, admission};
 use serde_json::{Value, json};
 
 use super::export;
-use crate::support::{Definition, Served, becomes};
+use crate::support::{Definition, Served, admission_review, becomes};
 
 #[tokio::test]
 async fn a_later_default_takes_no_saved_value_from_an_object_or_its_backup() {
@@ -221,9 +221,9 @@ async fn with_no_client_to_move_status_in_only_a_write_that_a_defaulter_would_ta
             )
         });
         let request = json!({"uid": "1", "operation": "UPDATE", "object": new, "oldObject": old});
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let body = admission_review(&request);
         let guard = webhook.hooks().iter().find(|hook| hook.role == Role::Mutate && hook.version == "v1").unwrap();
-        let reply = admission::review(&webhook, guard, body.to_string().as_bytes()).await.unwrap().body;
+        let reply = admission::review(&webhook, guard, body.as_bytes()).await.unwrap().body;
         let reply = String::from_utf8(reply).unwrap();
         assert_eq!(reply.contains("send the object an empty patch in v2"), is_refused, "{reply}");
         assert_eq!(reply.contains(r#""allowed":true"#), !is_refused, "{reply}");
