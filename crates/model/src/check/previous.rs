@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crdhook_schema::Typed;
-use crdhook_schema::write::metadata::LAST_APPLIED;
+use crdhook_schema::write::metadata::last_applied_text;
 use serde_json::{Value, json};
 
 /// Old objects by group, kind and name.
@@ -72,8 +72,7 @@ pub(super) fn is_export(object: &Value) -> bool {
 /// The `managedFields` that the cluster would have, for an object that comes without them. Webhooks read them to tell
 /// a value that someone wrote from a default.
 pub(super) fn presumed_managed_fields(object: &Value) -> Value {
-    let applied = object["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let applied = applied.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let applied = last_applied_text(object).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let written = applied.as_ref().unwrap_or(object);
     let (api_version, fields) = (&written["apiVersion"], Typed::untyped(written).to_field_set().to_fields_v1());
     json!([{"manager": "kubectl", "operation": "Update", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields}])

@@ -1,6 +1,6 @@
 //! Clients whose one action takes several requests.
 
-use crdhook_schema::write::metadata::LAST_APPLIED;
+use crdhook_schema::write::metadata::{LAST_APPLIED, last_applied_text};
 use crdhook_schema::{FieldSet, Version};
 use serde_json::{Map, Value, json};
 
@@ -67,7 +67,7 @@ impl Client {
 
 /// The manifest that `kubectl apply` last applied to the object.
 pub(crate) fn last_applied(object: &Value) -> Option<Value> {
-    crdhook_schema::json::parse(object["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok().filter(Value::is_object)
+    crdhook_schema::json::parse(last_applied_text(object)?).ok().filter(Value::is_object)
 }
 
 /// kubectl's merge patch: the manifest, and `null` for each field that only the last one had.

@@ -15,6 +15,11 @@ pub const ANNOTATION_LIMIT: usize = 256 * 1024;
 /// The annotation in which `kubectl apply`, client-side, keeps the manifest that it sent.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// The text of an object's [`LAST_APPLIED`].
+pub fn last_applied_text(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][LAST_APPLIED].as_str()
+}
+
 /// The shape of `ObjectMeta`.
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let [text, integer, flag] = ["string", "integer", "boolean"].map(|name| json!({"type": name}));

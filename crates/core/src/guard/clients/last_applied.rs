@@ -4,7 +4,7 @@
 //! misses every field that is spelt otherwise there.
 
 use crdhook_schema::json;
-use crdhook_schema::write::metadata::LAST_APPLIED;
+use crdhook_schema::write::metadata::last_applied_text;
 use serde_json::{Map, Value};
 
 use crate::conversion::Converter;
@@ -23,7 +23,7 @@ impl MovedManifest {
     /// `false` for most other writes, by no more than the first field of each manifest: kubectl writes the version there.
     /// `kubectl apply set-last-applied` changes the annotation too, but names no manager.
     pub fn may_be_in(converter: &Converter, write: Write, old: &Value) -> bool {
-        let [Some(was), Some(is)] = [old, write.object].map(last_applied) else { return false };
+        let [Some(was), Some(is)] = [old, write.object].map(last_applied_text) else { return false };
         let api_version = &converter.crd().versions[write.version].api_version;
         write.manager.is_some()
             && write.subresource.is_none()
@@ -35,7 +35,8 @@ impl MovedManifest {
     /// `None` for any other write.
     pub fn of(converter: &Converter, write: Write, old: &Value) -> Option<Self> {
         let manager = write.manager.filter(|_| Self::may_be_in(converter, write, old))?;
-        let (last, manifest) = (json::parse(last_applied(old)?).ok()?, json::parse(last_applied(write.object)?).ok()?);
+        let (last, manifest) =
+            (json::parse(last_applied_text(old)?).ok()?, json::parse(last_applied_text(write.object)?).ok()?);
         let (from, to) = (converter.version_of(&last).ok()?, converter.version_of(&manifest).ok()?);
         let is_server_side = write.managed_fields[0].iter().any(|entry| entry.is_apply() && entry.manager() == manager);
         if from == to || to != write.version || is_server_side {
@@ -72,10 +73,6 @@ impl MovedManifest {
             _ => true,
         });
     }
-}
-
-fn last_applied(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][LAST_APPLIED].as_str()
 }
 
 /// kubectl has deleted every path of the last manifest that the new one lacks, even where this version means another field
