@@ -43,7 +43,8 @@ pub(crate) struct Reads {
 
 impl Reads {
     fn of<T: DeserializeOwned>(extent: Extent) -> Self {
-        let has = |field| match decode::expected_at::<T>(&[]) {
+        let expected = decode::expected_at::<T>(&[]);
+        let has = |field| match &expected {
             Some(Expected::Struct(fields)) => fields.contains(&field),
             _ => true,
         };

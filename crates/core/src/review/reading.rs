@@ -34,16 +34,18 @@ pub(super) fn read<'a>(request: &mut Scanner<'a>, webhook: &'a Webhook, hook: &H
     let mut call = Call::read(request, &converter.common, may_stay)?;
 
     let is_plain_write = call.operation != "DELETE" && call.subresource.is_none();
-    let maps_status = |old: &Object| !converter.widened_for(&old.value).is_spec_only();
+    let old = call.old_object.as_ref().map(|old| &old.value);
+    let maps_status = webhook.converts() && old.is_some_and(|old| !converter.widened_for(old).is_spec_only());
     let status_matters = !is_plain_write
         || !matches!((&call.object, &call.old_object), (Some(new), Some(old)) if new.raw_status() == old.raw_status())
         || any_function(&|reads| reads.status)
-        || (webhook.converts() && call.old_object.as_ref().is_some_and(maps_status))
+        || maps_status
         || webhook.crd().versions.iter().any(ties_status_to_the_rest)
         || (hook.role == Role::Mutate && version.is_none_or(|it| may_mutate_status(&call, webhook, it)));
     let may_rewrite_old_object = hook.role == Role::Mutate
         && version == Some(webhook.crd().storage_index())
-        && call.old_object.as_ref().is_some_and(|old| maps_status(old) && converter.has_saved(&old.value));
+        && maps_status
+        && old.is_some_and(|old| converter.has_saved(old));
     // The hooks themselves, mappings and a CRD's schema look only at the metadata that clients write.
     let all_metadata = !is_plain_write || any_function(&|reads| reads.metadata) || may_rewrite_old_object;
     for object in call.objects() {

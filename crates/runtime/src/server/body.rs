@@ -143,7 +143,7 @@ where
 }
 
 /// Whether a body has no more values than a small one can have maps, which cost the most. What only looks like a value,
-/// inside a string, counts too: telling those apart takes longer than reviewing such a body.
+/// inside a string, counts too: telling those apart is what makes `working_memory` slow.
 fn is_ordinary(body: &[u8]) -> bool {
     const MOST_VALUES: usize = SMALL_BYTES / r#"{"":}"#.len();
     // A sum that fits a byte is made sixteen at a time.
